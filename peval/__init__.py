@@ -1,0 +1,1 @@
+"""A partial-evaluation compiler for PennyLane programs."""

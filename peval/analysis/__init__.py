@@ -1,0 +1,1 @@
+"""Resource counts, explanations and verification."""

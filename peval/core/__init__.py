@@ -1,0 +1,1 @@
+"""The partial evaluator for classical jaxprs. It needs only jax and numpy."""

@@ -1,0 +1,59 @@
+"""The errors and warnings that peval raises."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+
+class Site(NamedTuple):
+    """A line of the user's source."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Code(StrEnum):
+    """Stable names for the kinds of error. docs/errors.md describes each."""
+
+    NO_ROUTE = "no-route"
+    UNKNOWN_GATE = "unknown-gate"
+    RULE_CYCLE = "rule-cycle"
+    RULE_RAISED = "rule-raised"
+    NEEDS_VALUE = "needs-value"
+    BAD_OPTION = "bad-option"
+    BAD_ARGUMENT = "bad-argument"
+    BAD_WIRES = "bad-wires"
+    CAPTURE = "capture"
+    NOT_UNITARY = "not-unitary"
+    TRANSFORM_ORDER = "transform-order"
+    LIMIT = "limit"
+    UNSUPPORTED = "unsupported"
+    COMPILER = "compiler"
+    WORKER = "worker"
+    MISSING_DEPENDENCY = "missing-dependency"
+
+
+@dataclass(eq=False)
+class PevalError(Exception):
+    """Any failure of peval: what went wrong, where, through which rules, and what to change."""
+
+    code: Code
+    message: str
+    fix: str = ""
+    site: Site | None = None
+    chain: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        details = {"rules": " -> ".join(self.chain), "at": self.site, "fix": self.fix}
+        lines = [f"  {label}: {text}" for label, text in details.items() if text]
+        return "\n".join([f"[{self.code}] {self.message}", *lines])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, self.message, self.fix, self.site, self.chain)
+
+
+class PevalWarning(UserWarning):
+    """The result is right, but an optimisation or the cache was lost."""

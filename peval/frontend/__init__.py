@@ -1,0 +1,1 @@
+"""Everything that touches PennyLane: capture, rules, and the way back out."""

@@ -1,0 +1,1 @@
+"""The representation of captured and residual programs, and passes over it."""

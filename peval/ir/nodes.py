@@ -1,0 +1,277 @@
+"""The instructions of a program, before and after specialisation.
+
+A `Block` may read any value of the blocks around it, as an MLIR region does. A `Body` is closed:
+it reads only its own parameters. Instructions are never changed once built, and one `Body` is
+shared by all its calls, so a pass must visit it once and never expand it to walk it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from jax.extend.core import Primitive
+
+from peval.core.errors import Site
+from peval.core.values import Compute, Unknown, Value
+
+if TYPE_CHECKING:
+    from peval.ir.opid import OpId
+
+Wire: TypeAlias = Hashable
+"""A label (usually an int), or an `Unknown`: a body's wire, an allocated one or a run-time index."""
+
+
+class Kind(Protocol):
+    """An operator without its parameter values and wires. Equal kinds are the same object.
+
+    A gate's first `num_params` parameters and `num_wires` wires are PennyLane's `op.data` and
+    `op.wires`, control wires first. Any after them, such as work wires, only serve `build`.
+    """
+
+    name: str
+    """PennyLane's name, such as `CNOT`, `Adjoint(T)` or `C(RZ)`."""
+    base: str
+    """The name without adjoint and generic control."""
+    adjoint: bool
+    control_values: tuple[bool, ...]
+    """One for each generic control. `CNOT` and its like have none."""
+    num_params: int
+    num_wires: int
+    static: Mapping[str, Any]
+    """The base operator's strings and numbers, such as `pauli_word`."""
+
+    @property
+    def id(self) -> OpId: ...
+
+    def build(self, params: Sequence[Any], wires: Sequence[Hashable]) -> Any:
+        """The PennyLane operator for concrete or traced parameters and wires."""
+
+
+@dataclass(eq=False, slots=True)
+class Gate:
+    kind: Kind
+    params: tuple[Value, ...]
+    wires: tuple[Wire, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Measure:
+    """A mid-circuit measurement, of one wire or of a Pauli word. The outcome is an int64."""
+
+    wires: tuple[Wire, ...]
+    outputs: tuple[Unknown]
+    reset: bool = False
+    postselect: int | None = None
+    pauli_word: str | None = None
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Allocate:
+    """Makes new wires. A `Release` in the same block frees them, or else the end of the QNode."""
+
+    outputs: tuple[Unknown, ...]
+    state: str
+    restored: bool
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Release:
+    wires: tuple[Wire, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    body: Body
+    params: tuple[Value, ...]
+    wires: tuple[Wire, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """Instructions in order, with the values that the owner passes in and gets back."""
+
+    inputs: tuple[Unknown, ...]
+    code: Sequence[Instruction]
+    results: tuple[Value, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Loop:
+    """`for index in range(start, stop, step)`, on int64 scalars. The step may be negative.
+
+    The block takes the index and then the carries, and gives the next carries.
+    """
+
+    start: Value
+    stop: Value
+    step: Value
+    carries: tuple[Value, ...]
+    block: Block
+    outputs: tuple[Unknown, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class While:
+    """Both blocks take the carries. `test` is classical, and gives one bool."""
+
+    carries: tuple[Value, ...]
+    test: Block
+    block: Block
+    outputs: tuple[Unknown, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Branch:
+    """Runs `arms[selector]`. The selector is a bool or an integer scalar, always in range."""
+
+    selector: Value
+    arms: tuple[Block, ...]
+    outputs: tuple[Unknown, ...] = ()
+    site: Site | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """A named observable (`PauliZ`, `Hadamard`, `Identity`) or a `Hermitian` matrix.
+
+    The numbers are positions in the readout's `wires` and `params`.
+    """
+
+    name: str
+    wires: tuple[int, ...]
+    matrix: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A product of factors on different wires, times the readout's `params[coefficient]`."""
+
+    factors: tuple[Factor, ...]
+    coefficient: int | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Statistic:
+    """What a terminal measurement reports, and of what.
+
+    It is of the sum of `terms`, or else of the mid-circuit `outcomes` (positions in the readout's
+    `params`), or else of the readout's wires; no wires means all.
+    """
+
+    name: str
+    """`expval`, `var`, `probs`, `state`, `sample` or `counts`; another name cannot be compiled."""
+    terms: tuple[Term, ...]
+    outcomes: tuple[int, ...]
+    build: Any
+    """Makes PennyLane's measurement from parameters and wires."""
+
+
+@dataclass(eq=False, slots=True)
+class Readout:
+    """A terminal measurement. It has one output, or keys and counts for `counts`."""
+
+    statistic: Statistic
+    params: tuple[Value, ...]
+    wires: tuple[Wire, ...]
+    outputs: tuple[Unknown, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Kernel:
+    """One execution of a QNode. The block has no inputs, and gives its readouts' outputs."""
+
+    name: str
+    qnode: Any
+    """PennyLane's QNode, for its device and settings. Its pipeline holds only later passes."""
+    labels: tuple[Hashable, ...]
+    """The device's wires, in order."""
+    shots: Value | None
+    passes: tuple[str, ...]
+    """The names of the transforms that run after peval."""
+    block: Block
+    outputs: tuple[Unknown, ...]
+    site: Site | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Wrapped:
+    """A part of a workflow under one of PennyLane's derivatives or transforms.
+
+    The block takes one input for each of `arguments`. `primitive` and `params` are PennyLane's.
+    """
+
+    primitive: Primitive
+    params: Mapping[str, Any]
+    differentiates: bool
+    arguments: tuple[Value, ...]
+    extras: tuple[Value, ...]
+    """Operands that the block does not see: tangents, or a transform's arguments."""
+    block: Block
+    outputs: tuple[Unknown, ...]
+    site: Site | None = None
+
+
+Instruction: TypeAlias = (
+    Compute
+    | Gate
+    | Measure
+    | Allocate
+    | Release
+    | Call
+    | Loop
+    | While
+    | Branch
+    | Readout
+    | Kernel
+    | Wrapped
+)
+
+
+@dataclass(eq=False, slots=True)
+class Decision:
+    """Which rule gave a body, and what it knew."""
+
+    kind: Kind
+    values: tuple[Value, ...]
+    """The operator's parameters. Those that are not `Known` are the body's `params`, in order."""
+    rule: str
+    error: float = 0.0
+    """The approximation error that this rule declared, without that of the rules below it."""
+    notes: tuple[str, ...] = ()
+    """Rules that were passed over and why, and anything else that the user should know."""
+    retraces: int = 1
+    hits: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Body:
+    """A specialised rule. Labels in its code are fixed wires, the same for every call."""
+
+    name: str
+    params: tuple[Unknown, ...]
+    wires: tuple[Unknown, ...]
+    """Integer variables, one for each of the operator's wires."""
+    code: Sequence[Instruction]
+    decision: Decision | None = None
+    """Absent from the bodies that a layout makes up."""
+
+
+@dataclass(eq=False, slots=True)
+class Module:
+    """A whole program. `main` takes the run-time arguments, flattened, and gives the results."""
+
+    name: str
+    main: Block
+    in_tree: Any = None
+    """The pytree of the tuple of run-time arguments."""
+    out_tree: Any = None
+    notes: tuple[str, ...] = field(default=())

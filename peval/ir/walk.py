@@ -1,0 +1,150 @@
+"""Questions about instructions that every pass asks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from peval.core.values import Compute, Unknown
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Body,
+    Branch,
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Loop,
+    Measure,
+    Readout,
+    Release,
+    While,
+    Wrapped,
+)
+
+
+def operands(instruction: Instruction) -> tuple[object, ...]:
+    """The values and wires that an instruction reads itself, without those of its blocks."""
+    match instruction:
+        case Gate() | Call() | Readout():
+            return instruction.params + instruction.wires
+        case Compute():
+            return instruction.inputs
+        case Measure() | Release():
+            return instruction.wires
+        case Loop():
+            return (instruction.start, instruction.stop, instruction.step, *instruction.carries)
+        case While():
+            return instruction.carries
+        case Branch():
+            return (instruction.selector,)
+        case Kernel():
+            return () if instruction.shots is None else (instruction.shots,)
+        case Wrapped():
+            return instruction.arguments + instruction.extras
+        case Allocate():
+            return ()
+
+
+def outputs(instruction: Instruction) -> tuple[Unknown, ...]:
+    return getattr(instruction, "outputs", ())
+
+
+def blocks(instruction: Instruction) -> tuple[Block, ...]:
+    match instruction:
+        case Gate() | Call() | Compute():
+            return ()
+        case Loop() | Kernel() | Wrapped():
+            return (instruction.block,)
+        case While():
+            return (instruction.test, instruction.block)
+        case Branch():
+            return instruction.arms
+        case _:
+            return ()
+
+
+def map_blocks(instruction: Instruction, change: Callable[[Block], Block]) -> Instruction:
+    """The instruction with each of its own blocks changed."""
+    match instruction:
+        case Loop() | Kernel() | Wrapped():
+            return replace(instruction, block=change(instruction.block))
+        case While():
+            test = change(instruction.test)
+            return replace(instruction, test=test, block=change(instruction.block))
+        case Branch():
+            return replace(instruction, arms=tuple(map(change, instruction.arms)))
+        case _:
+            return instruction
+
+
+def nested(code: Iterable[Instruction]) -> Iterator[Instruction]:
+    """Every instruction, inside blocks too, but not inside the bodies that are called."""
+    for instruction in code:
+        yield instruction
+        if type(instruction) not in (Gate, Call):
+            for block in blocks(instruction):
+                yield from nested(block.code)
+
+
+def bodies(code: Iterable[Instruction]) -> list[Body]:
+    """Every body that the code reaches, once each, callees before their callers."""
+    found: dict[Body, None] = {}
+
+    def visit(code: Iterable[Instruction]) -> None:
+        for instruction in nested(code):
+            if type(instruction) is Call and instruction.body not in found:
+                visit(instruction.body.code)
+                found[instruction.body] = None
+
+    visit(code)
+    return list(found)
+
+
+def reachable(code: Sequence[Instruction]) -> Iterator[Instruction]:
+    """Every instruction of the code and of each body that it reaches, once."""
+    yield from nested(code)
+    for body in bodies(code):
+        yield from nested(body.code)
+
+
+def free_variables(block: Block) -> list[Unknown]:
+    """The variables that a block reads from around it, in order of first use."""
+    defined = set(block.inputs)
+    free: dict[Unknown, None] = {}
+
+    def read(values: Iterable[object]) -> None:
+        free.update((v, None) for v in values if isinstance(v, Unknown) and v not in defined)
+
+    for instruction in block.code:
+        read(operands(instruction))
+        for inner in blocks(instruction):
+            read(free_variables(inner))
+        defined.update(outputs(instruction))
+    read(block.results)
+    return list(free)
+
+
+def has_effect(instruction: Instruction) -> bool:
+    """Whether it must run even if nothing reads its outputs."""
+    match instruction:
+        case Compute():
+            return not instruction.pure
+        case Loop() | While() | Branch():
+            return any(has_effect(i) for block in blocks(instruction) for i in block.code)
+        case _:
+            return True
+
+
+def prune(code: Sequence[Instruction], needed: Iterable[object] = ()) -> list[Instruction]:
+    """The code without the pure instructions that neither an effect nor `needed` depends on."""
+    if all(type(instruction) in (Gate, Call) for instruction in code):
+        return list(code)
+    live = {value for value in needed if isinstance(value, Unknown)}
+    kept = []
+    for instruction in reversed(code):
+        if has_effect(instruction) or not live.isdisjoint(outputs(instruction)):
+            kept.append(instruction)
+            live.update(v for v in operands(instruction) if isinstance(v, Unknown))
+            for block in blocks(instruction):
+                live.update(free_variables(block))
+    return kept[::-1]

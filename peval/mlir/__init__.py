@@ -1,0 +1,1 @@
+"""MLIR text in Catalyst's dialects."""

@@ -1,0 +1,1 @@
+"""Value-aware decomposition rules."""
