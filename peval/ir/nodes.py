@@ -248,6 +248,8 @@ class Decision:
     """The approximation error that this rule declared, without that of the rules below it."""
     notes: tuple[str, ...] = ()
     """Rules that were passed over and why, and anything else that the user should know."""
+    lifted_phase: bool = False
+    """Whether `optimize` moved the body's global phase out to its callers."""
     retraces: int = 1
     hits: int = 0
 
@@ -263,6 +265,9 @@ class Body:
     code: Sequence[Instruction]
     decision: Decision | None = None
     """Absent from the bodies that a layout makes up."""
+
+    def as_block(self) -> Block:
+        return Block((*self.params, *self.wires), self.code)
 
 
 @dataclass(eq=False, slots=True)

@@ -1,0 +1,220 @@
+"""PennyLane's private names, and everything that differs between its versions."""
+
+import gc
+import inspect
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from numbers import Number
+from typing import Any
+
+import pennylane as qml
+from pennylane.decomposition import DecompositionGraph, DecompositionRule, resource_rep
+from pennylane.decomposition import decomposition_graph as _graph
+from pennylane.decomposition import decomposition_rule as _rule
+from pennylane.decomposition.utils import to_name
+from pennylane.wires import Wires
+
+__all__ = ["to_name"]
+
+_OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", None)]))
+_USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
+
+
+def _classes(*names: str) -> tuple[type, ...]:
+    return tuple(getattr(qml.ops.op_math, n) for n in names if hasattr(qml.ops.op_math, n))
+
+
+ADJOINTS = _classes("Adjoint", "Adjoint2")
+GENERIC_CONTROLS = _classes("Controlled", "ControlledOp", "ControlledOp2")
+
+
+def module(name: str) -> Any:
+    """One of PennyLane's modules. Attribute access may give a function of the same name."""
+    return import_module(f"pennylane.{name}")
+
+
+@contextmanager
+def capture_switched(enabled: bool) -> Iterator[None]:
+    """Set the capture switch for a while. `qml.capture.pause` leaves it on even if it was off."""
+    switches = {True: qml.capture.enable, False: qml.capture.disable}
+    before = module("capture.switches").enabled()
+    switches[enabled]()
+    try:
+        yield
+    finally:
+        switches[before]()
+
+
+def unchecked_wires(labels: tuple[Hashable, ...]) -> Any:
+    return Wires(labels, _override=True)
+
+
+def peel_modifiers(op: Any) -> tuple[Any, bool, tuple[bool, ...]]:
+    """The operator under any adjoints and generic controls, whether inverted, and the values."""
+    adjoint, values = False, []
+    while True:
+        if isinstance(op, ADJOINTS):
+            adjoint = not adjoint
+        elif type(op) in GENERIC_CONTROLS and not _has_traced_controls(op):
+            values += [bool(value) for value in op.control_values]
+        else:
+            return op, adjoint, tuple(values)
+        op = op.base
+
+
+def _has_traced_controls(op: Any) -> bool:
+    values = op.control_values
+    return bool(qml.math.is_abstract(values) or any(map(qml.math.is_abstract, values)))
+
+
+def parameters(op: Any) -> tuple[Any, ...]:
+    """An operator's numeric parameters. An `Operator2` modifier leaves its base's out of `data`."""
+    return tuple(peel_modifiers(op)[0].data if isinstance(op, _OPERATOR2) else op.data)
+
+
+def static_data(op: Any) -> dict[str, Any]:
+    def is_simple(value: object) -> bool:
+        if type(value) in (tuple, list):
+            return all(map(is_simple, value))  # type: ignore[call-overload]
+        return isinstance(value, str | Number)
+
+    return {name: value for name, value in op.hyperparameters.items() if is_simple(value)}
+
+
+def representation(op: Any) -> Any:
+    """What PennyLane's decomposition graph knows of an operator."""
+    if isinstance(op, _OPERATOR2):
+        return _graph.abstractify(op)
+    return resource_rep(type(op), **op.resource_params)
+
+
+def resource_arguments(rep: Any) -> Mapping[str, Any]:
+    return rep.arguments if isinstance(rep, _OPERATOR2) else rep.params  # type: ignore[no-any-return,attr-defined]
+
+
+def call_rule(rule: Callable[..., Any], op: Any) -> None:
+    if isinstance(op, _OPERATOR2):
+        rule(**op.arguments)  # type: ignore[attr-defined]
+    elif _USES_RECONSTRUCTORS:
+        keywords = module("decomposition.reconstruct").get_decomp_kwargs(op)
+        rule(*op.data, wires=op.wires, **keywords)
+    else:
+        rule(*op.data, wires=op.wires, **op.hyperparameters)
+
+
+def rule_lister(
+    fixed: Mapping[str, Any], alternatives: Mapping[str, list[Any]]
+) -> Callable[[Any], list[Any]]:
+    """A function that lists the rules of a representation, symbolic ones included."""
+    graph = DecompositionGraph([], {}, fixed_decomps=dict(fixed), alt_decomps=dict(alternatives))
+
+    def rules(rep: Any) -> list[Any]:
+        if _USES_RECONSTRUCTORS:
+            reconstructs = _graph.decomps_use_reconstructor(rep.op_type, rep.params)
+            return list(graph._get_decompositions(rep, reconstructs))
+        if not hasattr(_rule, "_fix_decomp"):
+            return list(graph._get_decompositions(rep))
+        with _rule.local_decomps():  # Later versions keep the user's rules in the registry.
+            for name, rule in fixed.items():
+                _rule._fix_decomp(name, rule)
+            for name, extra in alternatives.items():
+                _rule.add_decomps(name, *extra)
+            return list(graph._get_decompositions(rep))
+
+    return rules
+
+
+def rule_function(rule: Any) -> Callable[..., Any]:
+    return rule._impl  # type: ignore[no-any-return]
+
+
+def innermost_rule(rule: Any) -> Any:
+    """The rule itself, or the one that PennyLane wrapped to make its adjoint or control."""
+    function = rule._impl
+    if inspect.isfunction(function) and function.__module__.startswith("pennylane."):
+        for cell in function.__closure__ or ():
+            if isinstance(cell.cell_contents, DecompositionRule):
+                return innermost_rule(cell.cell_contents)
+    return rule
+
+
+def with_pipeline(qnode: Any, func: Callable[..., Any], transforms: list[Any]) -> Any:
+    """A copy of a QNode with another quantum function and other transforms."""
+    copy = qnode.__copy__()
+    copy.func = func
+    copy._init_args = {**qnode._init_args, "func": func}
+    copy._compile_pipeline = type(qnode.compile_pipeline)(transforms)
+    return copy
+
+
+def measurement_type(
+    measurement: Any, n_wires: int | None, shots: int | None, device_wires: int
+) -> tuple[tuple[int, ...], type]:
+    return measurement._abstract_eval(  # type: ignore[no-any-return]
+        n_wires=n_wires, has_eigvals=False, shots=shots, num_device_wires=device_wires
+    )
+
+
+def measurement_name(measurement: Any) -> str:
+    name = str(measurement._shortname or type(measurement).__name__)
+    if measurement._eigvals is not None:
+        return f"{name} with eigenvalues"
+    return "density_matrix" if name == "state" and measurement.wires else name
+
+
+def operator_classes() -> list[type]:
+    """Every operator class that is defined, users' too."""
+    found: dict[type, None] = dict.fromkeys([qml.operation.Operator, *_OPERATOR2])
+    pending = list(found)
+    while pending:
+        fresh = [cls for cls in type.__subclasses__(pending.pop()) if cls not in found]
+        found.update(dict.fromkeys(fresh))
+        pending += fresh
+    return list(found)
+
+
+def subroutine_names() -> set[str]:
+    """The names of `qml.templates.Subroutine` objects, which have no class or registry."""
+    subroutine = qml.templates.Subroutine
+    return {item.name for item in gc.get_referrers(subroutine) if type(item) is subroutine}
+
+
+def work_wires(rule: Any, arguments: Mapping[str, Any]) -> int:
+    """How many wires a rule allocates."""
+    try:
+        return int(rule.get_work_wire_spec(**arguments).total)
+    except TypeError:
+        # The adjoint or control of a rule is handed its own arguments, and needs the base's.
+        return work_wires(rule, arguments["base_params"])
+
+
+def controlled_base(rep: Any) -> Any:
+    """The class under a generic control, or `None`."""
+    if getattr(rep, "op_type", None) in GENERIC_CONTROLS:
+        return rep.params["base_class"], str(rep.params["base_params"])
+    return rep.base if type(rep) in GENERIC_CONTROLS else None
+
+
+def live_rules() -> list[Any]:
+    """Every rule object that exists, whether or not it is registered."""
+    return [item for item in gc.get_referrers(DecompositionRule) if type(item) is DecompositionRule]
+
+
+def graph_enabled() -> Any:
+    return module("decomposition.utils").toggle_graph_ctx(True)
+
+
+@cache
+def transform_module() -> Any:
+    return inspect.getmodule(qml.transforms.core.BoundTransform)
+
+
+def constructor_keywords(name: str, static: Mapping[str, Any]) -> dict[str, Any]:
+    """What a gate that Catalyst runs needs beside its parameters and wires."""
+    if name == "PauliRot":
+        return {"pauli_word": static["pauli_word"]}
+    if name == "PCPhase":
+        return {"dim": static["dim"] if "dim" in static else static["dimension"][0]}
+    return {}

@@ -1,0 +1,258 @@
+"""Capturing PennyLane's `for_loop`, `while_loop` and `cond`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.core import ShapedArray
+from pennylane.operation import Operator
+from pennylane.queuing import AnnotatedQueue, QueuingManager
+
+from peval.core.errors import Code, PevalError
+from peval.core.intervals import size
+from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.frontend.capture import Capture
+from peval.frontend.sites import user_site
+from peval.ir.classical import INDEX, index, index_domain, known_range
+from peval.ir.nodes import Block, Branch, Loop, While
+
+_ARRAYS = (bool, int, float, complex, np.ndarray, np.generic, jax.Array)
+
+
+class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
+    """The queue of `adjoint` or `ctrl` of a function, which can hold a loop as one operator."""
+
+
+def is_traced(*values: Any) -> bool:
+    return any(isinstance(value, jax.core.Tracer) for value in values)
+
+
+def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    limits = [_as_index(capture, limit) for limit in (loop.start, loop.stop, loop.step)]
+    rolled = partial(capture.structured, partial(_rolled_for, capture, limits, loop.body_fn, state))
+    if isinstance(limits[2], Known) and not limits[2].value:
+        raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", user_site())
+    steps = known_range(*limits)
+    if steps is None:
+        return rolled()
+    too_long = size(steps) > capture.evaluator.limits.unroll
+    if too_long or (size(steps) > 1 and _keeps_loops(capture)):
+        try:
+            return rolled()
+        except Exception as error:
+            # The body needs a real index, to read a Python list for example.
+            if too_long:
+                raise _too_long(capture, error) from error
+    for step in steps:
+        state = _as_state(loop.body_fn(step, *state), len(state))
+    return _as_result(state)
+
+
+def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    rolled = partial(capture.structured, lambda: _rolled_while(capture, loop, state))
+    problem = None
+    if _keeps_loops(capture):
+        try:
+            return rolled()
+        except Exception as error:
+            problem = error
+    for step in count():
+        more = loop.cond_fn(*state)
+        if is_traced(more):
+            return rolled()
+        if not more:
+            break
+        if step >= capture.evaluator.limits.unroll:
+            raise _too_long(capture, problem) from problem
+        state = _as_state(loop.body_fn(*state), len(state))
+    return _as_result(state)
+
+
+def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
+    for argument in _leaves((args, kwargs)):
+        if isinstance(argument, Operator):
+            QueuingManager.remove(argument)
+    predicates, functions, otherwise = [], [], conditional.otherwise_fn
+    for predicate, function in zip(conditional.preds, conditional.branch_fns, strict=True):
+        if is_traced(predicate):
+            predicates.append(_as_bool(predicate))
+            functions.append(function)
+        elif predicate:
+            otherwise = function
+            break
+    if not predicates:
+        return otherwise and otherwise(*args, **kwargs)
+
+    # The first arm is `otherwise`, so that a lone predicate is its own selector.
+    selector = predicates[0]
+    if len(predicates) > 1:
+        selector = 0
+        for position, predicate in reversed(list(enumerate(predicates, start=1))):
+            selector = jnp.where(predicate, position, selector)
+    arms = [function and partial(function, *args, **kwargs) for function in (otherwise, *functions)]
+    return capture.structured(partial(_branch, capture, capture.tracing.value_of(selector), arms))
+
+
+def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any] | None]) -> Any:
+    site = capture.tracing.site()
+    codes, returned = [], []
+    for function in functions:
+        with capture.frame() as code:
+            result = function and function()
+        codes.append(code)
+        returned.append(jax.tree.map(_drop_operator, result, is_leaf=_is_operator))
+    if None in functions or not all(map(_leaves, returned)):
+        returned = [returned[0] if not _leaves(returned[0]) else None for _ in returned]
+    tree = jax.tree.structure(returned[0])
+    rows = [tree.flatten_up_to(result) for result in returned]
+
+    merged, outputs = [], []
+    results: list[list[Value]] = [[] for _ in codes]
+    for options in zip(*rows, strict=True):
+        if all(option is options[0] for option in options):
+            merged.append(options[0])
+            continue
+        aval = _common_type(capture, options)
+        for code, found, option in zip(codes, results, options, strict=True):
+            with capture.frame() as conversion:
+                found.append(_convert(capture, option, aval))
+            code += conversion
+        cause = Cause(Source.BRANCH_RESULT, "", site, (selector, *(found[-1] for found in results)))
+        outputs.append(Unknown(aval, cause))
+        merged.append(capture.tracing.wrap(outputs[-1]))
+    arms = tuple(Block((), code, tuple(found)) for code, found in zip(codes, results, strict=True))
+    capture.evaluator.code.append(Branch(selector, arms, tuple(outputs), site))
+    return tree.unflatten(merged)
+
+
+@dataclass
+class _Carried:
+    """A loop's body, traced with carries of the types that it gives back."""
+
+    first: tuple[Value, ...]
+    block: Block
+    outputs: tuple[Unknown, ...]
+    tree: Any
+
+
+def _trace_body(
+    capture: Capture, body: Callable[..., Any], counter: tuple[Unknown, ...], state: Sequence[Any]
+) -> _Carried:
+    leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
+    avals = [_common_type(capture, [leaf]) for leaf in leaves]
+    while True:
+        cause = Cause(Source.LOOP_CARRY, site=capture.tracing.site())
+        carries = tuple(Unknown(aval, cause) for aval in avals)
+        tracers = [capture.tracing.wrap(variable) for variable in (*counter, *carries)]
+        with capture.frame() as code:
+            returned = body(*tracers[: len(counter)], *tree.unflatten(tracers[len(counter) :]))
+            following = tree.flatten_up_to(_as_state(returned, len(state)))
+            pairs = zip(tracers[len(counter) :], following, strict=True)
+            joined = [_common_type(capture, pair) for pair in pairs]
+            if joined == avals:
+                results = tuple(map(partial(_convert, capture), following, avals))
+                break
+        avals = joined  # A sum that starts at the integer 0 becomes a float, for example.
+    first = tuple(map(partial(_convert, capture), leaves, avals))
+    outputs = tuple(
+        Unknown(aval, Cause(Source.LOOP_RESULT, "", cause.site, (start, result)))
+        for aval, start, result in zip(avals, first, results, strict=True)
+    )
+    return _Carried(first, Block((*counter, *carries), code, results), outputs, tree)
+
+
+def _rolled_for(
+    capture: Capture, limits: list[Value], body: Callable[..., Any], state: Sequence[Any]
+) -> Any:
+    site = capture.tracing.site()
+    start, stop, step = limits
+    cause = Cause(Source.LOOP_INDEX, "", site, tuple(limits), index_domain(start, stop, step))
+    carried = _trace_body(capture, body, (Unknown(INDEX, cause),), state)
+    loop = Loop(start, stop, step, carried.first, carried.block, carried.outputs, site)
+    capture.evaluator.code.append(loop)
+    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+
+
+def _rolled_while(capture: Capture, loop: Any, state: Sequence[Any]) -> Any:
+    carried = _trace_body(capture, loop.body_fn, (), state)
+    inputs = tuple(Unknown(carry.aval, carry.origin) for carry in carried.block.inputs)
+    with capture.frame() as code:
+        more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
+        test = Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),))
+    site = capture.tracing.site()
+    capture.evaluator.code.append(While(carried.first, test, carried.block, carried.outputs, site))
+    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+
+
+def _keeps_loops(capture: Capture) -> bool:
+    queue = QueuingManager.active_context()
+    return capture.keeps_loops and (queue is capture or isinstance(queue, ModifierQueue))
+
+
+def _too_long(capture: Capture, problem: Exception | None) -> PevalError:
+    reason = f", and its body cannot be traced ({type(problem).__name__})" if problem else ""
+    return PevalError(
+        Code.LIMIT,
+        f"A loop has more than {capture.evaluator.limits.unroll} steps{reason}.",
+        fix="Index jnp arrays and not Python lists, or pass limits=peval.Limits(unroll=...).",
+        site=user_site(),
+    )
+
+
+def _as_index(capture: Capture, limit: Any) -> Value:
+    if np.ndim(limit) or jnp.issubdtype(jnp.result_type(limit), jnp.inexact):
+        message = f"A loop's bounds must be integers, and one is {jax.typeof(limit).str_short()}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Convert it to an integer.", user_site())
+    return _convert(capture, limit, INDEX) if is_traced(limit) else index(int(limit))
+
+
+def _as_bool(predicate: Any) -> Any:
+    if np.ndim(predicate):
+        message = f"A condition must be a scalar, and this one has shape {np.shape(predicate)}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Use jnp.all or jnp.any.", user_site())
+    return predicate if jnp.result_type(predicate) == bool else jnp.not_equal(predicate, 0)
+
+
+def _as_state(returned: Any, length: int) -> tuple[Any, ...]:
+    return tuple(returned) if length > 1 else (returned,) * length
+
+
+def _as_result(state: Sequence[Any]) -> Any:
+    return tuple(state) if len(state) > 1 else state[0] if state else None
+
+
+def _common_type(capture: Capture, options: Sequence[Any]) -> ShapedArray:
+    if not all(isinstance(option, _ARRAYS) for option in options):
+        found = ", ".join(type(option).__name__ for option in options)
+        message = f"Run-time control flow can only pass on numbers and arrays, and got {found}."
+        raise PevalError(Code.CAPTURE, message, "Close over other objects.", user_site())
+    avals = [capture.tracing.value_of(option).aval for option in options]
+    if len({aval.shape for aval in avals}) > 1:
+        message = f"A value changes shape in control flow: {', '.join(map(str, avals))}."
+        raise PevalError(Code.UNSUPPORTED, message, "Give it one shape.", user_site())
+    dtype, weak = jax.dtypes.result_type(*options, return_weak_type_flag=True)
+    return ShapedArray(avals[0].shape, dtype, weak_type=weak)
+
+
+def _convert(capture: Capture, data: Any, aval: ShapedArray) -> Value:
+    if jnp.result_type(data) != aval.dtype:
+        data = lax.convert_element_type(data, aval.dtype)
+    return capture.tracing.value_of(data)
+
+
+def _is_operator(item: Any) -> bool:
+    return isinstance(item, Operator)
+
+
+def _drop_operator(item: Any) -> Any:
+    return None if _is_operator(item) else item
+
+
+def _leaves(tree: Any) -> list[Any]:
+    return jax.tree.leaves(tree, is_leaf=_is_operator)

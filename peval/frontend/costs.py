@@ -1,0 +1,76 @@
+"""What specialised code really costs, by the gate set's weights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from peval.core.intervals import size
+from peval.frontend import _pennylane as private
+from peval.frontend.options import Options
+from peval.ir.classical import known_range
+from peval.ir.nodes import Body, Branch, Call, Gate, Instruction, Kind, Loop, Measure, While
+
+ROTATION_WEIGHT = 1000.0
+"""What `optimize` charges for a gate with an angle when the user gives no weights."""
+
+_T_GATES = {"T": 1, "Toffoli": 7, "CCZ": 7, "CSWAP": 7, "TemporaryAND": 4, "CH": 2}
+
+
+class Cost(NamedTuple):
+    weight: float = 0.0
+    magic: float = 0.0
+    """A rough count of T gates. With default weights, fewer gates must not cost more of them."""
+    gates: int = 0
+
+    def beats(self, other: "Cost") -> bool:
+        return self < other and self.magic <= other.magic
+
+    def plus(self, other: "Cost", times: int = 1) -> "Cost":
+        weight, magic, gates = other
+        return Cost(
+            self.weight + times * weight, self.magic + times * magic, self.gates + times * gates
+        )
+
+
+class Costs:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._known: dict[Kind | Body, Cost] = {}
+
+    def of_name(self, name: str) -> float:
+        return (self.options.gate_set or {}).get(name, 1.0)
+
+    def of_gate(self, kind: Kind) -> Cost:
+        if kind not in self._known:
+            cost = Cost(self.of_name(private.to_name(kind.name)), 0.0, 1)
+            if self.options.optimize and not self.options.weighted:
+                cost = cost._replace(magic=_T_GATES.get(kind.base, 0))
+                if kind.num_params and kind.name != "GlobalPhase":
+                    weight = ROTATION_WEIGHT * kind.num_params
+                    cost = Cost(weight, weight, 1)
+            self._known[kind] = cost
+        return self._known[kind]
+
+    def of_body(self, body: Body) -> Cost:
+        if body not in self._known:
+            self._known[body] = self._of_code(body.code)
+        return self._known[body]
+
+    def _of_code(self, code: Sequence[Instruction]) -> Cost:
+        total = Cost()
+        for instruction in code:
+            match instruction:
+                case Gate():
+                    total = total.plus(self.of_gate(instruction.kind))
+                case Call():
+                    total = total.plus(self.of_body(instruction.body))
+                case Measure():
+                    total = total.plus(Cost(self.of_name("MidMeasureMP"), 0.0, 1))
+                case Branch():
+                    total = total.plus(max(self._of_code(arm.code) for arm in instruction.arms))
+                case Loop():
+                    steps = known_range(instruction.start, instruction.stop, instruction.step)
+                    times = 1 if steps is None else size(steps)
+                    total = total.plus(self._of_code(instruction.block.code), times)
+                case While():
+                    total = total.plus(self._of_code(instruction.block.code))
+        return total

@@ -1,0 +1,141 @@
+"""The functions that `peval.decompose` and `peval.qjit` put in place of the user's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, wraps
+from typing import Any
+
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError
+from peval.frontend import _pennylane as private
+from peval.frontend.capture import active
+from peval.frontend.device import check_wires, lower_for_device
+from peval.frontend.eager import run_eagerly, tape_transform
+from peval.frontend.modules import capture_module
+from peval.frontend.passes import can_run_early, transform_name
+from peval.frontend.repairs import session
+from peval.frontend.replay import replay
+from peval.frontend.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
+from peval.frontend.workflow import as_stage, capture_stage, early_stage, split_pipeline
+from peval.ir.layout import lay_out
+from peval.ir.nodes import Kernel
+from peval.ir.relabel import relabel
+from peval.ir.walk import nested
+
+
+@dataclass(frozen=True)
+class Decoration:
+    """What a wrapper does to its function."""
+
+    function: Callable[..., Any]
+    stages: tuple[Stage, ...]
+    """In the order that they run."""
+    labels: tuple[Any, ...] | None = None
+    """The device's wires, if the function is a QNode's."""
+    has_later_passes: bool = False
+    obstacle: str | None = None
+    """An earlier transform that only works on tapes. The stages are then in the pipeline."""
+
+
+def decoration_of(function: Any) -> Decoration | None:
+    # `wraps` copies attributes to other decorators' wrappers, so check whose this one is.
+    owner, decoration = getattr(function, "_peval", (None, None))
+    return decoration if owner is function else None
+
+
+def decompose(function: Any, stage: Stage) -> Any:
+    if type(function).__name__ == "QJIT":
+        message = "peval.decompose is applied to a function that qjit has already compiled."
+        raise PevalError(Code.TRANSFORM_ORDER, message, "Put @qml.qjit above @peval.decompose.")
+    if not isinstance(function, qml.QNode):
+        return _wrapper(Decoration(function, (stage,)))
+    earlier = list(function.compile_pipeline)
+    for bound in earlier:
+        if not (as_stage(bound) or can_run_early(bound)):
+            if bound.tape_transform is None:
+                raise out_of_order(transform_name(bound))
+            decoration = Decoration(function.func, (), obstacle=transform_name(bound))
+            return tape_transform(stage)(private.with_pipeline(function, _wrapper(decoration), earlier))
+    stages = [as_stage(bound) or early_stage(bound) for bound in earlier]
+    return _restaged(function, [*stages, stage], [])
+
+
+def for_qjit(function: Any) -> Any:
+    """The function for Catalyst to compile. A QNode stays one, which `qml.specs` needs."""
+    if isinstance(function, qml.QNode):
+        return _restaged(function, *split_pipeline(list(function.compile_pipeline)))
+    return _wrapper(Decoration(function, ()))
+
+
+def _restaged(qnode: Any, stages: Sequence[Stage], passes: list[Any]) -> Any:
+    labels = qnode.device.wires and tuple(qnode.device.wires)
+    decoration = Decoration(qnode.func, tuple(stages), labels or None, bool(passes))
+    return private.with_pipeline(qnode, _wrapper(decoration), passes)
+
+
+def _wrapper(decoration: Decoration) -> Callable[..., Any]:
+    function = decoration.function
+
+    @wraps(function)
+    def decomposed(*args: Any, **kwargs: Any) -> Any:
+        # Autograph rewrites this wrapper, and through this inner function reaches the user's.
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
+
+        return _dispatch(decoration, call, args, kwargs)
+
+    decomposed._peval = decomposed, decoration  # type: ignore[attr-defined]
+    return decomposed
+
+
+def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    is_capturing = active.get() is not None or qml.capture.enabled()
+    if is_capturing and decoration.obstacle:
+        raise out_of_order(decoration.obstacle)
+    if active.get() is not None:
+        return staged(decoration.stages, call)(*args, **kwargs)
+    if is_capturing:
+        return _compile(decoration, call, args, kwargs)
+    function = partial(call, *args, **kwargs)
+    for stage in decoration.stages:
+        function = stage.transform(function) if stage.transform else partial(run_eagerly, stage, function)
+    return function()
+
+
+_dispatch.autograph_info__ = None  # type: ignore[attr-defined]  # Autograph stops here.
+
+
+def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function inside its stages, to be called while peval captures."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        capture, inner = active.get(), partial(function, *args, **kwargs)
+        assert capture is not None
+        for stage in stages:
+            inner = partial(capture_stage, capture, stage, inner)
+        return inner()
+
+    return call
+
+
+def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Specialise the function, and apply the result under PennyLane's capture."""
+    outermost = decoration.stages[-1].options if decoration.stages else EVERYTHING
+    with session():
+        function = staged(decoration.stages, call)
+        captured = capture_module(function, decoration.function, args, kwargs, outermost.limits)
+        options = captured.stages[0].options if captured.stages else EVERYTHING
+        module = specialize_module(captured.module, new_context(options.limits))
+        module = lower_for_device(module, options.limits)
+    if labels := decoration.labels:
+        check_wires(module.main.code, labels)
+        if labels != tuple(range(len(labels))):
+            code = relabel(module.main.code, {label: i for i, label in enumerate(labels)})
+            module = replace(module, main=replace(module.main, code=code))
+    layout = "flat" if decoration.has_later_passes and options.layout == "auto" else options.layout
+    is_workflow = any(isinstance(i, Kernel) for i in nested(module.main.code))
+    # Only `peval.qjit` wraps a workflow with no stage, and only it is sure to see all of it.
+    sees_workflow = is_workflow and not decoration.stages
+    module, _ = lay_out(module, layout, options.limits, sees_workflow=sees_workflow)
+    return module.out_tree.unflatten(replay(module.main, captured.tracers))

@@ -1,0 +1,94 @@
+"""Lowering the gates that Catalyst's runtime lacks, and checking that a device can run the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.limits import Limits
+from peval.core.values import Unknown
+from peval.frontend.options import Options
+from peval.frontend.stages import new_context, specialize_module
+from peval.ir.nodes import Call, Gate, Instruction, Kernel, Kind, Module
+from peval.ir.walk import nested, reachable
+
+CONTROLLABLE = frozenset(
+    {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "GlobalPhase", "QubitUnitary"}
+    | {"RX", "RY", "RZ", "Rot", "PhaseShift", "MultiRZ", "PCPhase"}
+    | {"IsingXX", "IsingXY", "IsingYY", "IsingZZ", "SingleExcitation", "DoubleExcitation"}
+)
+INVERTIBLE = CONTROLLABLE | (
+    {"CNOT", "CY", "CZ", "CSWAP", "Toffoli", "Identity", "PauliRot", "PSWAP"}
+    | {"CRX", "CRY", "CRZ", "CRot", "ControlledPhaseShift"}
+)
+"""The gates that both Catalyst's runtime and Lightning have."""
+
+_MATRIX_PARAMETERS = {"QubitUnitary": 2}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _DeviceOptions(Options):
+    def accepts(self, kind: Kind) -> bool:
+        is_builtin = kind.base_class is getattr(qml, kind.base, None)  # type: ignore[attr-defined]
+        return is_builtin and kind.base in (CONTROLLABLE if kind.control_values else INVERTIBLE)
+
+
+@cache
+def _device_options() -> Options:
+    @qml.register_resources({qml.PauliX: 1})  # type: ignore[untyped-decorator]
+    def controlled_x(wires: Any, control_values: Any, **_: Any) -> None:
+        qml.ops.Controlled(qml.X(wires[-1]), wires[:-1], list(control_values))
+
+    names = [*INVERTIBLE, *(f"C({name})" for name in CONTROLLABLE)]
+    names += [f"Adjoint({name})" for name in names]
+    return _DeviceOptions(
+        gate_set=dict.fromkeys(sorted(names), 1.0), fixed_decomps={"MultiControlledX": controlled_x}
+    )
+
+
+def lower_for_device(module: Module, limits: Limits) -> Module:
+    """The module with only gates that the runtime has. Call it inside a session."""
+    options = _device_options()
+    gates = [i for i in reachable(module.main.code) if isinstance(i, Gate)]
+    if not all(map(options.accepts, {gate.kind for gate in gates})):
+        try:
+            module = specialize_module(module, new_context(limits), options)
+        except PevalError as error:
+            error.message = f"The device cannot run a gate of the gate set. {error.message}"
+            if error.code is Code.NO_ROUTE:
+                error.fix = "Give it a rule with qml.add_decomps, or a decomposition() method."
+            raise
+        gates = [i for i in reachable(module.main.code) if isinstance(i, Gate)]
+    for kind, site in {gate.kind: gate.site for gate in gates}.items():
+        _check_unbatched(kind, site)
+    for kernel in nested(module.main.code):
+        if isinstance(kernel, Kernel):
+            check_wires(kernel.block.code, kernel.labels)
+    return module
+
+
+def _check_unbatched(kind: Any, site: Site | None) -> None:
+    expected = _MATRIX_PARAMETERS.get(kind.base, 0)
+    if any(len(shape) > expected for _, shape in kind.signature[: kind.num_params]):
+        message = f"{kind.name} has a batch of parameters, which Catalyst cannot run."
+        raise PevalError(Code.UNSUPPORTED, message, "Loop over the batch.", site)
+
+
+def check_wires(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
+    """Refuse a wire that the device does not have."""
+    present = set(labels)
+    for instruction in reachable(code):
+        for wire in getattr(instruction, "wires", ()):
+            if wire not in present and not isinstance(wire, Unknown):
+                name = instruction.body.name if isinstance(instruction, Call) else None
+                name = instruction.kind.name if isinstance(instruction, Gate) else name
+                raise PevalError(
+                    Code.BAD_WIRES,
+                    f"{name or 'A measurement'} uses the wire {wire!r}, which is not among the "
+                    f"device's {len(present)} wires.",
+                    fix="Give the device every wire that the circuit and its rules use.",
+                    site=getattr(instruction, "site", None),
+                )

@@ -1,0 +1,130 @@
+"""Decomposing for an ordinary QNode, with capture off."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError
+from peval.frontend.forms import split
+from peval.frontend.library import Budget, Request, rule_error
+from peval.frontend.repairs import replaced, session
+from peval.frontend.routes import UserRuleError
+from peval.frontend.specializer import Context
+from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
+from peval.frontend.stock_rules import apply_rule
+from peval.frontend.tapes import to_tape
+from peval.ir.nodes import Block, Gate, Module
+
+_UNTOUCHED = (
+    qml.ops.MidMeasure,
+    qml.ops.PauliMeasure,
+    qml.allocation.Allocate,
+    qml.allocation.Deallocate,
+    qml.measurements.MeasurementProcess,
+)
+
+
+def run_eagerly(stage: Stage, function: Callable[[], Any]) -> Any:
+    """Call a quantum function or a workflow, and decompose what it applies or runs."""
+    transform = tape_transform(stage)
+
+    def decomposing(original: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda qnode, *args, **kwargs: original(transform(qnode), *args, **kwargs)
+
+    with replaced(qml.QNode, "__call__", decomposing), qml.queuing.AnnotatedQueue() as queue:
+        result = function()
+    for op in decompose_operators(stage, queue.queue):
+        qml.QueuingManager.append(op)
+    return result
+
+
+def tape_transform(stage: Stage) -> Any:
+    def decompose(tape: Any) -> Any:
+        return [tape.copy(operations=decompose_operators(stage, tape.operations))], _first
+
+    decompose.stage = stage  # type: ignore[attr-defined]
+    return qml.transform(decompose)
+
+
+def _first(results: Sequence[Any]) -> Any:
+    return results[0]
+
+
+def decompose_operators(stage: Stage, ops: Sequence[Any]) -> list[Any]:
+    if any(type(op).__module__.startswith("catalyst.") for op in ops):
+        message = "peval cannot see into the control flow of Catalyst's older tracer."
+        raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
+    options = stage.options
+    budget = Budget(options.num_work_wires, options.max_expansion)
+    with session():
+        return list(_Eager(stage, new_context(options.limits)).decompose(ops, budget))
+
+
+class _Eager:
+    def __init__(self, stage: Stage, context: Context) -> None:
+        self._stage = stage
+        self._context = context
+
+    def decompose(self, ops: Sequence[Any], budget: Budget) -> Iterator[Any]:
+        for is_constant, group in groupby(ops, _is_constant):
+            if is_constant:
+                yield from self._constants(list(group), budget)
+                continue
+            for op in group:
+                if isinstance(op, qml.ops.Conditional):
+                    for part in self.decompose([op.base], budget):
+                        is_kept = isinstance(part, _UNTOUCHED)
+                        yield part if is_kept else qml.ops.Conditional(op.meas_val, part)
+                elif isinstance(op, _UNTOUCHED):
+                    yield op
+                else:
+                    yield from self._trainable(op, budget)
+
+    def _constants(self, ops: Sequence[Any], budget: Budget) -> list[Any]:
+        block = Block((), [Gate(*split(op)) for op in ops])
+        module = Module("tape", Block((), stage_code(self._stage, block, budget)))
+        module = specialize_module(module, self._context)
+        return list(to_tape(module.main, (), self._context.limits).operations)
+
+    def _trainable(self, op: Any, budget: Budget) -> list[Any]:
+        """Another framework is tracking the parameters, so the rules run on them as they are."""
+        library = self._context.library(self._stage.options)
+        stops = library.options.stopping_condition
+        with_zeros = qml.ops.functions.bind_new_parameters(op, [_zeros_like(p) for p in op.data])
+        kind, params, _ = split(with_zeros)
+        if budget.expansions == 0 or library.accepts(kind) or (stops and stops(op)):
+            return [op]
+        request = Request(kind, params, (), budget)
+        failure: Exception = library.no_route(request)
+        for route in library.routes(request):
+            try:
+                with qml.queuing.AnnotatedQueue() as queue:
+                    apply_rule(route.rule, op)
+                return list(self.decompose(queue.queue, budget.after(route)))
+            except UserRuleError:
+                raise
+            except Exception as error:
+                failure = rule_error(error, route.is_users, route.rule.name, kind)
+                if route.is_users:
+                    raise failure from error
+        if library.options.strict:
+            raise failure
+        return [op]
+
+
+def _zeros_like(value: Any) -> Any:
+    return np.zeros(qml.math.shape(value), qml.math.get_dtype_name(value))
+
+
+def _is_constant(op: Any) -> bool:
+    def is_plain(value: Any) -> bool:
+        if isinstance(value, jax.core.Tracer) or getattr(value, "requires_grad", False):
+            return False
+        return qml.math.get_interface(value) in ("numpy", "jax", "scipy") or isinstance(value, np.ndarray)
+
+    is_special = isinstance(op, (*_UNTOUCHED, qml.ops.Conditional))
+    return not is_special and all(map(is_plain, op.data))

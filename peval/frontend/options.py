@@ -1,0 +1,161 @@
+"""The keywords of `peval.decompose`, checked and in one spelling."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any
+
+import pennylane as qml
+from pennylane.decomposition import DecompositionRule
+from pennylane.operation import Operator
+
+from peval.core.errors import Code, PevalError
+from peval.core.limits import Limits
+from peval.frontend import _pennylane as private
+from peval.frontend.sites import user_site
+from peval.ir.layout import LAYOUTS
+from peval.ir.nodes import Kind
+
+MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
+
+OWN_KEYWORDS = frozenset({"optimize", "layout", "cache", "executor", "limits"})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Options:
+    gate_set: Mapping[str, float] | None = None
+    """Weights by name. `None` accepts every operator."""
+    weighted: bool = False
+    """Whether the user gave the weights."""
+    stopping_condition: Callable[[Any], bool] | None = None
+    max_expansion: int | None = None
+    num_work_wires: int | None = 0
+    minimize_work_wires: bool = False
+    fixed_decomps: Mapping[str, Any] = field(default_factory=dict)
+    alt_decomps: Mapping[str, list[Any]] = field(default_factory=dict)
+    strict: bool = True
+    optimize: bool = False
+    layout: str = "auto"
+    cache: str | os.PathLike[str] | bool | None = None
+    executor: Executor | None = None
+    limits: Limits = field(default_factory=Limits)
+
+    def accepts(self, kind: Kind) -> bool:
+        """Whether a gate may stay as it is."""
+        name = private.to_name(kind.name)
+        if self.gate_set is None or name in self.gate_set:
+            return True
+        return name == "GlobalPhase" and name not in self.fixed_decomps
+
+
+_KEYWORDS = [f.name for f in fields(Options) if f.name != "weighted"]
+
+
+def parse_options(keywords: Mapping[str, Any]) -> Options:
+    for keyword in keywords:
+        if keyword not in _KEYWORDS:
+            raise _bad(f"There is no option {keyword!r}.", _suggest(keyword, _KEYWORDS))
+    given = dict(keywords)
+    _check_types(given)
+    gate_set = given.get("gate_set")
+    if gate_set is None:
+        stops = given.get("stopping_condition") is not None
+        gate_set = () if stops else private.module("decomposition.gate_sets").ALL_OPS
+        given["gate_set"] = dict.fromkeys(gate_set, 1.0)
+    else:
+        given["gate_set"] = _weights(gate_set)
+        given["weighted"] = any(weight != 1 for weight in given["gate_set"].values())
+    given["fixed_decomps"] = {
+        gate_name(op): _rule(rule, op) for op, rule in (given.get("fixed_decomps") or {}).items()
+    }
+    given["alt_decomps"] = {
+        gate_name(op): [_rule(rule, op) for rule in _as_list(rules)]
+        for op, rules in (given.get("alt_decomps") or {}).items()
+    }
+    given["limits"] = given.get("limits") or Limits()
+    return Options(**given)
+
+
+def _check_types(given: Mapping[str, Any]) -> None:
+    def is_count(value: Any) -> bool:
+        return hasattr(value, "__index__") and value >= 0
+
+    expected: dict[str, tuple[Callable[[Any], bool], str]] = {
+        "stopping_condition": (callable, "a function of an operator"),
+        "max_expansion": (is_count, "a whole number, zero or more"),
+        "num_work_wires": (is_count, "a whole number, zero or more"),
+        "fixed_decomps": (lambda v: isinstance(v, Mapping), "a dict from operators to rules"),
+        "alt_decomps": (lambda v: isinstance(v, Mapping), "a dict from operators to lists"),
+        "cache": (lambda v: isinstance(v, str | os.PathLike | bool), "a folder, True or False"),
+        "executor": (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor"),
+        "limits": (lambda v: isinstance(v, Limits), "a peval.Limits"),
+    }
+    for keyword, (accepts, description) in expected.items():
+        if given.get(keyword) is not None and not accepts(given[keyword]):
+            raise _bad(f"{keyword} is {given[keyword]!r}.", f"Give {description}.")
+    if given.get("layout", "auto") not in LAYOUTS:
+        raise _bad(f"There is no layout {given['layout']!r}.", f"Use one of {', '.join(LAYOUTS)}.")
+
+
+def _weights(gate_set: Any) -> dict[str, float]:
+    pairs = gate_set.items() if isinstance(gate_set, Mapping) else None
+    weights = {}
+    for gate, weight in pairs or [(gate, 1.0) for gate in _as_list(gate_set)]:
+        if not isinstance(weight, Real) or not float(weight) >= 0:
+            raise _bad(f"The weight of {gate!r} is {weight!r}.", "Give a number, zero or more.")
+        weights[gate_name(gate)] = float(weight)
+    return dict(sorted(weights.items()))
+
+
+def _as_list(items: Any) -> list[Any]:
+    is_many = isinstance(items, Iterable) and not isinstance(items, str | Operator)
+    return list(items) if is_many else [items]
+
+
+def gate_name(gate: Any) -> str:
+    """PennyLane's name for a gate that is given as a class, a name or an alias."""
+    if isinstance(gate, Operator) or (isinstance(gate, type) and issubclass(gate, Operator)):
+        return str(private.to_name(gate))
+    if gate is qml.measure or gate is qml.pauli_measure or isinstance(gate, type):
+        gate = gate.__name__
+    if not isinstance(gate, str):
+        raise _bad(f"{gate!r} is not a gate.", "Give an operator class or its name.")
+    name = gate.strip()
+    modifier, bracket, inner = name.partition("(")
+    if bracket and inner.endswith(")") and modifier in ("Adjoint", "C", "Controlled", "Pow"):
+        return f"{'C' if modifier == 'Controlled' else modifier}({gate_name(inner[:-1])})"
+    known = operator_names()
+    canonical = name if bracket else private.to_name(name)
+    if canonical in known:
+        return canonical
+    alias = getattr(qml, name, None) if name.isidentifier() else None
+    if isinstance(alias, type) and issubclass(alias, Operator):
+        return str(private.to_name(alias))
+    if name in private.subroutine_names():
+        return name
+    message = f"There is no gate named {gate!r}."
+    raise PevalError(Code.UNKNOWN_GATE, message, _suggest(name, sorted(known)), user_site())
+
+
+def operator_names() -> set[str]:
+    return {cls.__name__ for cls in private.operator_classes()} | MEASUREMENTS
+
+
+def _rule(rule: Any, op: Any) -> Any:
+    if not isinstance(rule, DecompositionRule):
+        message = f"The rule for {gate_name(op)} is {rule!r}, and not a decomposition rule."
+        raise _bad(message, "Decorate the function with @qml.register_resources({...}).")
+    return rule
+
+
+def _suggest(word: str, candidates: list[str]) -> str:
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.4)
+    return f"Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else "Check the spelling."
+
+
+def _bad(message: str, fix: str) -> PevalError:
+    return PevalError(Code.BAD_OPTION, message, fix, user_site())

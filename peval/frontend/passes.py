@@ -1,0 +1,73 @@
+"""PennyLane's circuit optimisations, for when the user stacks one before a decomposition."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pennylane as qml
+
+from peval.core.evaluator import Evaluator
+from peval.core.values import Compute, Unknown
+from peval.frontend.capture import Capture
+from peval.ir.demand import Demand
+from peval.ir.interpreter import Inliner
+from peval.ir.nodes import Block, Gate, Instruction, Wire
+from peval.ir.walk import map_blocks
+
+_LOCAL = frozenset(
+    {
+        "cancel_inverses",
+        "combine_global_phases",
+        "commute_controlled",
+        "merge_rotations",
+        "remove_barrier",
+        "single_qubit_fusion",
+        "unitary_to_rot",
+    }
+)
+"""These rewrite any stretch of gates into an equal one, whatever is around it."""
+
+
+def transform_name(bound: Any) -> str:
+    tape_transform = bound.tape_transform
+    return str(tape_transform.__name__ if tape_transform else bound.pass_name).replace("-", "_")
+
+
+def can_run_early(bound: Any) -> bool:
+    return transform_name(bound) in _LOCAL
+
+
+def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
+    """Apply a transform to each stretch of gates on fixed wires."""
+    transform = getattr(qml.transforms, transform_name(bound))
+
+    def rewrite_gates(gates: Sequence[Any]) -> list[Instruction]:
+        capture = Capture(evaluator, is_rule=True)
+        with capture.frame() as code:
+            ops = [g.kind.build([*map(capture.tracing.show, g.params)], g.wires) for g in gates]
+            with qml.QueuingManager.stop_recording():
+                (tape,), _ = transform(qml.tape.QuantumScript(ops), *bound.args, **bound.kwargs)
+            for op in tape.operations:
+                qml.apply(op)
+        for instruction in code:
+            instruction.site = gates[0].site  # type: ignore[union-attr]
+        return code
+
+    def rewrite(block: Block) -> Block:
+        code: list[Instruction] = []
+        stretch: list[Instruction] = []
+        for instruction in block.code:
+            if isinstance(instruction, Gate) and not any(map(_is_variable, instruction.wires)):
+                stretch.append(instruction)
+            elif isinstance(instruction, Compute):
+                code.append(instruction)  # Arithmetic does not part the gates around it.
+            else:
+                code += [*rewrite_gates(stretch), map_blocks(instruction, rewrite)]
+                stretch = []
+        return replace(block, code=code + rewrite_gates(stretch))
+
+    return rewrite(Inliner(evaluator, demand).nest(block, (), {}))
+
+
+def _is_variable(wire: Wire) -> bool:
+    return isinstance(wire, Unknown)

@@ -1,0 +1,117 @@
+"""Merging global phases into one for each block, for `optimize=True`."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+
+from peval.core.evaluator import Evaluator
+from peval.core.intervals import size
+from peval.core.values import Known, Unknown, Value
+from peval.frontend.exact import TOLERANCE
+from peval.frontend.forms import split
+from peval.ir.classical import classical, known_range
+from peval.ir.demand import Demand
+from peval.ir.interpreter import Interpreter
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, Readout
+from peval.ir.walk import free_variables, map_blocks, prune
+
+
+@dataclass
+class _Phase:
+    known: list[float] = field(default_factory=list)
+    unknown: list[Unknown] = field(default_factory=list)
+
+    def add(self, value: Value) -> None:
+        if isinstance(value, Known):
+            self.known.append(float(value.value))
+        else:
+            self.unknown.append(value)
+
+    def take_known(self) -> float:
+        total, self.known = sum_of_angles(self.known), []
+        return total
+
+
+def sum_of_angles(angles: Sequence[float]) -> float:
+    if not all(map(math.isfinite, angles)):
+        return math.nan
+    # Through exp, because subtracting multiples of a rounded 2π loses accuracy for large angles.
+    total = float(np.angle(np.exp(1j * math.fsum(angles))))
+    return 0.0 if abs(total) <= TOLERANCE else total
+
+
+def merge_phases(block: Block, evaluator: Evaluator, demand: Demand) -> Block:
+    return _Merger(evaluator, demand).settled(block)
+
+
+class _Merger:
+    def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
+        self._evaluator = evaluator
+        self._interpreter = Interpreter(evaluator, demand)
+        self._bodies: dict[Body, tuple[Body, Block | None]] = {}
+        with qml.QueuingManager.stop_recording():
+            self._kind = split(qml.GlobalPhase(0.0))[0]
+
+    def settled(self, block: Block) -> Block:
+        """The block with one phase, after its last gate."""
+        with self._evaluator.scope() as code:
+            self._settle(self._gather(block.code))
+        return replace(block, code=prune(code, block.results))
+
+    def _gather(self, code: Sequence[Instruction]) -> _Phase:
+        """Emit the code without its phases, and give their sum."""
+        phase = _Phase()
+        emit = self._interpreter.emit
+        for instruction in code:
+            match instruction:
+                case Gate(kind, (angle,)) if kind.name == "GlobalPhase" and not angle.aval.shape:
+                    phase.add(angle)
+                case Call():
+                    body, lifted = self._lift(instruction.body)
+                    if lifted is not None:
+                        arguments = (*instruction.params, *instruction.wires)
+                        phase.add(*self._interpreter.run(lifted, arguments, {}))
+                    emit(replace(instruction, body=body))
+                case Loop(start, stop, step) if steps := known_range(start, stop, step):
+                    with self._evaluator.scope() as inner:
+                        each = self._gather(instruction.block.code)
+                        phase.known.append(each.take_known() * size(steps))
+                        self._settle(each)
+                    emit(replace(instruction, block=replace(instruction.block, code=inner)))
+                case Readout():
+                    self._settle(phase)
+                    phase = _Phase()
+                    emit(instruction)
+                case _:
+                    emit(map_blocks(instruction, self.settled))
+        return phase
+
+    def _total(self, phase: _Phase) -> Value | None:
+        known = phase.take_known()
+        terms: list[Any] = [*phase.unknown, *([Known.of(known)] if known else [])]
+        total = terms[0] if terms else None
+        for term in terms[1:]:
+            total = self._evaluator.trace(operator.add, total, term)
+        return total
+
+    def _settle(self, phase: _Phase) -> None:
+        if (total := self._total(phase)) is not None:
+            self._interpreter.emit(Gate(self._kind, (total,), ()))
+
+    def _lift(self, body: Body) -> tuple[Body, Block | None]:
+        """The body without its phase, and classical code that gives the phase from its inputs."""
+        if body not in self._bodies:
+            with self._evaluator.scope(closed=True) as code:
+                total = self._total(self._gather(body.code))
+            lifted = total and classical(Block(body.as_block().inputs, code, (total,)))
+            if total and lifted and free_variables(lifted):  # It depends on a measurement.
+                code.append(Gate(self._kind, (total,), ()))
+                lifted = None
+            decision = body.decision and replace(body.decision, lifted_phase=lifted is not None)
+            self._bodies[body] = replace(body, code=prune(code), decision=decision), lifted
+        return self._bodies[body]

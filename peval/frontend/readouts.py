@@ -1,0 +1,110 @@
+"""Capturing terminal measurements."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+from jax.core import ShapedArray
+from pennylane.measurements import MeasurementProcess
+
+from peval.core.values import Cause, Source, Unknown, Value
+from peval.frontend import _pennylane as private
+from peval.frontend.capture import Capture
+from peval.frontend.forms import Walk, rebuild
+from peval.ir.nodes import Factor, Readout, Statistic, Term
+
+_NAMED = frozenset({"Identity", "PauliX", "PauliY", "PauliZ", "Hadamard"})
+_COMPILED_WITH_OBSERVABLE = frozenset({"expval", "var"})
+
+
+def capture_results(capture: Capture, returned: Any) -> tuple[tuple[Value, ...], Any]:
+    """The flat values and the pytree of what a function returned, with its measurements made."""
+    capture.flush()
+
+    def resolve(leaf: Any) -> Any:
+        if isinstance(leaf, MeasurementProcess):
+            return _readout(capture, leaf)
+        if isinstance(leaf, qml.ops.MeasurementValue):
+            return capture.outcome_of(leaf)
+        return None if isinstance(leaf, qml.operation.Operator) else leaf
+
+    def is_leaf(item: Any) -> bool:
+        return isinstance(item, MeasurementProcess | qml.operation.Operator)
+
+    with qml.QueuingManager.stop_recording():
+        leaves, tree = jax.tree.flatten(jax.tree.map(resolve, returned, is_leaf=is_leaf))
+    return tuple(map(capture.tracing.value_of, leaves)), tree
+
+
+def _readout(capture: Capture, measurement: Any) -> Any:
+    name = private.measurement_name(measurement)
+    measured = measurement.mv
+    outcomes = [] if measured is None else measured if isinstance(measured, list) else [measured]
+    outcomes = [o if isinstance(o, jax.Array) else capture.outcome_of(o) for o in outcomes]
+    observable = measurement.obs
+    walk = Walk(outcomes, () if outcomes else measurement.wires.labels)
+    if outcomes:
+        build = partial(_of_outcomes, measurement, isinstance(measured, list))
+    else:
+        build = partial(rebuild, walk.visit(measurement))
+
+    terms: tuple[Term, ...] = ()
+    if observable is not None and name in _COMPILED_WITH_OBSERVABLE:
+        terms = tuple(_terms(observable, walk))
+    elif observable is not None:
+        name = f"{name} of an observable"
+    statistic = Statistic(name, terms, tuple(range(len(outcomes))), build)
+
+    site = capture.tracing.site()
+    cause = Cause(Source.MEASUREMENT, name, site)
+    width = len(outcomes) or len(measurement.wires)
+    outputs = tuple(Unknown(aval, cause) for aval in _types(capture, measurement, width))
+    params = tuple(map(capture.tracing.value_of, walk.params))
+    wires = tuple(map(capture.wire_of, walk.wires))
+    capture.evaluator.code.append(Readout(statistic, params, wires, outputs, site))
+    tracers = tuple(map(capture.tracing.wrap, outputs))
+    return tracers if len(tracers) > 1 else tracers[0]
+
+
+def _of_outcomes(measurement: Any, is_list: bool, params: Any, wires: Any) -> Any:
+    keywords = {"all_outcomes": True} if getattr(measurement, "all_outcomes", False) else {}
+    return type(measurement)(obs=list(params) if is_list else params[0], **keywords)
+
+
+def _types(capture: Capture, measurement: Any, width: int) -> list[ShapedArray]:
+    device_wires, shots = capture.device
+    if isinstance(measurement, qml.measurements.CountsMP):
+        return [ShapedArray((2 ** (width or device_wires),), np.int64)] * 2
+    n_wires = width if measurement.obs is None else None
+    if isinstance(measurement, qml.measurements.ProbabilityMP):
+        n_wires = width
+    shape, dtype = private.measurement_type(measurement, n_wires, shots or 1, device_wires)
+    return [ShapedArray(shape, np.dtype(dtype))]
+
+
+def _terms(observable: Any, walk: Walk) -> Iterator[Term]:
+    """The observable as a sum of products, which is all that Catalyst can measure."""
+    is_sum = isinstance(observable, qml.ops.Sum | qml.ops.SProd)
+    is_product = isinstance(observable, qml.ops.Prod)
+    if not is_sum and not (is_product and observable.arithmetic_depth > 1):
+        yield Term(_factors(observable, walk))
+        return
+    for coefficient, product in zip(*observable.terms(), strict=True):
+        if product.wires or not walk.wires:
+            factors = _factors(product, walk)
+        else:
+            factors = (Factor("Identity", (0,)),)
+        yield Term(factors, walk.param(qml.math.real(coefficient) * 1.0))
+
+
+def _factors(product: Any, walk: Walk) -> tuple[Factor, ...]:
+    wires = tuple(map(walk.wire, product.wires))
+    if isinstance(product, qml.ops.Prod) and not product.has_overlapping_wires:
+        return tuple(factor for operand in product for factor in _factors(operand, walk))
+    if product.name in _NAMED:
+        return tuple(Factor(product.name, (wire,)) for wire in wires)
+    matrix = qml.matrix(product, wire_order=product.wires)
+    return (Factor("Hermitian", wires, walk.param(matrix + 0j)),)

@@ -1,0 +1,223 @@
+"""Every change that peval makes to PennyLane. They hold only inside `session()`.
+
+Most send a construct to the capture that is running. The rest correct or speed up PennyLane.
+"""
+
+import inspect
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import pennylane as qml
+from pennylane.exceptions import WireError
+
+from peval.core._jax import quantum_config
+from peval.frontend import _pennylane as private
+from peval.frontend import control_flow, modifiers, stock_rules, workflow
+from peval.frontend.capture import Capture, active
+
+_lock = threading.RLock()  # PennyLane's queues and switches are global, and so are these changes.
+_STACK_ROOM = 20_000
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    """Let peval trace. PennyLane's and JAX's settings are as before when it ends."""
+    with _lock, ExitStack() as stack:
+        stack.enter_context(quantum_config())
+        stack.enter_context(jax.core.eval_context())
+        stack.enter_context(qml.QueuingManager.stop_recording())
+        if not hasattr(qml.QNode.__call__, "is_repair"):
+            stack.enter_context(private.capture_switched(False))
+            stack.enter_context(private.graph_enabled())
+            stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+            sys.setrecursionlimit(sys.getrecursionlimit() + _STACK_ROOM)
+            for owner, name, repair in _repairs():
+                stack.enter_context(replaced(owner, name, repair))
+        yield
+
+
+@contextmanager
+def replaced(owner: Any, name: str, repair: Callable[[Any], Any]) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, repair(original))
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@cache
+def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
+    module = private.module
+    repairs: list[tuple[Any, str, Callable[[Any], Any]]] = [
+        (qml.QNode, "__call__", _sent_to(workflow.capture_qnode)),
+        (module("control_flow.for_loop").ForLoopCallable, "__call__", _sent_to(control_flow.for_loop)),
+        (module("control_flow.while_loop").WhileLoopCallable, "__call__", _sent_to(control_flow.while_loop)),
+        (module("ops.op_math.condition").CondCallable, "__call__", _sent_to(control_flow.cond)),
+        (module("ops.mid_measure.mid_measure"), "_measure_impl", _measure),
+        (module("ops.mid_measure.pauli_measure"), "_pauli_measure_impl", _measure),
+        (module("ops.op_math.adjoint"), "_adjoint_transform", lambda _: modifiers.adjoint_of),
+        (module("ops.op_math.controlled"), "create_controlled_op", _controlled),
+        (module("wires"), "_process", _labels),
+        (qml.wires.Wires, "__getitem__", _wire_at),
+        (qml.capture, "enabled", lambda _: _looks_enabled),
+        (private.transform_module(), "_capture_apply", lambda _: _transformed),
+        (module("_grad.grad"), "_capture_diff", _derivative),
+        (module("_grad.vjp"), "_capture_vjp", _derivative),
+        (module("_grad.jvp"), "_capture_jvp", _derivative),
+        (module("_grad.value_and_grad"), "_capture_value_and_grad", _derivative),
+        # Leaving `qml.capture.pause()` would switch capture on.
+        (module("capture.switches"), "enable", lambda _: lambda: None),
+        # Looking for Catalyst's older tracer loads an entry point for each `cond`.
+        (qml.compiler, "active_compiler", lambda _: lambda: None),
+        (module("compiler.compiler"), "active_compiler", lambda _: lambda: None),
+        # Each adjoint or controlled rule would tokenise its own source file.
+        (module("decomposition.decomposition_rule"), "inspect", lambda _: _INSPECT),
+        (
+            module("templates.subroutines.select"),
+            "_select_decomp_unary_not_partial",
+            stock_rules.corrected_unary_select,
+        ),
+    ]
+    return [repair for repair in repairs if hasattr(*repair[:2])]
+
+
+def _sent_to(handler: Callable[..., Any]) -> Callable[[Any], Any]:
+    def repair(original: Callable[..., Any]) -> Callable[..., Any]:
+        def method(*args: Any, **kwargs: Any) -> Any:
+            capture = active.get()
+            return handler(capture, *args, **kwargs) if capture else original(*args, **kwargs)
+
+        method.is_repair = True  # type: ignore[attr-defined]
+        return method
+
+    return repair
+
+
+def _measure(original: Callable[..., Any]) -> Callable[..., Any]:
+    def measure(*args: Any, **kwargs: Any) -> Any:
+        outcome, capture = original(*args, **kwargs), active.get()
+        if capture is None or not capture.is_recording:
+            return outcome
+        return capture.measure(outcome.measurements[0])
+
+    return measure
+
+
+def _controlled(original: Callable[..., Any]) -> Callable[..., Any]:
+    def create(
+        op: Any,
+        control: Any,
+        control_values: Any = None,
+        work_wires: Any = None,
+        work_wire_type: str = "borrowed",
+    ) -> Any:
+        values = control_values
+        if hasattr(values, "ndim"):  # Arrays cannot be joined with `+`, nor hashed.
+            values = list(values.reshape(-1))
+        traced = control_flow.is_traced(*jax.tree.leaves(values))
+        if isinstance(op, qml.operation.Operator) and traced:
+            qml.QueuingManager.remove(op)
+            action = partial(qml.apply, op)
+            modifiers.control_of(action, control, values, work_wires, work_wire_type)()
+            return None
+        if isinstance(op, qml.operation.Operator) or not callable(op):
+            return original(op, control, values, work_wires, work_wire_type)
+        return modifiers.control_of(op, control, values, work_wires, work_wire_type)
+
+    return create
+
+
+def _labels(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Let traced and JAX integers be wires."""
+
+    def process(wires: Any) -> Any:
+        if type(wires) is list or type(wires) is tuple:
+            labels = tuple([_label(w) if isinstance(w, jax.Array) else w for w in wires])
+            try:
+                if len(set(labels)) == len(labels):
+                    return labels
+            except TypeError:
+                pass  # PennyLane has the message for it.
+            return original(labels)
+        if type(wires) is qml.wires.Wires:
+            return wires.labels
+        if isinstance(wires, jax.core.Tracer):
+            return process([wires[i] for i in range(len(wires))] if wires.ndim else [wires])
+        return original(wires)
+
+    return process
+
+
+def _label(wire: Any) -> Any:
+    capture = active.get()
+    if wire.ndim or not jnp.issubdtype(wire.dtype, jnp.integer):
+        raise WireError(f"A wire must be one integer, and got {jax.typeof(wire).str_short()}.")
+    if not isinstance(wire, jax.core.Tracer):
+        return int(wire)
+    return capture.label_of(wire) if capture else wire
+
+
+def _wire_at(original: Callable[..., Any]) -> Callable[..., Any]:
+    def getitem(wires: Any, position: Any) -> Any:
+        if isinstance(position, jax.core.Tracer) and all(type(w) is int for w in wires.labels):
+            return jnp.array(wires.labels)[position]
+        return original(wires, position)
+
+    return getitem
+
+
+def _looks_enabled() -> bool:
+    """`qml.capture.enabled()` is true for the few callers whose capture route peval wants."""
+    capture = active.get()
+    if capture is None:
+        return False
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if caller.startswith("pennylane.templates.") and caller != "pennylane.templates.core":
+        return capture.is_rule and capture.keeps_loops  # Templates then index arrays, not lists.
+    is_transform = caller == private.transform_module().__name__
+    return caller.startswith(("pennylane._grad.", "catalyst.")) or (
+        is_transform and _holds_regions(capture)
+    )
+
+
+def _holds_regions(capture: Capture) -> bool:
+    queue = qml.QueuingManager.active_context()
+    return not capture.is_rule and (queue is capture or isinstance(queue, control_flow.ModifierQueue))
+
+
+def _transformed(function: Any, transform: Any, *targs: Any, **tkwargs: Any) -> Any:
+    bound = qml.transforms.core.BoundTransform(transform, targs, tkwargs)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        capture = active.get()
+        assert capture is not None
+        return workflow.capture_transform(capture, bound, partial(function, *args, **kwargs))
+
+    return call
+
+
+def _derivative(original: Callable[..., Any]) -> Callable[..., Any]:
+    def differentiate(function: Any, *args: Any, **kwargs: Any) -> Any:
+        capture = active.get()
+        assert capture is not None
+        return original(workflow.stand_in(capture, function), *args, **kwargs)
+
+    return differentiate
+
+
+@cache
+def _source(code: Any) -> str:
+    return inspect.getsource(code)
+
+
+_INSPECT = SimpleNamespace(
+    **{**vars(inspect), "getsource": lambda function: _source(getattr(function, "__code__", function))}
+)

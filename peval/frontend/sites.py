@@ -1,0 +1,54 @@
+"""Finding the user's source line."""
+
+import sys
+import traceback
+from collections.abc import Iterable
+from functools import cache
+from types import FrameType
+
+from peval.core.errors import Site
+from peval.core.provenance import causes
+from peval.core.values import Cause, Unknown
+
+_LIBRARIES = frozenset(
+    {"peval", "pennylane", "catalyst", "jax", "jaxlib", "numpy", "scipy", "autoray", "malt"}
+    | sys.stdlib_module_names
+)
+
+
+@cache
+def is_library_module(name: str) -> bool:
+    return name.partition(".")[0] in _LIBRARIES
+
+
+def is_library(frame: FrameType) -> bool:
+    return is_library_module(frame.f_globals.get("__name__", ""))
+
+
+def user_site() -> Site | None:
+    """The innermost line of the user's that is running."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and is_library(frame):
+        frame = frame.f_back
+    return None if frame is None else _site(frame, frame.f_lineno)
+
+
+def raising_site(error: BaseException) -> Site | None:
+    """The innermost line of the user's that an exception passed through."""
+    lines = [entry for entry in traceback.walk_tb(error.__traceback__) if not is_library(entry[0])]
+    return _site(*lines[-1]) if lines else None
+
+
+def _site(frame: FrameType, line: int) -> Site:
+    return Site(frame.f_code.co_filename, line)
+
+
+def describe_origin(operands: Iterable[object]) -> str:
+    """A sentence that says where the unknown operands come from, with a space before it."""
+    roots = [root.origin for root in causes([v for v in operands if isinstance(v, Unknown)])]
+    named = dict.fromkeys(
+        " ".join(filter(None, [f"the {root.source}", root.name, root.site and f"at {root.site}"]))
+        for root in roots
+        if isinstance(root, Cause)
+    )
+    return f" It comes from {' and '.join(named)}." if named else ""

@@ -1,0 +1,119 @@
+"""Stages: the parts of a program that one decorator applies to, and running them in order."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from jax.extend.core import Primitive
+
+from peval.core.errors import Code, PevalError, PevalWarning, Site
+from peval.core.limits import Limits
+from peval.core.values import Cause, Source, Unknown, Value
+from peval.frontend.library import Budget
+from peval.frontend.options import Options, parse_options
+from peval.frontend.passes import run_pass
+from peval.frontend.phases import merge_phases
+from peval.frontend.specializer import Context, Specializer
+from peval.ir.interpreter import Env
+from peval.ir.nodes import Block, Kernel, Module, Wrapped
+from peval.ir.walk import nested
+
+stage_p = Primitive("stage")
+
+EVERYTHING = Options()
+"""Accepts every gate, and so only resolves control flow and modifiers."""
+
+
+@dataclass(eq=False)
+class Stage:
+    """A decomposition with these keywords, or else one of PennyLane's circuit optimisations."""
+
+    keywords: Mapping[str, Any]
+    transform: Any = None
+
+    @cached_property
+    def options(self) -> Options:
+        return EVERYTHING if self.transform else parse_options(self.keywords)
+
+
+def new_context(limits: Limits) -> Context:
+    return Context(limits, _run_stage)
+
+
+def stage_code(stage: Stage, block: Block, budget: Budget | None = None) -> list[Wrapped]:
+    """Code that applies a stage to a block, and defines a new variable for each of its results."""
+    outputs = tuple(Unknown(v.aval, Cause(Source.BRANCH_RESULT, inputs=(v,))) for v in block.results)
+    return [Wrapped(stage_p, {"stage": stage, "budget": budget}, False, (), (), block, outputs)]
+
+
+def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
+    """Run a captured module's stages, and then take what remains to the gate set of `options`."""
+    main = _specializer(context, options).nest(module.main, module.main.inputs, {})
+    notes = [_limit_note(context.limits, name, site) for name, site in context.demand.stopped]
+    context.demand.stopped.clear()
+    for note in notes:
+        warnings.warn(note, PevalWarning, stacklevel=2)
+    return replace(module, main=main, notes=(*module.notes, *notes))
+
+
+def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
+    where = f" at {site}" if site else ""
+    return (
+        f"The limit {name}={getattr(limits, name)} kept a value unknown{where}, so the generic "
+        f"circuit is used. Pass limits=peval.Limits({name}=...) to raise it."
+    )
+
+
+def _specializer(context: Context, options: Options, outer: Any = None) -> Specializer:
+    budget = Budget(options.num_work_wires, options.max_expansion)
+    demand = outer.demand if outer else context.demand
+    return Specializer(context, context.library(options), budget, demand)
+
+
+def _run_stage(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[Value]:
+    stage: Stage = wrapped.params["stage"]
+    options = stage.options
+    for instruction in nested(wrapped.block.code):
+        if isinstance(instruction, Kernel) and instruction.passes:
+            raise out_of_order(instruction.passes[0])
+    inner = _specializer(outer.context, options, outer)
+    inner.budget = wrapped.params["budget"] or inner.budget
+    block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
+    if stage.transform:
+        block = run_pass(stage.transform, block, outer.evaluator, outer.demand)
+    if options.optimize:
+        block = merge_phases(block, outer.evaluator, outer.demand)
+    if outer.library.options is EVERYTHING and not outer.modifiers:
+        outer.evaluator.code.extend(block.code)
+        return block.results
+    return outer.run(block, (), {})
+
+
+def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) -> Block:
+    options = inner.library.options
+    if options.minimize_work_wires:
+        most = _UNLIMITED_TRIES if options.num_work_wires is None else options.num_work_wires
+        allowed = inner.budget
+        for work_wires in range(most):
+            inner.budget = allowed._replace(work_wires=work_wires)
+            try:
+                return attempt()
+            except PevalError as error:
+                if error.code not in (Code.NO_ROUTE, Code.RULE_CYCLE):
+                    raise
+        inner.budget = allowed
+    return attempt()
+
+
+_UNLIMITED_TRIES = 64
+
+
+def out_of_order(name: str) -> PevalError:
+    return PevalError(
+        Code.TRANSFORM_ORDER,
+        f"The transform {name} is set to run before the decomposition, but it runs in Catalyst's "
+        "compiler, which comes after peval.",
+        fix=f"Put @{name} above the decomposing decorator, so that it runs afterwards.",
+    )

@@ -1,0 +1,80 @@
+"""Running PennyLane's own rules, with corrections where one is known to be wrong or slow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+
+from peval.frontend import _pennylane as private
+from peval.frontend import control_flow
+from peval.frontend.capture import active
+from peval.frontend.exact import OwnRule
+from peval.frontend.routes import Route
+from peval.frontend.sites import is_library_module
+
+
+def apply_rule(rule: Any, op: Any) -> None:
+    if isinstance(rule, OwnRule):
+        rule.apply(op)
+    elif rule.name == "_trotter_product_decomposition" and active.get():
+        _rolled_trotter(rule, op)
+    else:
+        private.call_rule(rule, op)
+
+
+def legacy_route(op: Any) -> list[Route]:
+    """The operator's `decomposition()` method, which tape mode also falls back on."""
+    if not op.has_decomposition:
+        return []
+    is_users = not is_library_module(type(op).__module__)
+    return [Route(OwnRule(f"{op.name}.decomposition", _decomposition), is_users)]
+
+
+def _decomposition(op: Any) -> None:
+    with qml.QueuingManager.stop_recording():
+        parts = op.decomposition()
+    for part in parts:
+        qml.apply(part)
+
+
+def _rolled_trotter(rule: Any, op: Any) -> None:
+    """PennyLane builds every step's operators anew. The steps are equal, so this loops over one."""
+    capture, steps = active.get(), op.hyperparameters["n"]
+    *coefficients, time = op.data
+    keywords = {**op.hyperparameters, "n": 1}
+    step_time = time / steps
+    assert capture is not None
+    capture.keeps_loops = True
+    loop = qml.for_loop(steps)(lambda _: rule(*coefficients, step_time, wires=op.wires, **keywords))
+    control_flow.for_loop(capture, loop)
+
+
+def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+    """Unary iteration over a `Select` that is not partial.
+
+    PennyLane 0.45 ends by uncomputing its ladder of ANDs with the last address's bits in the wrong
+    order, which leaves work wires dirty. This puts the right ladder in its place.
+    """
+
+    def select(ops: Any, control: Any, work_wires: Any) -> list[Any]:
+        gates = original(ops, control, work_wires)
+        rungs = len(control) - 1
+        if rungs < 3:
+            return gates
+        for wrong in gates[-rungs:]:
+            qml.QueuingManager.remove(wrong)
+        bits = [int(bit) for bit in np.binary_repr(len(ops) - 1, width=len(control))]
+        above = [control[0], *work_wires[: rungs - 1]]
+        ladder = [
+            qml.adjoint(
+                qml.TemporaryAND(
+                    [above[i], control[i + 1], work_wires[i]],
+                    control_values=(1 if i else bits[0], bits[i + 1]),
+                )
+            )
+            for i in reversed(range(rungs))
+        ]
+        return [*gates[:-rungs], *ladder]
+
+    return select

@@ -1,0 +1,192 @@
+"""Expanding a program into PennyLane operators."""
+
+import uuid
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.wires import DynamicWire
+
+from peval.core.batch import evaluate
+from peval.core.choices import one_of
+from peval.core.errors import Code, PevalError, Site
+from peval.core.evaluator import Evaluator
+from peval.core.intervals import size
+from peval.core.limits import Limits
+from peval.core.provenance import causes
+from peval.core.values import Known, Unknown, Value
+from peval.ir.classical import index, known_range
+from peval.ir.demand import Demand
+from peval.ir.interpreter import Env, Inliner, read, read_wires, select
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Branch,
+    Gate,
+    Instruction,
+    Kernel,
+    Loop,
+    Measure,
+    Readout,
+    Release,
+    While,
+    Wrapped,
+)
+
+MAX_OPERATORS = 5_000_000
+
+
+def to_tape(block: Block, arguments: Sequence[Known], limits: Limits) -> Any:
+    """The tape that a block runs for these arguments. Call it inside a session."""
+    expander = _Expander(Evaluator(limits), Demand(limits))
+    expander.run(block, arguments, {})
+    return qml.tape.QuantumScript(expander.operators, expander.measurements, expander.shots)
+
+
+class _Expander(Inliner):
+    """With the arguments known, only what depends on a measurement is left unknown."""
+
+    def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
+        super().__init__(evaluator, demand)
+        self.operators: list[Any] = []
+        self.measurements: list[Any] = []
+        self.shots: int | None = None
+        self._kernels = 0
+        self._steps = 0
+        self._measured: dict[Unknown, Any] = {}
+        self._allocated: dict[Hashable, Any] = {}
+        self._condition: Any = None
+
+    def emit(self, instruction: Instruction) -> None:
+        if isinstance(instruction, Release):
+            self.operators.append(qml.allocation.Deallocate(self._labels(instruction.wires)))
+
+    def gate(self, gate: Gate) -> None:
+        self._count(1, gate.site)
+        operands = (*gate.params, *gate.wires)
+        unknown = [v for v in operands if isinstance(v, Unknown) and v not in self._allocated]
+        if unknown:
+            self._each_case(gate, unknown)
+            return
+        params = [value.concrete() for value in gate.params]  # type: ignore[union-attr]
+        op = gate.kind.build(params, self._labels(gate.wires))
+        self.operators.append(op if self._condition is None else qml.ops.Conditional(self._condition, op))
+
+    def measure(self, measure: Measure) -> Sequence[Value]:
+        if self._condition is not None:
+            raise _no_tape("A measurement is conditional on another", measure.site)
+        wires, uid = self._labels(measure.wires), str(uuid.UUID(int=len(self._measured)))
+        if measure.pauli_word is None:
+            op = qml.ops.MidMeasure(wires, measure.reset, measure.postselect, meas_uid=uid)
+        else:
+            op = qml.ops.PauliMeasure(measure.pauli_word, wires, measure.postselect, meas_uid=uid)
+        self.operators.append(op)
+        outcomes = super().measure(measure)
+        self._measured[outcomes[0]] = op  # type: ignore[index]
+        return outcomes
+
+    def allocate(self, allocate: Allocate) -> Sequence[Value]:
+        variables = super().allocate(allocate)
+        for variable in variables:
+            self._allocated[variable] = DynamicWire(uuid.UUID(int=len(self._allocated) + 1))
+        labels = self._labels(variables)
+        state = qml.allocation.AllocateState(allocate.state)
+        self.operators.append(qml.allocation.Allocate(labels, state, allocate.restored))
+        return variables
+
+    def readout(self, readout: Readout) -> Sequence[Value]:
+        params = [
+            value.concrete() if isinstance(value, Known) else self._outcome(value, readout.site)
+            for value in readout.params
+        ]
+        self.measurements.append(readout.statistic.build(params, self._labels(readout.wires)))
+        return super().readout(readout)
+
+    def kernel(self, kernel: Kernel, env: Env) -> Sequence[Value]:
+        self._kernels += 1
+        if self._kernels > 1:
+            raise _no_tape("The workflow runs more than one QNode", kernel.site)
+        (shots,) = read(env, [kernel.shots])
+        self.shots = None if shots is None else int(shots.value)
+        return self.run(kernel.block, (), env)
+
+    def wrapped(self, wrapped: Wrapped, env: Env) -> Sequence[Value]:
+        raise _no_tape("The workflow takes a derivative", wrapped.site)
+
+    def loop(self, loop: Loop, env: Env, wanted: bool = True) -> Sequence[Value]:
+        steps = known_range(*read(env, [loop.start, loop.stop, loop.step]))
+        if steps is None:
+            raise _no_tape("A loop's length depends on a measurement", loop.site)
+        self._count(size(steps), loop.site)
+        carries = read(env, loop.carries)
+        for step in steps:
+            carries = self.run(loop.block, (index(step), *carries), env)
+        return carries
+
+    def while_loop(self, loop: While, env: Env, wanted: bool = True) -> Sequence[Value]:
+        carries = read(env, loop.carries)
+        while True:
+            (more,) = self.run(loop.test, carries, env)
+            if not isinstance(more, Known):
+                raise _no_tape("A loop's length depends on a measurement", loop.site)
+            if not more.value:
+                return carries
+            self._count(10, loop.site)  # Its length is not known ahead, so give up sooner.
+            carries = self.run(loop.block, carries, env)
+
+    def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
+        (selector,) = read(env, [branch.selector])
+        if isinstance(selector, Known):
+            return self.run(branch.arms[int(selector.value)], (), env)
+        outcome, outer, results = self._outcome(selector, branch.site), self._condition, []
+        for position, arm in enumerate(branch.arms):
+            taken = outcome == position
+            self._condition = taken if outer is None else outer & taken
+            results.append(self.run(arm, (), env))
+        self._condition = outer
+        return [self.evaluator.trace(select, selector, *c) for c in zip(*results, strict=True)]
+
+    def _each_case(self, gate: Gate, unknown: list[Unknown]) -> None:
+        """A gate whose operands depend on measurements, as one conditional gate for each case."""
+        choice = one_of(unknown, self.demand.limits)
+        if choice is None:
+            raise _no_tape(f"{gate.kind.name} depends on a terminal measurement", gate.site)
+        envs = [dict(zip(unknown, case, strict=True)) for case in choice.cases]
+        gates = [
+            replace(gate, params=read(env, gate.params), wires=read_wires(env, gate.wires))
+            for env in envs
+        ]
+        arms = tuple(Block((), [case]) for case in gates)
+        self.branch(Branch(choice.select(self.evaluator), arms, site=gate.site), {})
+
+    def _outcome(self, value: Unknown, site: Site | None) -> Any:
+        """PennyLane's measurement value for something computed from outcomes."""
+        roots = causes([value])
+        if not all(root in self._measured for root in roots):
+            raise _no_tape("A value depends on a terminal measurement", site)
+        measurements = [self._measured[root] for root in roots]
+        if roots == [value]:
+            return qml.ops.MeasurementValue(measurements)
+
+        def compute(*bits: Any) -> Any:
+            columns = np.broadcast_arrays(*(np.asarray(bit, np.int64) for bit in bits))
+            given = {root: column.ravel() for root, column in zip(roots, columns, strict=True)}
+            return evaluate([value], given)[0].reshape(columns[0].shape)[()]
+
+        return qml.ops.MeasurementValue(measurements, compute)
+
+    def _labels(self, wires: Sequence[Hashable]) -> list[Hashable]:
+        return [self._allocated.get(wire, wire) for wire in wires]
+
+    def _count(self, steps: int, site: Site | None) -> None:
+        self._steps += steps
+        if self._steps > MAX_OPERATORS:
+            message = f"The tape would take more than {MAX_OPERATORS:,} operators and loop steps."
+            raise PevalError(Code.LIMIT, message, "Use resources(), mlir() or run().", site)
+
+
+def _no_tape(reason: str, site: Site | None) -> PevalError:
+    message = f"{reason}, so the program is not one tape."
+    return PevalError(Code.UNSUPPORTED, message, "Use resources(), mlir() or run().", site)

@@ -1,0 +1,175 @@
+"""A JAX trace that folds constants as it goes, so that user code sees them as real arrays."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import Primitive
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.evaluator import Evaluator
+from peval.core.jaxprs import as_jax
+from peval.core.provenance import causes
+from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.frontend.sites import user_site
+
+
+class Traced(jax.core.Tracer):
+    """What user code holds in place of an unknown value."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, trace: "Tracing", value: Unknown) -> None:
+        self._trace = trace
+        self.value = value
+
+    @property
+    def aval(self) -> Any:
+        return self.value.aval
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self.value)
+
+    def __invert__(self) -> Any:
+        # As for PennyLane's measurement values. Bitwise, ~0 and ~1 would both be true.
+        roots = [root.origin for root in causes([self.value])]
+        if all(isinstance(o, Cause) and o.source is Source.MEASUREMENT for o in roots):
+            return jnp.logical_not(self)
+        return jnp.invert(self)
+
+    def to_concrete_value(self) -> None:
+        # Called through `qml.math.is_abstract`, this shows that a rule would use a known value.
+        caller = sys._getframe(1)
+        for _ in range(3):
+            if caller.f_code.co_name == "is_abstract" and caller.f_back:
+                if caller.f_back.f_code.co_name not in _ASKS_WITHOUT_USING:
+                    self._trace.asked = True
+                return
+            caller = caller.f_back or caller
+
+    def _origin_msg(self) -> str:
+        self._trace.needed = self.value
+        return ""
+
+    def full_lower(self) -> "Traced":
+        return self
+
+
+_ASKS_WITHOUT_USING = frozenset(
+    {"__init__", "_check_batching", "_process", "ctrl", "create_adjoint_op", "_has_traced_controls"}
+)
+
+
+class Tracing(jax.core.Trace):  # type: ignore[type-arg]
+    """Sends each primitive to the evaluator."""
+
+    def __init__(self, evaluator: Evaluator, *, locates: bool) -> None:
+        super().__init__()
+        self.evaluator = evaluator
+        self.locates = locates
+        self.asked = False
+        """Whether the code tested an unknown value with `is_abstract`."""
+        self.is_used = False
+        """Whether the code met any unknown value."""
+        self.needed: Unknown | None = None
+        """The last unknown value that the code tried to use as a concrete one."""
+        self.enclosing: dict[int, tuple[Unknown, Any]] = {}
+        """Tracers of the traces around this one, which become arguments."""
+        self.intercept: Callable[[Primitive, Any, Sequence[Value]], Sequence[Value]] | None = None
+        """Takes the next of PennyLane's higher-order primitives."""
+
+    def site(self) -> Site | None:
+        return user_site() if self.locates else None
+
+    def value_of(self, data: Any) -> Value:
+        if type(data) is float:
+            return Known(np.array(data), True)
+        if isinstance(data, Traced):
+            self.is_used = True
+            return data.value
+        if not isinstance(data, jax.core.Tracer):
+            return Known.of(data)
+        if id(data) not in self.enclosing:
+            cause = Cause(Source.ARGUMENT, "a value traced outside the function", user_site())
+            self.enclosing[id(data)] = Unknown(self.type_of(data), cause), data
+        return self.enclosing[id(data)][0]
+
+    @staticmethod
+    def type_of(data: Any) -> ShapedArray:
+        aval = data.aval if isinstance(data, jax.core.Tracer) else data
+        if not hasattr(aval, "shape"):
+            message = "An operator was made outside the function that peval traces."
+            fix = "Make it inside that function, or outside qjit, or use peval.qjit."
+            raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
+        if not all(isinstance(length, int) for length in aval.shape):
+            message = "An array's shape depends on a run-time value."
+            fix = "Give the array a fixed shape, with static_argnums for example."
+            raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
+        return ShapedArray(aval.shape, aval.dtype, weak_type=aval.weak_type)
+
+    def wrap(self, value: Value) -> Any:
+        return as_jax(value) if isinstance(value, Known) else Traced(self, value)
+
+    def show(self, value: Value) -> Any:
+        """As `wrap`, but constants are Python's and numpy's, which rules work on much faster."""
+        return value.concrete() if isinstance(value, Known) else Traced(self, value)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        with jax.core.set_current_trace(self):
+            yield
+
+    def process_primitive(self, primitive: Primitive, tracers: Any, params: Any) -> Any:
+        if self.intercept is not None and getattr(primitive, "prim_type", "") == "higher_order":
+            results = self.intercept(primitive, params, [self.value_of(t) for t in tracers])
+        elif hasattr(primitive, "prim_type"):
+            # Part of a plxpr that was captured earlier. Its implementation makes real operators.
+            with self.current():
+                return primitive.impl(*tracers, **params)
+        elif primitive.name in _CALLS and _is_quantum(params["jaxpr"]):
+            with self.current():
+                return jax.core.eval_jaxpr(params["jaxpr"].jaxpr, params["jaxpr"].consts, *tracers)
+        else:
+            inputs = [self.value_of(tracer) for tracer in tracers]
+            results = self.evaluator.apply(primitive, params, inputs, self.site())
+        wrapped = [self.wrap(result) for result in results]
+        return wrapped if primitive.multiple_results else wrapped[0]
+
+    def process_call(self, call_primitive: Any, f: Any, tracers: Any, params: Any) -> Any:
+        with self.current():
+            return f.call_wrapped(*tracers)
+
+    def process_custom_jvp_call(  # type: ignore[override]
+        self, primitive: Any, fun: Any, jvp: Any, tracers: Any, **params: Any
+    ) -> Any:
+        return self._stage(lambda *args: primitive.bind(fun, jvp, *args, **params), tracers)
+
+    def process_custom_vjp_call(  # type: ignore[override]
+        self, primitive: Any, fun: Any, fwd: Any, bwd: Any, tracers: Any, **params: Any
+    ) -> Any:
+        return self._stage(lambda *args: primitive.bind(fun, fwd, bwd, *args, **params), tracers)
+
+    def _stage(self, function: Callable[..., Any], tracers: Sequence[Any]) -> list[Any]:
+        """Let JAX turn a call that carries Python functions into an equation."""
+        closed = jax.make_jaxpr(function)(*tracers)
+        jaxpr = closed.jaxpr
+        opened = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
+        inputs = [self.value_of(data) for data in (*closed.consts, *tracers)]
+        results = self.evaluator.run(jax.extend.core.ClosedJaxpr(opened, []), inputs, self.site())
+        return [self.wrap(result) for result in results]
+
+
+_CALLS = frozenset({"jit", "quantum_subroutine_prim"})
+
+
+def _is_quantum(closed: Any) -> bool:
+    return any(
+        hasattr(eqn.primitive, "prim_type")
+        or (eqn.primitive.name in _CALLS and _is_quantum(eqn.params["jaxpr"]))
+        for eqn in closed.eqns
+    )
