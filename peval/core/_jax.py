@@ -1,0 +1,56 @@
+"""The private names of JAX that peval uses. No other module imports from `jax._src`."""
+
+from typing import Any
+
+from jax._src import ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random
+from jax._src.config import dynamic_shapes, enable_x64
+from jax._src.interpreters.partial_eval import make_jaxpr_effects
+from jax._src.interpreters.pxla import batched_device_put
+from jax._src.lax import (
+    control_flow,
+    convolution,
+    fft,
+    lax,
+    linalg,
+    slicing,
+    special,
+    windowed_reductions,
+)
+from jax._src.lax.control_flow import conditionals
+from jax._src.linear_util import DebugInfo
+from jax.extend.core import Primitive
+
+__all__ = [
+    "PRIMITIVES",
+    "DebugInfo",
+    "DropVar",
+    "batched_device_put",
+    "current_trace",
+    "dynamic_shapes",
+    "enable_x64",
+    "jaxprs_in_params",
+    "make_jaxpr_effects",
+    "new_jaxpr_eqn",
+]
+
+DropVar = core.DropVar
+jaxprs_in_params = core.jaxprs_in_params
+new_jaxpr_eqn = core.new_jaxpr_eqn
+
+_MODULES = (
+    *(ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random),
+    *(conditionals, control_flow, convolution, fft, lax, linalg, slicing, special),
+    windowed_reductions,
+)
+
+PRIMITIVES: dict[str, Primitive] = {
+    member.name: member
+    for module in _MODULES
+    for member in vars(module).values()
+    if isinstance(member, Primitive)
+}
+"""JAX's own primitives, by name. Other libraries reuse names, so compare the objects."""
+
+
+def current_trace() -> Any:
+    return core.trace_ctx.trace

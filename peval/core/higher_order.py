@@ -1,0 +1,144 @@
+"""One rule for each primitive that holds a jaxpr: calls, custom derivatives and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from jax.extend.core import Primitive
+
+from peval.core._jax import PRIMITIVES
+from peval.core.errors import Site
+from peval.core.keys import is_constant
+from peval.core.loops import scan_rule, while_rule
+from peval.core.primitives import CALLS, CUSTOM_DERIVATIVES, FIRST_ORDER, Params
+from peval.core.provenance import history
+from peval.core.regions import Region, merged, unsettled
+from peval.core.values import Compute, Known, Value
+
+if TYPE_CHECKING:
+    from peval.core.evaluator import Evaluator
+
+Rule: TypeAlias = Callable[
+    ["Evaluator", Primitive, Params, Sequence[Value], Site | None], list[Value]
+]
+
+_SELECT = PRIMITIVES["select_n"]
+
+
+def _call(
+    evaluator: Evaluator, _: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+) -> list[Value]:
+    return evaluator.run(params.get("jaxpr") or params["call_jaxpr"], inputs, site)
+
+
+def _device_put(
+    evaluator: Evaluator, put: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+) -> list[Value]:
+    if all(device is None for device in params["devices"]) or all(map(is_constant, inputs)):
+        return list(inputs)
+    return evaluator.keep(put, params, inputs, site)
+
+
+def _custom_derivative(
+    evaluator: Evaluator,
+    primitive: Primitive,
+    params: Params,
+    inputs: Sequence[Value],
+    site: Site | None,
+) -> list[Value]:
+    # With any unknown input, even a constant output may have a derivative.
+    if all(map(is_constant, inputs)):
+        return evaluator.run(params["call_jaxpr"], inputs, site)
+    return evaluator.keep(primitive, params, inputs, site)
+
+
+def _remat(
+    evaluator: Evaluator,
+    primitive: Primitive,
+    params: Params,
+    inputs: Sequence[Value],
+    site: Site | None,
+) -> list[Value]:
+    if all(map(is_constant, inputs)):
+        return evaluator.run(params["jaxpr"], inputs, site)
+    region = Region.of(evaluator, params["jaxpr"], inputs, site, closed=True)
+    settled = [result if isinstance(result, Known) else None for result in region.results]
+    positions = unsettled(settled)
+    region = region.only(positions)
+    operands = region.captured()
+    params = {**params, "jaxpr": region.jaxpr(operands).jaxpr}
+    return merged(settled, positions, evaluator.keep(primitive, params, operands, site))
+
+
+def _cond(
+    evaluator: Evaluator,
+    primitive: Primitive,
+    params: Params,
+    inputs: Sequence[Value],
+    site: Site | None,
+) -> list[Value]:
+    index, *args = inputs
+    branches = params["branches"]
+    if isinstance(index, Known):
+        taken = int(index.value)
+        return evaluator.run(branches[taken if 0 <= taken < len(branches) else -1], args, site)
+
+    regions = [Region.of(evaluator, branch, args, site) for branch in branches]
+    settled = [
+        _join(evaluator, index, regions, position, site)
+        for position in range(len(branches[0].out_avals))
+    ]
+    positions = unsettled(settled)
+    outputs: list[Value] = []
+    if positions or not all(region.pure for region in regions):
+        regions = [region.only(positions) for region in regions]
+        operands = list({value: None for region in regions for value in region.captured()})
+        params = {**params, "branches": tuple(region.jaxpr(operands) for region in regions)}
+        outputs = evaluator.keep(primitive, params, [index, *operands], site)
+    return merged(settled, positions, outputs)
+
+
+def _join(
+    evaluator: Evaluator, index: Value, regions: Sequence[Region], position: int, site: Site | None
+) -> Value | None:
+    """One result of a branch, if it can be had without branching."""
+    results = [region.results[position] for region in regions]
+    if all(result == results[0] for result in results):
+        return results[0]
+    # A choice between constants has no derivative, so it is safe to make in an arm not taken.
+    if not all(map(_is_choice, results)):
+        return None
+    local = {v: c for region in regions for c in region.code for v in c.outputs}
+    code = list({local[v]: None for v in history(results, local.__contains__) if v in local})
+    if any(compute.primitive not in FIRST_ORDER for compute in code):
+        return None
+    moved: dict[Value, Value] = {}
+    for compute in code:
+        operands = [moved.get(value, value) for value in compute.inputs]
+        outputs = evaluator.apply(compute.primitive, compute.params, operands, compute.site)
+        moved.update(zip(compute.outputs, outputs, strict=True))
+    (chosen,) = evaluator.apply(_SELECT, {}, [index, *(moved.get(r, r) for r in results)], site)
+    return evaluator.conform(chosen, results[0].aval)
+
+
+def _is_choice(value: Value) -> bool:
+    if isinstance(value, Known):
+        return True
+    origin = value.origin
+    if not isinstance(origin, Compute):
+        return False
+    if origin.primitive is PRIMITIVES["convert_element_type"]:
+        return _is_choice(origin.inputs[0])
+    return origin.primitive is _SELECT and all(map(_is_choice, origin.inputs[1:]))
+
+
+RULES: dict[Primitive, Rule] = {
+    **dict.fromkeys(CALLS, _call),
+    **dict.fromkeys(CUSTOM_DERIVATIVES, _custom_derivative),
+    PRIMITIVES["device_put"]: _device_put,
+    PRIMITIVES["remat2"]: _remat,
+    PRIMITIVES["cond"]: _cond,
+    PRIMITIVES["while"]: while_rule,
+    PRIMITIVES["scan"]: scan_rule,
+}

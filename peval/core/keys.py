@@ -1,0 +1,43 @@
+"""Constant PRNG keys. numpy cannot hold one, so it is a `random_wrap` of its known bits."""
+
+from typing import Any
+
+import jax
+
+from peval.core._jax import PRIMITIVES
+from peval.core.folding import eagerly
+from peval.core.values import Compute, Known, Value
+
+WRAP = PRIMITIVES["random_wrap"]
+
+
+def is_key(data: Any) -> bool:
+    dtype = getattr(data, "dtype", None)
+    return dtype is not None and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+
+
+def is_constant(value: Value) -> bool:
+    """Whether it is `Known` or a constant key."""
+    if isinstance(value, Known):
+        return True
+    origin = value.origin
+    return (
+        isinstance(origin, Compute)
+        and origin.primitive is WRAP
+        and isinstance(origin.inputs[0], Known)
+    )
+
+
+def data_of(constant: Value) -> Any:
+    """The numpy array or the JAX key that a constant stands for."""
+    if isinstance(constant, Known):
+        return constant.value
+    assert isinstance(constant.origin, Compute)
+    with eagerly():
+        return WRAP.bind(data_of(constant.origin.inputs[0]), **constant.origin.params)
+
+
+def unwrap(key: Any) -> tuple[dict[str, Any], Known]:
+    """The parameters and the operand with which `WRAP` gives this key."""
+    with eagerly():
+        return {"impl": key.dtype._impl}, Known.of(jax.random.key_data(key))

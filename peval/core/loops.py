@@ -1,0 +1,238 @@
+"""JAX's `while` and `scan`: run now if everything is known, or else specialised and left rolled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Primitive
+
+from peval.core.errors import Site
+from peval.core.folding import eagerly
+from peval.core.keys import data_of, is_constant
+from peval.core.primitives import Params, is_pure
+from peval.core.regions import Region, merged, unsettled
+from peval.core.values import Cause, Known, Source, Unknown, Value
+
+if TYPE_CHECKING:
+    from peval.core.evaluator import Evaluator
+
+_ELEMENTS_PER_STEP = 2**12
+"""A step on large arrays counts as several, so that the limit on steps also bounds the time."""
+
+
+class _PastLimitError(Exception):
+    """A loop of constants cannot be finished at compile time. The argument names the limit."""
+
+
+@dataclass
+class _Body:
+    """A loop's body, which takes constants, carries and slices, and gives the carries first."""
+
+    evaluator: Evaluator
+    jaxpr: ClosedJaxpr
+    consts: Sequence[Value]
+    site: Site | None
+
+    def step(self, args: Sequence[Value]) -> list[Value]:
+        """Run once on constants. Keys among the results are good only for `data_of`."""
+        with self.evaluator.scope():
+            results = self.evaluator.run(self.jaxpr, [*self.consts, *args], self.site)
+        if not all(map(is_constant, results)):
+            raise _PastLimitError("constant_size" if self.evaluator.steps_left else "unroll")
+        return results
+
+    def spend(self, steps: int, carries: Sequence[Value]) -> None:
+        elements = sum(carry.value.size for carry in carries if isinstance(carry, Known))
+        left = (self.evaluator.steps_left or 0) - steps * (1 + elements // _ELEMENTS_PER_STEP)
+        self.evaluator.steps_left = max(left, 0)
+        if left < 0:
+            raise _PastLimitError("unroll")
+
+    def roll(
+        self, first: Sequence[Value], slices: Sequence[Unknown] = ()
+    ) -> tuple[Region, dict[int, Unknown]]:
+        """The body for any step, and a variable for each carry that changes, by position.
+
+        Every carry is assumed to keep its first value until a pass shows otherwise. Each pass but
+        the last adds a variable, so this ends.
+        """
+        avals = self.jaxpr.in_avals[len(self.consts) :]
+        variables: dict[int, Unknown] = {}
+        while True:
+            carries = [variables.get(k, value) for k, value in enumerate(first)]
+            args = [*self.consts, *carries, *slices]
+            region = Region.of(self.evaluator, self.jaxpr, args, self.site)
+            changed = [
+                k
+                for k, value in enumerate(first)
+                if k not in variables and not _same(region.results[k], value)
+            ]
+            if not changed:
+                return region, dict(sorted(variables.items()))
+            variables.update({k: _variable(avals[k], self.site) for k in changed})
+
+
+def _variable(aval: Any, site: Site | None) -> Unknown:
+    return Unknown(aval, Cause(Source.LOOP_CARRY, site=site))
+
+
+def _same(left: Value, right: Value) -> bool:
+    if isinstance(left, Known) and isinstance(right, Known):
+        return Known(left.value) == Known(right.value)
+    return left is right
+
+
+@contextmanager
+def _nest(evaluator: Evaluator) -> Iterator[None]:
+    """All the loops of a nest share one allowance of steps."""
+    outermost = evaluator.steps_left is None
+    if outermost:
+        evaluator.steps_left = evaluator.limits.unroll
+    try:
+        yield
+    finally:
+        if outermost:
+            evaluator.steps_left = None
+
+
+def while_rule(
+    evaluator: Evaluator,
+    primitive: Primitive,
+    params: Params,
+    inputs: Sequence[Value],
+    site: Site | None,
+) -> list[Value]:
+    middle = params["cond_nconsts"]
+    end = middle + params["body_nconsts"]
+    test = _Body(evaluator, params["cond_jaxpr"], inputs[:middle], site)
+    body = _Body(evaluator, params["body_jaxpr"], inputs[middle:end], site)
+    first, limit = inputs[end:], None
+    with _nest(evaluator):
+        entry = Region.of(evaluator, test.jaxpr, [*test.consts, *first], site)
+        if entry.pure and isinstance(entry.results[0], Known) and not entry.results[0].value.any():
+            return list(first)
+        if all(map(is_constant, inputs)) and is_pure(primitive, params):
+            try:
+                return _run_while(test, body, first)
+            except _PastLimitError as error:
+                (limit,) = error.args
+        region, variables = body.roll(first)
+        carries = [variables.get(k, value) for k, value in enumerate(first)]
+        condition = Region.of(evaluator, test.jaxpr, [*test.consts, *carries], site)
+
+    positions, changing = list(variables), list(variables.values())
+    region = region.only(positions)
+    test_consts, body_consts = condition.captured(changing), region.captured(changing)
+    params = {
+        "cond_nconsts": len(test_consts),
+        "cond_jaxpr": condition.jaxpr([*test_consts, *changing]),
+        "body_nconsts": len(body_consts),
+        "body_jaxpr": region.jaxpr([*body_consts, *changing]),
+    }
+    operands = [*test_consts, *body_consts, *(first[k] for k in positions)]
+    outputs = evaluator.keep(primitive, params, operands, site)
+    if limit:
+        evaluator.blame(limit, "A loop of constants", outputs, site)
+    settled = [None if k in variables else value for k, value in enumerate(first)]
+    return merged(settled, positions, outputs)
+
+
+def _run_while(test: _Body, body: _Body, carries: Sequence[Value]) -> list[Value]:
+    while data_of(test.step(carries)[0]).any():
+        if test.jaxpr.out_avals[0].shape:
+            carries = _step_some(test, body, carries)
+        else:
+            carries = body.step(carries)
+        body.spend(1, carries)
+    pairs = zip(carries, body.jaxpr.out_avals, strict=True)
+    return [body.evaluator.constant(data_of(carry), aval) for carry, aval in pairs]
+
+
+def _step_some(test: _Body, body: _Body, carries: Sequence[Value]) -> list[Value]:
+    """Under `vmap` each lane has its own test, and those that are finished keep their values."""
+    (going,) = test.step(carries)
+    pairs = zip(body.step(carries), carries, strict=True)
+    with body.evaluator.scope():
+        return [body.evaluator.trace(_where_going, going, new, old) for new, old in pairs]
+
+
+def _where_going(going: Any, new: Any, old: Any) -> Any:
+    return jnp.where(going.reshape(going.shape + (1,) * (new.ndim - going.ndim)), new, old)
+
+
+def scan_rule(
+    evaluator: Evaluator,
+    primitive: Primitive,
+    params: Params,
+    inputs: Sequence[Value],
+    site: Site | None,
+) -> list[Value]:
+    middle, length = params["num_consts"], params["length"]
+    end = middle + params["num_carry"]
+    body = _Body(evaluator, params["jaxpr"], inputs[:middle], site)
+    first, arrays, limit = inputs[middle:end], inputs[end:], None
+    with _nest(evaluator):
+        if all(map(is_constant, inputs)) and is_pure(primitive, params):
+            try:
+                return _run_scan(body, first, arrays, length, params["reverse"])
+            except _PastLimitError as error:
+                (limit,) = error.args
+        slices = [_variable(aval, site) for aval in body.jaxpr.in_avals[end:]]
+        region, variables = body.roll(first, slices)
+
+    settled = [None if k in variables else value for k, value in enumerate(first)]
+    settled += [_repeated(y, length, evaluator) for y in region.results[len(first) :]]
+    positions = unsettled(settled)
+    region = region.only(positions)
+    changing = [*variables.values(), *slices]
+    consts = region.captured(changing)
+    operands = [*consts, *(first[k] for k in variables), *arrays]
+    params = {
+        **params,
+        "jaxpr": region.jaxpr([*consts, *changing]),
+        "num_consts": len(consts),
+        "num_carry": len(variables),
+        "linear": (False,) * len(operands),
+    }
+    outputs = evaluator.keep(primitive, params, operands, site)
+    if limit:
+        evaluator.blame(limit, "A loop of constants", outputs, site)
+    return merged(settled, positions, outputs)
+
+
+def _repeated(value: Value, length: int, evaluator: Evaluator) -> Known | None:
+    if isinstance(value, Known) and length * value.value.size <= evaluator.limits.constant_size:
+        return Known(np.broadcast_to(value.value, (length, *value.value.shape)), value.weak)
+    return None
+
+
+def _run_scan(
+    body: _Body, carries: Sequence[Value], arrays: Sequence[Value], length: int, reverse: bool
+) -> list[Value]:
+    evaluator, count = body.evaluator, len(carries)
+    row_avals = body.jaxpr.in_avals[len(body.consts) + count :]
+    stacked = [a.update(shape=(length, *a.shape)) for a in body.jaxpr.out_avals[count:]]
+    if any(aval.size > evaluator.limits.constant_size for aval in stacked):
+        raise _PastLimitError("constant_size")
+    body.spend(length, carries)
+    tables = [data_of(array) for array in arrays]
+    rows: list[Any] = [None] * length
+    with evaluator.scope(), eagerly():
+        for step in range(length)[:: -1 if reverse else 1]:
+            pairs = zip(tables, row_avals, strict=True)
+            results = body.step([*carries, *(evaluator.constant(t[step], a) for t, a in pairs)])
+            carries, rows[step] = results[:count], [data_of(y) for y in results[count:]]
+        columns = [_stack([row[k] for row in rows], aval) for k, aval in enumerate(stacked)]
+    data = [*map(data_of, carries), *columns]
+    avals = [*body.jaxpr.out_avals[:count], *stacked]
+    return [evaluator.constant(*pair) for pair in zip(data, avals, strict=True)]
+
+
+def _stack(rows: list[Any], aval: Any) -> Any:
+    library: Any = np if isinstance(aval.dtype, np.dtype) else jnp
+    return library.stack(rows) if rows else library.zeros(aval.shape, aval.dtype)

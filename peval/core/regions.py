@@ -1,0 +1,64 @@
+"""The jaxprs inside control flow, specialised in a scope of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jax.extend.core import ClosedJaxpr, Jaxpr
+
+from peval.core.errors import Site
+from peval.core.jaxprs import captured, to_jaxpr
+from peval.core.values import Compute, Unknown, Value
+
+if TYPE_CHECKING:
+    from peval.core.evaluator import Evaluator
+
+
+@dataclass
+class Region:
+    """Residual code that reads the values around it directly, so that it knows all about them."""
+
+    code: list[Compute]
+    results: list[Value]
+
+    @staticmethod
+    def of(
+        evaluator: Evaluator,
+        jaxpr: ClosedJaxpr | Jaxpr,
+        args: Sequence[Value],
+        site: Site | None,
+        *,
+        closed: bool = False,
+    ) -> Region:
+        with evaluator.scope(closed=closed) as code:
+            results = evaluator.run(jaxpr, args, site)
+            pairs = zip(results, getattr(jaxpr, "jaxpr", jaxpr).outvars, strict=True)
+            return Region(code, [evaluator.conform(result, var.aval) for result, var in pairs])
+
+    @property
+    def pure(self) -> bool:
+        return all(compute.pure for compute in self.code)
+
+    def only(self, positions: Sequence[int]) -> Region:
+        """The region with just some of its results."""
+        return Region(self.code, [self.results[position] for position in positions])
+
+    def captured(self, inputs: Sequence[Unknown] = ()) -> list[Value]:
+        return captured(inputs, self.code, self.results)
+
+    def jaxpr(self, inputs: Sequence[Value]) -> ClosedJaxpr:
+        return to_jaxpr(inputs, self.code, self.results)
+
+
+def merged(
+    settled: Sequence[Value | None], positions: Sequence[int], outputs: Sequence[Value]
+) -> list[Value]:
+    """The settled results, with an equation's outputs put in at the remaining positions."""
+    computed = dict(zip(positions, outputs, strict=True))
+    return [computed[k] if value is None else value for k, value in enumerate(settled)]
+
+
+def unsettled(settled: Sequence[Value | None]) -> list[int]:
+    return [position for position, value in enumerate(settled) if value is None]
