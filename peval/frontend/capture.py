@@ -21,7 +21,7 @@ from pennylane.measurements import MeasurementProcess
 from pennylane.queuing import QueuingManager
 from pennylane.wires import DynamicWire
 
-from peval.core._jax import current_trace
+from peval.core._jax import current_trace, is_untraced
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Source, Unknown
@@ -103,7 +103,7 @@ class Capture:
         return QueuingManager.active_context() is self
 
     def check_trace(self) -> None:
-        if current_trace() is not self.tracing and not jax.core.trace_state_clean():
+        if current_trace() is not self.tracing and not is_untraced():
             raise InsideJax
 
     def append(self, op: Any, **_: Any) -> None:

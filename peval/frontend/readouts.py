@@ -108,3 +108,13 @@ def _factors(product: Any, walk: Walk) -> tuple[Factor, ...]:
         return tuple(Factor(product.name, (wire,)) for wire in wires)
     matrix = qml.matrix(product, wire_order=product.wires)
     return (Factor("Hermitian", wires, walk.param(matrix + 0j)),)
+
+
+def resize_readout(readout: Readout, device_wires: int) -> None:
+    """Correct the type of a measurement of all wires, once their number is known."""
+    statistic = readout.statistic
+    if readout.wires or statistic.outcomes or statistic.terms:
+        return
+    for output in readout.outputs:
+        length = device_wires if statistic.name == "sample" else 2**device_wires
+        output.aval = output.aval.update(shape=(*output.aval.shape[:-1], length))

@@ -23,6 +23,7 @@ class Traced(jax.core.Tracer):
     """What user code holds in place of an unknown value."""
 
     __slots__ = ("value",)
+    __module__ = "jax.core"  # `qml.math` picks its back end by this name.
 
     def __init__(self, trace: "Tracing", value: Unknown) -> None:
         self._trace = trace

@@ -1,0 +1,81 @@
+"""The entry points that take a user's function."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError
+from peval.frontend import decorate
+from peval.frontend.compilation import Subject, compile_subject
+from peval.frontend.options import parse_options
+from peval.frontend.stages import Stage
+from peval.program import Program
+
+
+def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Decompose to a gate set, letting each rule see the parameters that are constants.
+
+        @qml.qjit(capture=True)
+        @peval.decompose(gate_set={"RZ", "RY", "CNOT"})
+        @qml.qnode(dev)
+        def circuit(x): ...
+
+    `fn` is a QNode, a quantum function or a workflow that calls QNodes. The options are the
+    keywords of `qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and
+    `limits`.
+    """
+    if fn is None:
+        return partial(decompose, **options)
+    _check_callable(fn, "peval.decompose")
+    stage = Stage(options)
+    parse_options(options)  # So that a mistake is reported at the decorator.
+    return decorate.decompose(fn, stage)
+
+
+def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
+    """Compile as `qml.qjit(capture=True)` does, with peval doing the decompositions.
+
+        @peval.qjit
+        @qml.transforms.decompose(gate_set={"RZ", "RY", "CNOT"})
+        @qml.qnode(dev)
+        def circuit(x): ...
+
+    peval sees the whole workflow, so constants that are passed into a QNode are known too.
+    """
+    if fn is None:
+        return partial(qjit, **qjit_options)
+    _check_callable(fn, "peval.qjit")
+    if find_spec("catalyst") is None:
+        message = "peval.qjit needs Catalyst, which is not installed."
+        raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
+    if not qjit_options.pop("capture", True):
+        message = "peval.qjit always captures, and got capture=False."
+        raise PevalError(Code.BAD_OPTION, message, "Leave that option out.")
+    return qml.qjit(decorate.for_qjit(fn), capture=True, **qjit_options)
+
+
+def specialize(
+    fn: Callable[..., Any], *args: Any, static_argnums: int | Iterable[int] = (), **options: Any
+) -> Program:
+    """Specialise a QNode, a workflow or a quantum function, and give the result to look at.
+
+        program = peval.specialize(circuit, 0.3, gate_set={"RZ", "RY", "CNOT"})
+        print(program.resources())
+
+    `args` give the types of the run-time arguments. Those in `static_argnums` are known, and drop
+    out of the program's signature. Options default to those of a decorator on `fn`.
+    """
+    _check_callable(fn, "peval.specialize")
+    return Program(compile_subject(Subject.of(fn, args, static_argnums, options)))
+
+
+def _check_callable(fn: Any, caller: str) -> None:
+    if not callable(fn):
+        raise PevalError(
+            Code.BAD_ARGUMENT,
+            f"{caller} takes a QNode or a function, and got {type(fn).__name__}.",
+            fix="Pass the function itself, and give options by keyword.",
+        )

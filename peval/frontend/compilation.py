@@ -1,0 +1,223 @@
+"""The work of `peval.specialize`: from a function and example arguments to a residual module."""
+
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError
+from peval.core.intervals import bounds, size
+from peval.core.jaxprs import as_jax
+from peval.core.values import Cause, Known, Source, Unknown
+from peval.frontend import decorate
+from peval.frontend.library import Tally
+from peval.frontend.modules import capture_module
+from peval.frontend.options import OWN_KEYWORDS, Options, parse_options
+from peval.frontend.readouts import resize_readout
+from peval.frontend.repairs import session
+from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
+from peval.frontend.workflow import as_stage
+from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
+from peval.ir.walk import map_blocks, nested, reachable
+
+_MAX_INFERRED_WIRES = 2**20
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the user asked to have specialised."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    static: frozenset[int]
+    keywords: Mapping[str, Any]
+
+    @staticmethod
+    def of(
+        function: Any, args: Sequence[Any], static: int | Iterable[int], keywords: Mapping[str, Any]
+    ) -> "Subject":
+        positions = [static] if isinstance(static, int) else list(static)
+        if type(function).__name__ == "QJIT":
+            positions += function.compile_options.static_argnums or ()
+            uses_autograph = function.compile_options.autograph
+            function = function.original_function
+            function = qml.capture.run_autograph(function) if uses_autograph else function
+        positions += getattr(function, "static_argnums", ())
+        for position in positions:
+            if not isinstance(position, int) or not -len(args) <= position < len(args):
+                message = f"static_argnums has {position!r}, and there are {len(args)} arguments."
+                raise PevalError(Code.BAD_ARGUMENT, message, "Count the arguments from 0.")
+        return Subject(function, tuple(args), frozenset(p % len(args) for p in positions), keywords)
+
+    @property
+    def run_time_args(self) -> tuple[Any, ...]:
+        return tuple(arg for i, arg in enumerate(self.args) if i not in self.static)
+
+
+@dataclass(frozen=True)
+class Compilation:
+    subject: Subject
+    captured: Module
+    module: Module
+    """The residual program, in the user's gate set."""
+    options: Options
+    """Those of the outermost decomposition."""
+    tally: Tally
+
+
+def compile_subject(subject: Subject) -> Compilation:
+    function, keywords = subject.function, subject.keywords
+    given = parse_options(keywords)
+    own = {name: value for name, value in keywords.items() if name in OWN_KEYWORDS}
+    decorator = _outermost_stage(function)
+    if decorator is None and isinstance(function, qml.QNode) and len(own) < len(keywords):
+        decorator = Stage({})
+        function = decorate.decompose(function, decorator)
+    limits = parse_options({**decorator.keywords, **keywords}).limits if decorator else given.limits
+
+    def restage(stage: Stage) -> Stage:
+        is_decorator = decorator is not None and stage.keywords == decorator.keywords
+        overrides = keywords if is_decorator and not stage.transform else own
+        return replace(stage, keywords={**stage.keywords, **overrides}) if overrides else stage
+
+    with session():
+        args = [_argument(arg, i in subject.static) for i, arg in enumerate(subject.args)]
+        _check_arity(function, args)
+        captured = capture_module(function, subject.function, args, {}, limits, restage)
+        module, stages = captured.module, captured.stages
+        if decorator is None and (len(own) < len(keywords) or not stages):
+            stages = [Stage(keywords)]
+            module = _inside(stages[0], module)
+        if tracers := [t for t in captured.tracers if isinstance(t, jax.core.Tracer)]:
+            message = f"peval.specialize was called with a traced value, {tracers[0].aval}."
+            raise PevalError(Code.BAD_ARGUMENT, message, "Inside qjit, use peval.decompose.")
+        module = replace(module, in_tree=jax.tree.structure(_as_arrays(subject.run_time_args)))
+        context = new_context(stages[0].options.limits)
+        residual = _on_devices(specialize_module(module, context))
+    return Compilation(subject, module, residual, stages[0].options, context.tally)
+
+
+def _outermost_stage(function: Any) -> Stage | None:
+    """The decomposition that decorates a function last."""
+    if isinstance(function, qml.QNode):
+        stages = [stage for stage in map(as_stage, function.compile_pipeline) if stage]
+        return stages[-1] if stages else _outermost_stage(function.func)
+    decoration = decorate.decoration_of(getattr(function, "ag_unconverted", function))
+    if decoration is None:
+        return None
+    return decoration.stages[-1] if decoration.stages else _outermost_stage(decoration.function)
+
+
+def _inside(stage: Stage, module: Module) -> Module:
+    code = stage_code(stage, replace(module.main, inputs=()))
+    return replace(module, main=Block(module.main.inputs, code, code[0].outputs))
+
+
+def _as_arrays(args: Any) -> Any:
+    """The arguments with `pennylane.numpy` tensors as plain arrays."""
+    return jax.tree.map(lambda x: np.asarray(x) if isinstance(x, np.ndarray) else x, args)
+
+
+def _argument(argument: Any, is_static: bool) -> Any:
+    if is_static:
+        # As JAX arrays, which a loop's index can read.
+        is_array = isinstance(argument, np.ndarray) and argument.dtype.kind in "biufc"
+        return as_jax(Known.of(argument)) if is_array else argument
+    return jax.tree.map(_type_of, argument)
+
+
+def _type_of(leaf: Any) -> jax.ShapeDtypeStruct:
+    if isinstance(leaf, jax.ShapeDtypeStruct):
+        return leaf
+    try:
+        aval = jax.typeof(np.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf)
+    except (TypeError, OverflowError) as error:
+        message = f"A run-time argument must be made of numbers and arrays, and got {leaf!r}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "List it in static_argnums.") from error
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
+
+
+def _check_arity(function: Any, args: Sequence[Any]) -> None:
+    try:
+        inspect.signature(function).bind(*args)
+    except TypeError as error:
+        name = getattr(function, "__name__", "The function")
+        message = f"{name} cannot take {len(args)} arguments: {error}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Give an example of each argument.") from error
+    except ValueError:
+        pass  # It has no signature to check.
+
+
+def flat_arguments(module: Module, args: Sequence[Any]) -> list[Known]:
+    """Run-time arguments, checked against the module's inputs and cast to their types."""
+    try:
+        leaves = module.in_tree.flatten_up_to(tuple(args))
+    except (ValueError, TypeError) as error:
+        raise PevalError(
+            Code.BAD_ARGUMENT,
+            f"The arguments do not match those that the program was specialised for: {error}",
+            fix="Pass the run-time arguments, without the static ones.",
+        ) from error
+    values = []
+    for leaf, variable in zip(leaves, module.main.inputs, strict=True):
+        array, aval = np.asarray(leaf), variable.aval
+        if array.shape != aval.shape or not np.can_cast(array.dtype, aval.dtype, "same_kind"):
+            raise PevalError(
+                Code.BAD_ARGUMENT,
+                f"The argument {variable.origin.name} is {array.dtype}{list(array.shape)}, and "  # type: ignore[union-attr]
+                f"the program takes {aval.dtype}{list(aval.shape)}.",
+                fix="Specialise the function again for these arguments.",
+            )
+        values.append(Known(array.astype(aval.dtype), aval.weak_type))
+    return values
+
+
+def _on_devices(module: Module) -> Module:
+    """Put a bare quantum function on a device, and give wires to a device that names none."""
+    main = module.main
+    inside = list(reachable(main.code))
+    if not any(isinstance(instruction, Kernel) for instruction in inside):
+        if not any(isinstance(instruction, Gate | Measure | Readout) for instruction in inside):
+            return module
+        outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
+        kernel = Kernel(module.name, None, (), None, (), replace(main, inputs=()), outputs)
+        main = Block(main.inputs, [kernel], outputs)
+    return replace(module, main=_with_wires(main))
+
+
+def _with_wires(block: Block) -> Block:
+    return replace(
+        block,
+        code=[_wired(i) if isinstance(i, Kernel) else map_blocks(i, _with_wires) for i in block.code],
+    )
+
+
+def _wired(kernel: Kernel) -> Kernel:
+    if kernel.labels:
+        return kernel
+    labels = _used_wires(kernel.block)
+    for readout in nested(kernel.block.code):
+        if isinstance(readout, Readout):
+            resize_readout(readout, len(labels))
+    for output, result in zip(kernel.outputs, kernel.block.results, strict=True):
+        output.aval = result.aval
+    device = qml.device("lightning.qubit", wires=labels)
+    return replace(kernel, labels=labels, qnode=qml.QNode(lambda: None, device))
+
+
+def _used_wires(block: Block) -> tuple[Hashable, ...]:
+    labels: dict[Hashable, None] = {}
+    for instruction in reachable(block.code):
+        for wire in getattr(instruction, "wires", ()):
+            if not isinstance(wire, Unknown):
+                labels[wire] = None
+            elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
+                labels[possible[-1]] = None
+    numbers = [label for label in labels if type(label) is int and label >= 0]
+    if len(numbers) == len(labels) and max(numbers, default=0) < _MAX_INFERRED_WIRES:
+        return tuple(range(max(numbers, default=0) + 1))
+    return tuple(labels)
