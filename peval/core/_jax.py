@@ -1,5 +1,7 @@
 """The private names of JAX that peval uses. No other module imports from `jax._src`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from jax._src import ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random
@@ -54,3 +56,14 @@ PRIMITIVES: dict[str, Primitive] = {
 
 def current_trace() -> Any:
     return core.trace_ctx.trace
+
+
+@contextmanager
+def quantum_config() -> Iterator[None]:
+    """64-bit mode with static shapes, whatever Catalyst has switched on."""
+    with enable_x64(True), dynamic_shapes(False):
+        yield
+
+
+def is_untraced() -> bool:
+    return current_trace() is core.eval_trace

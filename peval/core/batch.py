@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import jax
 import numpy as np
@@ -71,18 +70,16 @@ def _apply(compute: Compute, operands: Sequence[Array], points: int) -> list[Arr
         aligned = _aligned(compute, operands, points)
         if results := fold_with_numpy(primitive, params, aligned):
             return results
-    elif any(batched) and _is_exact(compute):
+    elif any(batched) and vectorises(compute):
         closed = _vectorised(_Signature.of(compute), points)
         return _arrays(Evaluator(_NO_LIMITS).run(closed, [Known(array) for array in operands]))
 
     varying = [array for array, flag in zip(operands, batched, strict=True) if flag]
     firsts, ranks = distinct(varying or [np.zeros(points)])
-    if len(firsts) <= _MOST_SINGLE_FOLDS:
-        folded = [_fold_at(compute, operands, point) for point in firsts]
-        return [np.stack(column)[ranks] for column in zip(*folded, strict=True)]
-    if primitive in ELEMENTWISE:
+    if primitive in ELEMENTWISE and len(firsts) > _MOST_SINGLE_FOLDS:
         return fold(primitive, params, aligned)
-    return [result[ranks] for result in _mapped(compute, operands, firsts)]
+    folded = [_fold_at(compute, operands, point) for point in firsts]
+    return [np.stack(column)[ranks] for column in zip(*folded, strict=True)]
 
 
 def _aligned(compute: Compute, operands: Sequence[Array], points: int) -> list[Array]:
@@ -97,8 +94,10 @@ def _aligned(compute: Compute, operands: Sequence[Array], points: int) -> list[A
     return [np.broadcast_to(array, (points, *shape)) for array in arrays]
 
 
-def _is_exact(compute: Compute) -> bool:
-    """Whether the order in which the work is done cannot change a bit of the result."""
+def vectorises(compute: Compute) -> bool:
+    """Whether doing all points at once gives the same bits. A sum of floats may be reordered."""
+    if compute.primitive in ELEMENTWISE:
+        return True
     integral = all(v.aval.dtype.kind in "biu" for v in (*compute.inputs, *compute.outputs))
     return compute.primitive in MOVES or (compute.primitive in FIRST_ORDER and integral)
 
@@ -146,15 +145,3 @@ def _vectorised(signature: _Signature, points: int) -> ClosedJaxpr:
     ]
     with eagerly(wide=_needs_x64(compute)):
         return jax.make_jaxpr(jax.vmap(lambda *args: bind(compute, args), tuple(axes)))(*shapes)
-
-
-def _mapped(compute: Compute, operands: Sequence[Array], points: Array) -> list[Array]:
-    """One compiled loop over the points. Unlike `vmap`, it keeps the order of each sum."""
-
-    def at(point: Any, arrays: Sequence[Any]) -> list[Any]:
-        pairs = zip(compute.inputs, arrays, strict=True)
-        return bind(compute, [a if isinstance(v, Known) else a[point] for v, a in pairs])
-
-    with eagerly(wide=_needs_x64(compute)):
-        loop = jax.jit(lambda steps, arrays: jax.lax.map(lambda p: at(p, arrays), steps))
-        return [np.asarray(result) for result in loop(points, list(operands))]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from peval.core.batch import distinct, evaluate
+from peval.core.batch import distinct, evaluate, vectorises
 from peval.core.cuts import is_evaluable, smallest_cut, steps_of
 from peval.core.evaluator import Evaluator
 from peval.core.folding import eagerly
@@ -24,8 +24,8 @@ _MOST_ROOT_POINTS = 2**14
 """Up to this many values of the roots are tried, to rule out points that cannot occur."""
 _MOST_ELEMENTS = 2**25
 """In one array over all points."""
-_MOST_STEPS = 2**18
-"""Of loops in the values' history, over all points."""
+_MOST_STEPS = 2**16
+"""Of the equations and loops that must be run one point at a time, over all points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ class _Slice:
 
     def affordable(self, points: int) -> bool:
         elements = max((variable.aval.size for variable in self.variables), default=0)
-        steps = sum(steps_of(compute) - 1 for compute in definitions(self.inner))
+        steps = sum(steps_of(c) for c in definitions(self.inner) if not vectorises(c))
         return bool(points * elements <= _MOST_ELEMENTS and points * steps <= _MOST_STEPS)
 
 

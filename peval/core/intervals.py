@@ -89,7 +89,9 @@ def _analyse(variable: Unknown, whole: Span, facts: dict[Unknown, _Fact]) -> _Fa
         inputs = [_constant(v) if isinstance(v, Known) else facts.get(v) for v in origin.inputs]
         if not variable.aval.shape and (tabulated := _tabulate(origin, inputs)):
             return tabulated
-        span = _span(origin, [fact and fact.span for fact in inputs])
+        if _is_needless_rounding(origin, facts):
+            return _Fact((0, 0), None, np.array(False))
+        span = _span(origin, [fact.span if fact else None for fact in inputs])
     if span is None or span[0] < whole[0] or span[1] > whole[1]:
         span = whole
     steps = domain or range(span[0], span[1] + 1)
@@ -97,6 +99,26 @@ def _analyse(variable: Unknown, whole: Span, facts: dict[Unknown, _Fact]) -> _Fa
         return _Fact(span)
     table = np.array(steps, variable.aval.dtype)
     return _Fact(span, variable, table) if len(table) > 1 else _Fact(span, None, table[0, ...])
+
+
+def _is_needless_rounding(compute: Compute, facts: dict[Unknown, _Fact]) -> bool:
+    """Whether this is the test `sign(x) != 1 and rem(x, y) != 0` of `x // y`, for an `x` >= 0."""
+
+    def operand(value: Value, name: str, number: int | None = None) -> Value | None:
+        origin = value.origin if isinstance(value, Unknown) else None
+        if not isinstance(origin, Compute) or origin.primitive.name != name:
+            return None
+        last = origin.inputs[-1]
+        matches = number is None or (isinstance(last, Known) and (last.value == number).all())
+        return origin.inputs[0] if matches else None
+
+    if compute.primitive.name != "and" or compute.outputs[0].aval.shape:
+        return False
+    sign, remainder = operand(compute.inputs[0], "ne", 1), operand(compute.inputs[1], "ne", 0)
+    x = sign and operand(sign, "sign")
+    if not (isinstance(x, Unknown) and remainder and x is operand(remainder, "rem")):
+        return False
+    return x in facts and facts[x].span[0] >= 0
 
 
 def _constant(known: Known) -> _Fact | None:
@@ -145,8 +167,8 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
         return given[0][0] * terms, given[0][1] * terms
     if primitive.name == "integer_pow":
         powers = [end ** params["y"] for end in given[0]] if 0 < params["y"] < 64 else None
-        return powers and _extremes(powers + [0] * (given[0][0] < 0 < given[0][1]))
-    if primitive.name == "convert_element_type" and params["new_dtype"] == bool:
+        return _extremes(powers + [0] * (given[0][0] < 0 < given[0][1])) if powers else None
+    if primitive.name == "convert_element_type" and params["new_dtype"].kind == "b":
         return _negation(_equal(given[0], (0, 0)))
     if primitive.name == "not":
         is_signed = compute.outputs[0].aval.dtype.kind == "i"

@@ -72,7 +72,7 @@ def to_jaxpr(
     return ClosedJaxpr(jaxpr, list(constants.values()))
 
 
-def _equation(compute: Compute, operands: list[Any], outvars: list[Var]) -> JaxprEqn:
+def _equation(compute: Compute, operands: list[Any], outvars: list[Var]) -> Any:
     if isinstance(compute, Foreign):
         return compute.equation.replace(invars=operands, outvars=outvars)
     primitive, params = compute.primitive, dict(compute.params)

@@ -176,7 +176,8 @@ def _reshape(x: Array, *, new_sizes: Any, dimensions: Any, **_: Any) -> Any:
 
 
 def _slice(x: Array, *, start_indices: Any, limit_indices: Any, strides: Any) -> Any:
-    return x[(*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)]
+    window: Any = (*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)
+    return x[window]
 
 
 def _window(x: Array, starts: Sequence[Array], sizes: Sequence[int]) -> tuple[Any, ...]:

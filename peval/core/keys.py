@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from peval.core._jax import PRIMITIVES
 from peval.core.folding import eagerly
@@ -13,7 +14,7 @@ WRAP = PRIMITIVES["random_wrap"]
 
 def is_key(data: Any) -> bool:
     dtype = getattr(data, "dtype", None)
-    return dtype is not None and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+    return dtype is not None and jnp.issubdtype(dtype, jax.dtypes.prng_key)
 
 
 def is_constant(value: Value) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr
 
@@ -117,7 +118,7 @@ def _checked(data: Any, aval: Any, position: int) -> Any:
             given = np.asarray(data)
         except (TypeError, ValueError) as error:
             raise refusal("is not an array of concrete numbers") from error
-        if not (given.dtype == bool or jax.dtypes.issubdtype(given.dtype, np.number)):
+        if not (given.dtype == bool or jnp.issubdtype(given.dtype, np.number)):
             raise refusal("is not an array of numbers that fit it")
         # JAX itself rounds Python floats, and numpy's too in 32-bit mode.
         rounds = not (hasattr(data, "dtype") and enable_x64.value)
@@ -134,7 +135,7 @@ def _cast(given: Array, dtype: Any, rounds: bool) -> Array | None:
         cast = given.astype(dtype)
         if given.dtype == dtype:
             return cast
-        if rounds and given.dtype.kind in "fc" and jax.dtypes.issubdtype(dtype, np.inexact):
+        if rounds and given.dtype.kind in "fc" and jnp.issubdtype(dtype, np.inexact):
             stays_real = cast.dtype.kind == "c" or not given.imag.any()
             kept = stays_real and (np.isfinite(cast) == np.isfinite(given)).all()
         else:

@@ -34,7 +34,8 @@ class Region:
     ) -> Region:
         with evaluator.scope(closed=closed) as code:
             results = evaluator.run(jaxpr, args, site)
-            pairs = zip(results, getattr(jaxpr, "jaxpr", jaxpr).outvars, strict=True)
+            outvars = jaxpr.outvars if isinstance(jaxpr, Jaxpr) else jaxpr.jaxpr.outvars
+            pairs = zip(results, outvars, strict=True)
             return Region(code, [evaluator.conform(result, var.aval) for result, var in pairs])
 
     @property
