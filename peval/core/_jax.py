@@ -21,6 +21,7 @@ from jax._src.lax import (
 from jax._src.lax.control_flow import conditionals
 from jax._src.linear_util import DebugInfo
 from jax.extend.core import Primitive
+from jax.lax import gather_p
 
 __all__ = [
     "PRIMITIVES",
@@ -50,7 +51,7 @@ PRIMITIVES: dict[str, Primitive] = {
     for module in _MODULES
     for member in vars(module).values()
     if isinstance(member, Primitive)
-}
+} | {"gather": gather_p}
 """JAX's own primitives, by name. Other libraries reuse names, so compare the objects."""
 
 
@@ -60,9 +61,13 @@ def current_trace() -> Any:
 
 @contextmanager
 def quantum_config() -> Iterator[None]:
-    """64-bit mode with static shapes, whatever Catalyst has switched on."""
-    with enable_x64(True), dynamic_shapes(False):
-        yield
+    """64-bit mode with static shapes and JAX's own gather, whatever Catalyst has put in place."""
+    patched, slicing.gather_p = slicing.gather_p, gather_p
+    try:
+        with enable_x64(True), dynamic_shapes(False):
+            yield
+    finally:
+        slicing.gather_p = patched
 
 
 def is_untraced() -> bool:

@@ -28,16 +28,21 @@ from peval.ir.nodes import Block, Body, Decision, Instruction
 _ROLLED_SIZE = 48
 """From this many run-time numbers on, a template's loops are traced, and not unrolled."""
 
+_HOPELESS = 8
+"""`optimize` does not try a rule whose declared cost is this many times the best one's."""
+
 
 class Budget(NamedTuple):
     """What is left for the rules below this point. `None` is no limit."""
 
     work_wires: int | None
     expansions: int | None
+    searches: bool = True
+    """False inside a rule that is only on trial, which keeps the search from multiplying."""
 
-    def after(self, route: Route) -> Budget:
-        free, left = self
-        return Budget(free and free - route.work_wires, left and left - 1)
+    def after(self, route: Route, on_trial: bool = False) -> Budget:
+        free, left, searches = self
+        return Budget(free and free - route.work_wires, left and left - 1, searches and not on_trial)
 
 
 class Request(NamedTuple):
@@ -188,7 +193,7 @@ class Library:
         failure, notes = None, []
         for route, optional in self._candidates(request, lambda: best is not None):
             try:
-                body = self._follow(route, request, needs)
+                body = self._follow(route, request, needs, optional)
             except PevalError as error:
                 error.chain = (f"{kind.name} ({route.rule.name})", *error.chain)
                 fatal = isinstance(error, UserRuleError) or error.code is Code.LIMIT
@@ -219,23 +224,25 @@ class Library:
         yield from ((route, True) for route in exact)
         if self.accepts(request.kind) and (request.kind.num_wires == 1 or not is_special(request.params)):
             return
-        routes = self.routes(request)
         first = None
-        for position, route in enumerate(routes):
+        for position, route in enumerate(self.routes(request)):
             if first is None:
-                yield route, succeeded()
+                if route.is_ordinary or not succeeded():
+                    yield route, self.accepts(request.kind)
                 first = route if succeeded() else None
-            elif route.children and route.is_solved:
+            elif route.children and route.is_ordinary:
                 # Tape mode breaks ties its own way, so run each tied rule that may differ.
                 tied = route.cost == first.cost and not (route.is_exact and first.is_exact)
-                if tied or (optimize and position < self.options.limits.search):
+                searched = request.budget.searches and position < self.options.limits.search
+                if tied or (optimize and searched and route.cost <= _HOPELESS * first.cost):
                     yield route, True
 
-    def _follow(self, route: Route, request: Request, needs: Needs) -> Body:
+    def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
         kind = request.kind
         self.tally.retraces += 1
         run = self._run(partial(apply_rule, route.rule), route.is_users, route.rule.name, request)
-        code, below = self._lower(self, run.block, request.budget.after(route))
+        budget = request.budget.after(route, on_trial and self.options.optimize)
+        code, below = self._lower(self, run.block, budget)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
         below.sensitive = bool(unknown) and (below.sensitive or route.is_users or run.asked)
         needs.add(below)

@@ -52,6 +52,11 @@ class Route:
         return self.cost < _WISHFUL
 
     @property
+    def is_ordinary(self) -> bool:
+        """Whether it reaches the gate set with no last resort, such as a measurement."""
+        return self.cost < _UNASKED_MEASUREMENT
+
+    @property
     def is_exact(self) -> bool:
         """Whether the declared cost is the real one, whatever the values."""
         exact = self.rule.exact_resources and not self.is_users
