@@ -1,1 +1,6 @@
-"""Value-aware decomposition rules."""
+"""Decomposition rules that emit a smaller circuit when they know their angle."""
+
+from peval.core.approximation import declare_error
+from peval.rules._phase_gradient import phase_gradient, prepare_phase_gradient
+
+__all__ = ["declare_error", "phase_gradient", "prepare_phase_gradient"]
