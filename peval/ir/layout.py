@@ -1,0 +1,100 @@
+"""Choosing the shape of the code that a back end gets. Every shape runs the same gates in order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.limits import Limits
+from peval.ir.inline import inline, inlined_size, repeated_bodies, takes_allocated
+from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
+from peval.ir.relabel import relabel
+from peval.ir.walk import map_blocks, nested
+
+LAYOUTS = ("auto", "flat", "shared", "table")
+
+FLAT_SIZE = 200
+"""Up to this many instructions, `auto` is flat: a table would take as long to compile."""
+CAUTIOUS_FLAT_SIZE = 1000
+"""The same where a pass may follow unseen, and would lose the gates that a table hides."""
+MOST_INSTRUCTIONS = 1_000_000
+"""Catalyst needs many minutes and gigabytes for this many."""
+
+
+def lay_out(
+    module: Module, layout: str, limits: Limits, *, sees_workflow: bool
+) -> tuple[Module, tuple[str, ...]]:
+    """The module in a layout, and for each QNode a sentence that says which one and why.
+
+    `sees_workflow` says that no derivative or pass follows, other than those in the module.
+    """
+    if layout not in LAYOUTS:
+        message = f"There is no layout {layout!r}."
+        raise PevalError(Code.BAD_OPTION, message, f"Use one of {', '.join(LAYOUTS)}.")
+    planner = _Planner(layout, limits, FLAT_SIZE if sees_workflow else CAUTIOUS_FLAT_SIZE)
+    has_floats = any(
+        np.dtype(v.aval.dtype).kind not in "biu"
+        for v in module.main.inputs
+        if isinstance(v.aval.dtype, np.dtype)
+    )
+    derivative = "it could be differentiated" if has_floats and not sees_workflow else ""
+    if any(isinstance(instruction, Kernel) for instruction in nested(module.main.code)):
+        main = planner.workflow(module.main, derivative)
+    else:
+        main = planner.circuit(module.name, module.main, (), derivative, None)
+    return replace(module, main=main), tuple(planner.sentences)
+
+
+class _Planner:
+    """`derivative` is the reason why some code may have no functions, or is empty."""
+
+    def __init__(self, layout: str, limits: Limits, flat_size: int) -> None:
+        self._layout = layout
+        self._limits = limits
+        self._flat_size = flat_size
+        self.sentences: list[str] = []
+
+    def workflow(self, block: Block, derivative: str) -> Block:
+        return replace(block, code=[self._step(step, derivative) for step in block.code])
+
+    def _step(self, step: Instruction, derivative: str) -> Instruction:
+        if isinstance(step, Kernel):
+            block = step.block
+            if step.labels != tuple(range(len(step.labels))):
+                index = {label: position for position, label in enumerate(step.labels)}
+                block = replace(block, code=relabel(block.code, index))
+            block = self.circuit(step.name, block, step.passes, derivative, step.site)
+            return replace(step, block=block)
+        if isinstance(step, Wrapped) and step.differentiates:
+            derivative = "it is differentiated"
+        return map_blocks(step, lambda block: self.workflow(block, derivative))
+
+    def circuit(
+        self, name: str, block: Block, passes: tuple[str, ...], derivative: str, site: Site | None
+    ) -> Block:
+        layout, reason = self._choose(block, passes)
+        functions: set[Body] = set()
+        if layout != "flat" and derivative:
+            reason += f"; it has no functions, because {derivative}"
+        elif layout != "flat":
+            functions = repeated_bodies(block.code)
+        if (size := inlined_size(block.code, functions)) > MOST_INSTRUCTIONS:
+            raise PevalError(
+                Code.LIMIT,
+                f"{name} would have {size:,} instructions in the {layout} layout ({reason}), "
+                f"and the most is {MOST_INSTRUCTIONS:,}.",
+                fix='Use layout="table", or write what repeats as a qml.for_loop.',
+                site=site,
+            )
+        self.sentences.append(f"{name} has the {layout} layout, {reason}.")
+        return inline(block, lambda c: c.body in functions and not takes_allocated(c), self._limits)
+
+    def _choose(self, block: Block, passes: tuple[str, ...]) -> tuple[str, str]:
+        if self._layout != "auto":
+            return self._layout, "as asked"
+        if passes:
+            return "flat", f"so that {', '.join(passes)} can see every gate"
+        size = inlined_size(block.code)
+        if size <= self._flat_size:
+            return "flat", f"as it has at most {self._flat_size:,} instructions"
+        return "table", f"as flat would take {size:,} instructions"
