@@ -39,7 +39,12 @@ def qnode(circuit, wires, device="lightning.qubit", **keywords):
 def undecomposed(circuit, wires, *args):
     """The result of the circuit as it is written, on default.qubit."""
     with jax.experimental.enable_x64():
-        return qnode(circuit, wires, "default.qubit", mcm_method="tree-traversal" if _measures(circuit, args) else None)(*args)
+        return qnode(
+            circuit,
+            wires,
+            "default.qubit",
+            mcm_method="tree-traversal" if _measures(circuit, args) else None,
+        )(*args)
 
 
 def _measures(circuit, args):

@@ -192,7 +192,9 @@ def _on_devices(module: Module) -> Module:
 def _with_wires(block: Block) -> Block:
     return replace(
         block,
-        code=[_wired(i) if isinstance(i, Kernel) else map_blocks(i, _with_wires) for i in block.code],
+        code=[
+            _wired(i) if isinstance(i, Kernel) else map_blocks(i, _with_wires) for i in block.code
+        ],
     )
 
 

@@ -56,7 +56,9 @@ def decompose(function: Any, stage: Stage) -> Any:
             if bound.tape_transform is None:
                 raise out_of_order(transform_name(bound))
             decoration = Decoration(function.func, (), obstacle=transform_name(bound))
-            return tape_transform(stage)(private.with_pipeline(function, _wrapper(decoration), earlier))
+            return tape_transform(stage)(
+                private.with_pipeline(function, _wrapper(decoration), earlier)
+            )
     stages = [as_stage(bound) or early_stage(bound) for bound in earlier]
     return _restaged(function, [*stages, stage], [])
 
@@ -99,7 +101,9 @@ def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwarg
         return _compile(decoration, call, args, kwargs)
     function = partial(call, *args, **kwargs)
     for stage in decoration.stages:
-        function = stage.transform(function) if stage.transform else partial(run_eagerly, stage, function)
+        function = (
+            stage.transform(function) if stage.transform else partial(run_eagerly, stage, function)
+        )
     return function()
 
 

@@ -124,7 +124,9 @@ def _is_constant(op: Any) -> bool:
     def is_plain(value: Any) -> bool:
         if isinstance(value, jax.core.Tracer) or getattr(value, "requires_grad", False):
             return False
-        return qml.math.get_interface(value) in ("numpy", "jax", "scipy") or isinstance(value, np.ndarray)
+        return qml.math.get_interface(value) in ("numpy", "jax", "scipy") or isinstance(
+            value, np.ndarray
+        )
 
     is_special = isinstance(op, (*_UNTOUCHED, qml.ops.Conditional))
     return not is_special and all(map(is_plain, op.data))

@@ -14,15 +14,15 @@ from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
 from peval.frontend import _pennylane as private
-from peval.frontend.stock_rules import apply_rule, legacy_route
 from peval.frontend.costs import Cost, Costs
 from peval.frontend.exact import exact_routes, is_special
 from peval.frontend.forms import Form
-from peval.frontend.labels import LabelRead
+from peval.frontend.labels import Comparisons, LabelRead
 from peval.frontend.options import Options
 from peval.frontend.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
 from peval.frontend.routes import Route, Router, UserRuleError
 from peval.frontend.sites import raising_site
+from peval.frontend.stock_rules import apply_rule, legacy_route
 from peval.ir.nodes import Block, Body, Decision, Instruction
 
 _ROLLED_SIZE = 48
@@ -42,7 +42,9 @@ class Budget(NamedTuple):
 
     def after(self, route: Route, on_trial: bool = False) -> Budget:
         free, left, searches = self
-        return Budget(free and free - route.work_wires, left and left - 1, searches and not on_trial)
+        return Budget(
+            free and free - route.work_wires, left and left - 1, searches and not on_trial
+        )
 
 
 class Request(NamedTuple):
@@ -222,7 +224,9 @@ class Library:
         optimize = self.options.optimize
         exact = exact_routes(request.kind, request.params, self.costs) if optimize else []
         yield from ((route, True) for route in exact)
-        if self.accepts(request.kind) and (request.kind.num_wires == 1 or not is_special(request.params)):
+        if self.accepts(request.kind) and (
+            request.kind.num_wires == 1 or not is_special(request.params)
+        ):
             return
         first = None
         for position, route in enumerate(self.routes(request)):
@@ -265,13 +269,14 @@ class Library:
         if not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in shown:
             if run := _succeeds(partial(attempt, shown, keeps_loops=True)):
                 return run
+        compared = Comparisons()
         try:
-            return attempt(shown)
+            return attempt(shown, compared=compared)
         except Exception as error:
             if Hidden.SLOT in shown and not isinstance(error, (*NEEDS_VALUE, PevalError)):
-                # It may only have tripped over a slot, in `wires[0] + 1` for example.
+                # It may only have tripped over a slot: in `wires[0] + 1` or `wires.index(3)`.
                 labels = tuple(2**30 + i if w is Hidden.SLOT else w for i, w in enumerate(shown))
-                if is_users or _succeeds(partial(attempt, labels)):
+                if is_users or compared.labels or _succeeds(partial(attempt, labels)):
                     raise LabelRead from error
             has_arrays = any(isinstance(v, Known) and np.ndim(v.value) for v in params)
             if is_users and has_arrays and isinstance(error, AttributeError):
@@ -289,7 +294,9 @@ class Library:
         ):
             fix = "Raise num_work_wires: with more work wires it has a route."
         gates = ", ".join(self.options.gate_set or ())
-        return PevalError(Code.NO_ROUTE, f"No rule takes {kind.name} to the gates {{{gates}}}.", fix)
+        return PevalError(
+            Code.NO_ROUTE, f"No rule takes {kind.name} to the gates {{{gates}}}.", fix
+        )
 
 
 def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:

@@ -91,7 +91,9 @@ def _capture(
         def open_leaf(path: Any, leaf: Any) -> Any:
             if not _is_run_time(leaf):
                 return leaf
-            cause = Cause(Source.ARGUMENT, name + jax.tree_util.keystr(path), site, position=position)
+            cause = Cause(
+                Source.ARGUMENT, name + jax.tree_util.keystr(path), site, position=position
+            )
             variable = Unknown(capture.tracing.type_of(leaf), cause)
             inputs[variable] = leaf
             return capture.tracing.wrap(variable)
@@ -123,7 +125,9 @@ def _names(function: Any) -> Iterator[str]:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
-    yield from (p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    yield from (
+        p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    )
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
     yield from (f"{rest}[{position}]" for position in range(2**31))
 
@@ -134,6 +138,8 @@ def _definition(function: Any) -> Site | None:
         return None
     # `co_firstlineno` is that of the first decorator.
     lines = range(code.co_firstlineno, code.co_firstlineno + 100)
-    is_def = (n for n in lines if linecache.getline(code.co_filename, n).lstrip().startswith("def "))
+    is_def = (
+        n for n in lines if linecache.getline(code.co_filename, n).lstrip().startswith("def ")
+    )
     line = code.co_firstlineno if code.co_name == "<lambda>" else next(is_def, code.co_firstlineno)
     return Site(code.co_filename, line)

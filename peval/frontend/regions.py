@@ -91,7 +91,9 @@ class Rewrites:
         if len(set(own)) < len(own) and not issubclass(gate.kind.base_class, qml.ops.CompositeOp):
             raise WireError("its wires must differ.")
         with self._evaluator.scope(closed=True), capture.frame() as code:
-            op = gate.kind.build([capture.tracing.wrap(v) for v in params], [labels[i] for i in own])
+            op = gate.kind.build(
+                [capture.tracing.wrap(v) for v in params], [labels[i] for i in own]
+            )
             qml.QueuingManager.append(op)
             for m in modifiers:
                 if m is None:

@@ -58,8 +58,16 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
     module = private.module
     repairs: list[tuple[Any, str, Callable[[Any], Any]]] = [
         (qml.QNode, "__call__", _sent_to(workflow.capture_qnode)),
-        (module("control_flow.for_loop").ForLoopCallable, "__call__", _sent_to(control_flow.for_loop)),
-        (module("control_flow.while_loop").WhileLoopCallable, "__call__", _sent_to(control_flow.while_loop)),
+        (
+            module("control_flow.for_loop").ForLoopCallable,
+            "__call__",
+            _sent_to(control_flow.for_loop),
+        ),
+        (
+            module("control_flow.while_loop").WhileLoopCallable,
+            "__call__",
+            _sent_to(control_flow.while_loop),
+        ),
         (module("ops.op_math.condition").CondCallable, "__call__", _sent_to(control_flow.cond)),
         (module("ops.mid_measure.mid_measure"), "_measure_impl", _measure),
         (module("ops.mid_measure.pauli_measure"), "_pauli_measure_impl", _measure),
@@ -190,7 +198,9 @@ def _looks_enabled() -> bool:
 
 def _holds_regions(capture: Capture) -> bool:
     queue = qml.QueuingManager.active_context()
-    return not capture.is_rule and (queue is capture or isinstance(queue, control_flow.ModifierQueue))
+    return not capture.is_rule and (
+        queue is capture or isinstance(queue, control_flow.ModifierQueue)
+    )
 
 
 def _transformed(function: Any, transform: Any, *targs: Any, **tkwargs: Any) -> Any:
@@ -219,5 +229,8 @@ def _source(code: Any) -> str:
 
 
 _INSPECT = SimpleNamespace(
-    **{**vars(inspect), "getsource": lambda function: _source(getattr(function, "__code__", function))}
+    **{
+        **vars(inspect),
+        "getsource": lambda function: _source(getattr(function, "__code__", function)),
+    }
 )

@@ -135,7 +135,9 @@ class _Replay:
             return list(qml.cond(selector, others[0], first)())
         if not others:
             return first()
-        tests = [(lax.eq(selector, lax.full_like(selector, k)), arm) for k, arm in enumerate(others, 1)]
+        tests = [
+            (lax.eq(selector, lax.full_like(selector, k)), arm) for k, arm in enumerate(others, 1)
+        ]
         return list(qml.cond(*tests[0], first, tests[1:])())
 
     def _kernel(self, kernel: Kernel, env: Env) -> Sequence[Any]:
@@ -164,7 +166,9 @@ class _Replay:
         arguments = self._read(env, [*wrapped.arguments, *free])
         options = {"argnums": list(params["argnums"]), "method": params["method"], "h": params["h"]}
         if name in ("vjp", "jvp"):
-            result = getattr(qml, name)(function, arguments, self._read(env, wrapped.extras), **options)
+            result = getattr(qml, name)(
+                function, arguments, self._read(env, wrapped.extras), **options
+            )
         else:
             derivative = "grad" if params.get("scalar_out") else name
             result = getattr(qml, derivative)(function, **options)(*arguments)
@@ -208,7 +212,9 @@ def _readout(readout: Readout, statistic: Any, params: list[Any], wires: list[An
 
     def term(part: Any) -> Any:
         product = combine(qml.prod, [factor(f) for f in part.factors])
-        return product if part.coefficient is None else qml.s_prod(params[part.coefficient], product)
+        return (
+            product if part.coefficient is None else qml.s_prod(params[part.coefficient], product)
+        )
 
     measure = getattr(qml, statistic.name)
     if statistic.terms:

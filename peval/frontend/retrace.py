@@ -48,13 +48,14 @@ def retrace(
     params: Sequence[Value],
     shown: Shown,
     *,
+    compared: Comparisons | None = None,
     keeps_loops: bool = False,
     jax_arrays: bool = False,
 ) -> Retrace:
     """Record `action(operator)`."""
     capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
     values = tuple(map(_parameter, params))
-    compared = Comparisons()
+    compared = compared or Comparisons()
     variables, labels = [], []
     for position, label in enumerate(shown):
         if isinstance(label, Hidden):

@@ -237,7 +237,9 @@ class Specializer(Interpreter):
 
         def emit(case: Sequence[Known]) -> None:
             env = dict(zip(variables, case, strict=True))
-            self.gate(Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.site))
+            self.gate(
+                Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.site)
+            )
 
         if choice.count == 1:
             emit(choice.cases[0])

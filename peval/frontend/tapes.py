@@ -72,7 +72,9 @@ class _Expander(Inliner):
             return
         params = [value.concrete() for value in gate.params]  # type: ignore[union-attr]
         op = gate.kind.build(params, self._labels(gate.wires))
-        self.operators.append(op if self._condition is None else qml.ops.Conditional(self._condition, op))
+        self.operators.append(
+            op if self._condition is None else qml.ops.Conditional(self._condition, op)
+        )
 
     def measure(self, measure: Measure) -> Sequence[Value]:
         if self._condition is not None:

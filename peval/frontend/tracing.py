@@ -14,6 +14,7 @@ from jax.extend.core import Primitive
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.jaxprs import as_jax
+from peval.core.keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.sites import user_site
@@ -94,7 +95,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
             self.is_used = True
             return data.value
         if not isinstance(data, jax.core.Tracer):
-            return Known.of(data)
+            return self.evaluator.constant(data, data.aval) if is_key(data) else Known.of(data)
         if id(data) not in self.enclosing:
             cause = Cause(Source.ARGUMENT, "a value traced outside the function", user_site())
             self.enclosing[id(data)] = Unknown(self.type_of(data), cause), data

@@ -150,7 +150,9 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
     def build() -> Any:
         block, tree = _enclose(capture, function)
         inside = list(nested(block.code))
-        if any(isinstance(i, Gate) for i in inside) and not any(isinstance(i, Kernel) for i in inside):
+        if any(isinstance(i, Gate) for i in inside) and not any(
+            isinstance(i, Kernel) for i in inside
+        ):
             if not can_run_early(bound):
                 name = transform_name(bound)
                 message = f"The transform {name} is applied to a quantum function."

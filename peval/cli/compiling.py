@@ -1,0 +1,123 @@
+"""From a target on the command line to its specialised program."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from peval.cli.loading import Reference
+from peval.cli.parsing import ArrayType, parse_argument, parse_gate_set
+from peval.cli.target import Target
+from peval.cli.terminal import working
+from peval.core.errors import Code, PevalError, PevalWarning
+
+if TYPE_CHECKING:
+    from peval.frontend.compilation import Compilation
+    from peval.program import Program
+
+
+@dataclass(frozen=True)
+class Compiled:
+    compilation: "Compilation"
+    program: "Program"
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """What the program's methods take."""
+        return self.compilation.subject.run_time_args
+
+
+def compile_target(target: Target, needs_values: bool = False) -> Compiled:
+    """Specialise a target. `needs_values` is for a command that runs it, and so rejects types."""
+    # What can be checked without PennyLane is checked before it loads, which takes seconds.
+    reference = Reference.parse(target.function)
+    options = None if target.options is None else Reference.parse(target.options)
+    values = [parse_argument(argument.text) for argument in target.arguments]
+    gate_set = {} if target.gate_set is None else {"gate_set": parse_gate_set(target.gate_set)}
+
+    with working(f"Loading {reference}"):
+        # Imported first, so that no file beside the user's can stand in for one that they import.
+        import jax
+
+        from peval.frontend.compilation import Subject, compile_subject
+        from peval.program import Program
+
+        function = reference.load()
+        keywords = {**(_load_options(options) if options else {}), **gate_set, **target.overrides}
+    if not callable(function):
+        message = f"{reference} is of type {type(function).__name__}, and not a function."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Name a QNode or a function.")
+    names = _parameter_names(getattr(function, "original_function", function), reference, values)
+    args = [
+        jax.ShapeDtypeStruct(value.shape, value.dtype) if isinstance(value, ArrayType) else value
+        for value in values
+    ]
+    static = [position for position, argument in enumerate(target.arguments) if argument.is_static]
+    subject = Subject.of(function, args, static, keywords)
+    for position, (name, value) in enumerate(zip(names, values, strict=True)):
+        _check_argument(name, value, position in subject.static, needs_values)
+    with working(f"Specialising {reference}"):
+        compilation = compile_subject(subject)
+    _warn_without_gate_set(compilation)
+    return Compiled(compilation, Program(compilation))
+
+
+def _load_options(reference: Reference) -> Mapping[str, Any]:
+    options = reference.load()
+    if not isinstance(options, Mapping) or not all(isinstance(key, str) for key in options):
+        message = f"{reference} is not a dict of options."
+        raise PevalError(Code.BAD_OPTION, message, 'Name one such as {"gate_set": {"RZ", "CNOT"}}.')
+    return options
+
+
+def _parameter_names(function: Any, reference: Reference, values: Sequence[Any]) -> list[str]:
+    """The parameter that each value goes to, once it is checked that they fit the function."""
+    numbered = [f"number {position + 1}" for position in range(len(values))]
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return numbered
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    called = f"{reference.name}({', '.join(p.name for p in positional)})"
+    if missing := [p.name for p in positional[len(values) :] if p.default is p.empty]:
+        message = f"{called} has no value for {', '.join(missing)}."
+        fix = "Give each argument, in order, with --arg or --static."
+    elif len(values) > len(positional) and all(p.kind is not p.VAR_POSITIONAL for p in parameters):
+        message = f"{called} is given more arguments than it takes: {len(values)}."
+        fix = "Give one --arg or --static for each parameter, and write an array as [1,2]."
+    elif named := [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty]:
+        message = f"{called} has no value for the keyword {', '.join(named)}."
+        fix = "Give it a default, or name a functools.partial that sets it."
+    else:
+        return [p.name for p in positional[: len(values)]] + numbered[len(positional) :]
+    raise PevalError(Code.BAD_ARGUMENT, message, fix)
+
+
+def _check_argument(name: str, value: Any, is_static: bool, needs_value: bool) -> None:
+    import jax
+
+    if isinstance(value, ArrayType):
+        if is_static or needs_value:
+            reason = "a static argument" if is_static else "this command"
+            message = f"The argument {name} is only a type, and {reason} needs a value."
+            raise PevalError(Code.BAD_ARGUMENT, message, "Give a literal or a .npy file.")
+    elif not is_static and not all(map(_is_numeric, jax.tree.leaves(value))):
+        message = f"The argument {name} is {value!r}, and only numbers can wait for run time."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Give it with --static.")
+
+
+def _is_numeric(leaf: Any) -> bool:
+    return isinstance(leaf, int | float | complex) or hasattr(leaf, "dtype")
+
+
+def _warn_without_gate_set(compilation: "Compilation") -> None:
+    """Counts of a circuit that nothing decomposed would pass most budgets."""
+    from peval.frontend.options import parse_options
+    from peval.ir.nodes import Gate
+    from peval.ir.walk import reachable
+
+    is_default = compilation.options.gate_set == parse_options({}).gate_set
+    if is_default and any(isinstance(i, Gate) for i in reachable(compilation.module.main.code)):
+        message = "No gate set is given, so PennyLane's gates stay. Use --gate-set or --options."
+        warnings.warn(message, PevalWarning, stacklevel=1)

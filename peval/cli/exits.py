@@ -1,0 +1,13 @@
+"""How the command ends."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """The exit codes other than 0. docs/cli.md lists them."""
+
+    CHECK_FAILED = 1
+    USAGE = 2
+    NOT_COMPILED = 3
+    USER_CODE = 4
+    BROKEN_PIPE = 141

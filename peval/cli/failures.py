@@ -1,0 +1,90 @@
+"""Turning exceptions and warnings into messages and exit codes."""
+
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from peval.cli.exits import Status
+from peval.cli.terminal import complain, write
+from peval.core.errors import Code, PevalError
+
+_USAGE_CODES = (Code.BAD_ARGUMENT, Code.BAD_OPTION, Code.UNKNOWN_GATE)
+_COMMAND_LIBRARIES = ("typer", "click")
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Run a command, and end any failure with a message and its exit code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would report the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(Status.BROKEN_PIPE) from None
+    except (Exception, SystemExit) as error:
+        is_users = bool(_user_frames(error))
+        if type(error).__module__.startswith(_COMMAND_LIBRARIES) and not is_users:
+            raise
+        raise typer.Exit(_report(error, is_users)) from None
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    complain("warning", str(message))
+
+
+def _report(error: BaseException, is_users: bool) -> Status:
+    if isinstance(error, PevalError):
+        if error.code in _USAGE_CODES:
+            place = f"{error.site}: " if error.site else ""
+            complain("error", " ".join(f"{place}{error.message} {error.fix}".splitlines()).strip())
+            return Status.USAGE
+        if error.code is Code.RULE_RAISED and error.__cause__ and _user_frames(error.__cause__):
+            _show_traceback(error.__cause__)
+        complain("error", str(error))
+        return Status.NOT_COMPILED
+    if is_users or isinstance(error, SyntaxError):
+        _show_traceback(error)
+        if isinstance(error, SystemExit):
+            complain("error", 'The file exits. Put that under `if __name__ == "__main__":`.')
+        return Status.USER_CODE
+    write("".join(traceback.format_exception(error)), stream=sys.stderr)
+    return Status.NOT_COMPILED
+
+
+def _show_traceback(error: BaseException) -> None:
+    """Print the user's frames, after those of the user's exceptions that led to this one."""
+    parts: list[str] = []
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        seen.append(link)
+        frames = _user_frames(link)
+        if frames or link is error:
+            header = ["Traceback (most recent call last):\n"] if frames else []
+            parts.append("".join(header + frames.format() + traceback.format_exception_only(link)))
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    styles = {r'^  File ".*': "cyan", r"^\w[\w.]*(Error|Exception)\b": "bold red"}
+    write("\nThat led to:\n\n".join(reversed(parts)), styles, sys.stderr)
+
+
+def _user_frames(error: BaseException) -> traceback.StackSummary:
+    from peval.frontend.sites import is_library
+
+    frames = [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not is_library(frame)
+        and frame.f_globals.get("__name__", "").partition(".")[0] not in _COMMAND_LIBRARIES
+    ]
+    # Other installed packages are not the user's, unless the target is itself installed.
+    local = [f for f in frames if "site-packages" not in Path(f[0].f_code.co_filename).parts]
+    return traceback.StackSummary.extract(iter(local or frames))

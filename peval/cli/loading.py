@@ -1,0 +1,126 @@
+"""Finding the object that `FILE.py:NAME` or `module:NAME` names."""
+
+import difflib
+import hashlib
+import importlib
+import importlib.util
+import os
+import re
+import sys
+from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from peval.core.errors import Code, PevalError
+
+_DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+_MOST_NAMES = 8
+
+
+@dataclass(frozen=True)
+class Reference:
+    source: str
+    """A file or a module, as the user wrote it."""
+    name: str
+    path: Path | None
+    """The file, found before any code of the user's can change the working folder."""
+
+    @staticmethod
+    def parse(text: str) -> "Reference":
+        source, _, name = text.rpartition(":")  # The last colon: a path may hold others.
+        if not source or not _DOTTED_NAME.fullmatch(name):
+            raise _wrong(f"{text!r} does not name an object.", "Write FILE.py:NAME or module:NAME.")
+        if _DOTTED_NAME.fullmatch(source) and not source.endswith(".py"):
+            return Reference(source, name, None)
+        path = Path(os.path.expanduser(source))
+        if not os.path.isfile(path):
+            siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+            scripts = [sibling for sibling in siblings if sibling.endswith(".py")]
+            raise _wrong(f"There is no file {source!r}.", suggestion(path.name, scripts))
+        if not os.access(path, os.R_OK):
+            raise _wrong(f"{source!r} cannot be read.", "Check its permissions.")
+        return Reference(os.fspath(path), name, path.resolve())
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.name}"
+
+    def load(self) -> Any:
+        # A script that reads its own command line must not see peval's.
+        command_line, sys.argv = sys.argv, [self.source]
+        try:
+            found: Any = _run_file(self.path, self.source) if self.path else _import(self.source)
+        finally:
+            sys.argv = command_line
+        for part in self.name.split("."):
+            if not hasattr(found, part):
+                raise _wrong(f"{self.source} has no {self.name!r}.", _names_in(found, part))
+            found = getattr(found, part)
+        return found
+
+
+def _import(name: str) -> ModuleType:
+    _search_first(Path.cwd())
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # The module is there, and one of its own imports is not.
+        raise _wrong(f"There is no module {name!r}.", "For a file, write FILE.py:NAME.") from None
+
+
+def _run_file(path: Path, shown_as: str) -> ModuleType:
+    """Run a file once, as Python runs a script, but under a name other than `__main__`."""
+    _search_first(path.parent)
+    name = _module_name(path)
+    if name in sys.modules:
+        return sys.modules[name]
+    loader = SourceFileLoader(name, os.fspath(path))
+    spec = importlib.util.spec_from_loader(name, loader)
+    assert spec is not None
+    # Dataclasses and pickle look a class's module up by name.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        exec(compile(path.read_bytes(), shown_as, "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _module_name(path: Path) -> str:
+    """The name that imports the file, so that it and its neighbours share one copy, if any does."""
+    stem = path.stem
+    if stem.isidentifier() and stem != "__main__" and stem not in sys.stdlib_module_names:
+        spec = importlib.util.find_spec(stem)
+        if spec and spec.origin and Path(spec.origin).resolve() == path:
+            return stem
+    return f"script_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+
+
+def _search_first(folder: Path) -> None:
+    if os.fspath(folder) not in sys.path[:1]:
+        sys.path.insert(0, os.fspath(folder))
+
+
+def _names_in(owner: Any, wanted: str) -> str:
+    public = [name for name in dir(owner) if not name.startswith("_")]
+    own = [
+        name
+        for name, value in getattr(owner, "__dict__", {}).items()
+        if name in public and getattr(value, "__module__", "") == getattr(owner, "__name__", None)
+    ]
+    listing = f"It defines {', '.join(own[:_MOST_NAMES])}." if own else ""
+    return suggestion(wanted, public) or listing
+
+
+def suggestion(word: str, candidates: list[str]) -> str:
+    """A sentence that offers the nearest candidate, or nothing if none is near."""
+    spellings = {candidate.lower(): candidate for candidate in candidates}
+    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def _wrong(message: str, fix: str) -> PevalError:
+    return PevalError(Code.BAD_ARGUMENT, message, fix or "Check the spelling.")

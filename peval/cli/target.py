@@ -1,0 +1,99 @@
+"""The part of the command line that says what to specialise, which most commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+_ORDER = "peval.order"
+
+
+@dataclass(frozen=True)
+class Argument:
+    text: str
+    is_static: bool
+
+
+@dataclass(frozen=True)
+class Target:
+    function: str
+    arguments: tuple[Argument, ...]
+    options: str | None
+    gate_set: str | None
+    overrides: dict[str, Any]
+    """The options of peval's own that were given."""
+
+
+def _read_target(
+    context: typer.Context,
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A function, as FILE.py:NAME or module:NAME.")
+    ],
+    arg: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VALUE",
+            help="The next argument, unknown until run time: a literal, a type such as f64[3], "
+            "or a .npy file.",
+        ),
+    ] = None,
+    static: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="The next argument, known: a literal or a .npy file."),
+    ] = None,
+    gate_set: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The gates to decompose to. T=4 gives one a weight."),
+    ] = None,
+    options: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="A dict of keywords for peval.decompose."),
+    ] = None,
+    optimize: Annotated[
+        bool | None, typer.Option(help="Search for the cheapest rules.", show_default=False)
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="NAME", help="How the gates are laid out for Catalyst.")
+    ] = None,
+    cache: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Keep specialised rules in this folder.")
+    ] = None,
+) -> Target:
+    texts = {"arg": iter(arg or ()), "static": iter(static or ())}
+    order = [name for name in context.meta[_ORDER] if name in texts]
+    arguments = tuple(Argument(next(texts[name]), name == "static") for name in order)
+    own = {"optimize": optimize, "layout": layout, "cache": cache}
+    overrides = {name: value for name, value in own.items() if value is not None}
+    return Target(target, arguments, options, gate_set, overrides)
+
+
+class _OrderedCommand(TyperCommand):
+    """Notes how options interleave, which is lost once each has its own list of values."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, order = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta[_ORDER] = [parameter.name for parameter in order]
+        return super().parse_args(ctx, args)
+
+
+def target_command(app: typer.Typer) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """A decorator that adds a command whose first parameter is a `Target`."""
+    shared = inspect.signature(_read_target).parameters
+
+    def add(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            target = _read_target(**{name: given.pop(name) for name in shared})
+            command(target, **given)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return app.command(cls=_OrderedCommand)(run)
+
+    return add
