@@ -10,4 +10,5 @@ class Status(IntEnum):
     USAGE = 2
     NOT_COMPILED = 3
     USER_CODE = 4
+    INCOMPLETE = 5
     BROKEN_PIPE = 141

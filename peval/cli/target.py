@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import wraps
 from typing import Annotated, Any
 
@@ -10,6 +11,15 @@ import typer
 from typer.core import TyperCommand
 
 _ORDER = "peval.order"
+
+
+class Stage(StrEnum):
+    """What `show` can print."""
+
+    CAPTURED = "captured"
+    RESIDUAL = "residual"
+    MLIR = "mlir"
+    DEVICE = "device"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,162 @@
+"""What `Program.explain` gives, and how it prints."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from peval.analysis.wording import counted, factor, gate_list, listed, number, place
+from peval.core.errors import Site
+
+Gates = Mapping[str, Any]
+"""Counts by name. A count is an int, or a sympy expression."""
+
+_MOST_OPERATORS = 5
+_MOST_UNKNOWNS = 3
+_MOST_NOTES = 4
+_MOST_STEPS = 4
+
+
+@dataclass(frozen=True)
+class OperatorUse:
+    """The operators of one line that got the same rule, with the same parameters known."""
+
+    name: str
+    site: Site | None
+    rule: str
+    count: Any
+    """How often they run."""
+    known: tuple[bool, ...]
+    """For each parameter, whether the rule saw its value."""
+    parameters: tuple[str, ...]
+    """For each parameter, its values, or what keeps it unknown."""
+    retraces: int
+    """How often the rule was run for them, without the rules below it."""
+    hits: int
+    """How many of them took a specialisation that was already made."""
+    gates: Gates
+    saved: Gates | None
+    """The generic rule's gates less these. `None` if there is no generic circuit to count."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} × {factor(self.count)}{place(self.site)}"
+
+    def details(self) -> list[tuple[str, str]]:
+        found = (
+            [("parameters", listed(self.parameters, _MOST_STEPS, "; "))] if self.parameters else []
+        )
+        found.append(("gates", gate_list(self.gates)))
+        if self.saved is None:
+            found.append(("saved", "not known, as there is no generic circuit to count"))
+        elif self.parameters or self.saved:
+            found.append(("saved", gate_list(self.saved)))
+        return found
+
+    @property
+    def rule_text(self) -> str:
+        return f"{self.rule} ({counted(self.retraces, 'retrace')}, {counted(self.hits, 'hit')})"
+
+
+@dataclass(frozen=True)
+class UnknownValue:
+    """Something that keeps parameters unknown, what that costs, and what to change."""
+
+    source: str
+    """`argument`, `measurement`, `loop index`, `loop carry`, `limit` or `operation`."""
+    name: str
+    site: Site | None
+    chain: tuple[str, ...]
+    """The way from it to the first operator that it reaches."""
+    count: Any
+    """How many of the operators that run depend on it."""
+    gates: Gates
+    """What those operators take."""
+    avoidable: Gates | None
+    """What the fix saves, for an argument that was given with a value."""
+    fix: str
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.source, self.name])) + place(self.site)
+
+    def details(self) -> list[tuple[str, str]]:
+        chain = list(self.chain)
+        if len(chain) > _MOST_STEPS:
+            chain[_MOST_STEPS - 2 : -1] = ["..."]
+        found = [
+            ("reaches", " -> ".join(chain)),
+            ("costs", f"{gate_list(self.gates)}, in {counted(self.count, 'operator')}"),
+        ]
+        if self.avoidable is not None:
+            found.append(("avoidable", f"{gate_list(self.avoidable)}, at the value given"))
+        return [*found, ("fix", self.fix)]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """What was specialised and what was not. It prints the costliest entries; `text` gives all."""
+
+    name: str
+    gates: Gates
+    generic: Gates | None
+    """The gates with no parameter known, if the program compiles that way."""
+    exact: bool
+    """If false, the counts are upper bounds."""
+    retraces: int
+    hits: int
+    operators: tuple[OperatorUse, ...]
+    """The costliest first."""
+    unknowns: tuple[UnknownValue, ...]
+    kept: Gates
+    """The gates that needed no rule."""
+    layout: tuple[str, ...]
+    notes: tuple[str, ...]
+    """Limits that were hit, rules that were passed over, and the like."""
+
+    def summary(self) -> list[str]:
+        bound = "" if self.exact else "at most "
+        headline = f"{self.name} runs {bound}{counted(sum(self.gates.values()), 'gate')}"
+        if self.generic is not None:
+            headline += f", and its generic circuit {bound}{number(sum(self.generic.values()))}"
+        work = f"{counted(self.retraces, 'retrace')} and {counted(self.hits, 'cache hit')}"
+        return [f"{headline}. Its rules took {work}.", *self.layout]
+
+    def text(self, everything: bool = False) -> str:
+        def section(title: str, entries: Sequence[list[str]], most: int) -> list[str]:
+            shown = entries if everything else entries[:most]
+            lines = [line for entry in shown for line in entry]
+            if len(shown) < len(entries):
+                lines.append(f"and {len(entries) - len(shown):,} more")
+            return ["", f"{title}:", *(f"  {line}" for line in lines)] if lines else []
+
+        operators = [_entry(f"{use.title}, by {use.rule_text}", use) for use in self.operators]
+        unknowns = [_entry(unknown.title, unknown) for unknown in self.unknowns]
+        lines = [
+            *self.summary(),
+            *section("Operators", operators, _MOST_OPERATORS),
+            *section("Kept as they are", [[gate_list(self.kept)]] if self.kept else [], 1),
+            *section("Unknown until run time", unknowns, _MOST_UNKNOWNS),
+            *section("Notes", [[note] for note in self.notes], _MOST_NOTES),
+        ]
+        # Names are the user's, and must not drive a terminal.
+        return "\n".join("".join(map(_printable, line)) for line in lines)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    __repr__ = __str__
+
+
+def added(parts: Iterable[Gates]) -> Gates:
+    total: dict[str, Any] = {}
+    for part in parts:
+        total.update({name: total.get(name, 0) + count for name, count in part.items()})
+    return total
+
+
+def _entry(title: str, entry: OperatorUse | UnknownValue) -> list[str]:
+    return [title, *(f"  {label}: {text}" for label, text in entry.details())]
+
+
+def _printable(character: str) -> str:
+    return character if character.isprintable() else ascii(character)[1:-1]

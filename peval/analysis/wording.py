@@ -1,0 +1,70 @@
+"""Numbers, lists and tables in the text that explanations and verifications print."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+from peval.analysis.symbolic import unbounded
+from peval.core.errors import Site
+from peval.core.values import Known
+
+_MOST_ELEMENTS = 4
+
+
+def number(count: Any) -> str:
+    if isinstance(count, Integral):
+        return f"{int(count):,}"
+    return "unbounded" if count == unbounded() else str(count)
+
+
+def counted(count: Any, noun: str) -> str:
+    """Such as `1 gate`, `2,000 gates` or `(n + 1) gates`."""
+    return f"{factor(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def factor(count: Any) -> str:
+    return f"({count})" if getattr(count, "is_Add", False) else number(count)
+
+
+def size_of(count: Any) -> float:
+    """A key that sorts counts, with those that depend on an argument as the largest."""
+    return abs(int(count)) if isinstance(count, Integral) else float("inf")
+
+
+def listed(items: Iterable[str], most: int, separator: str = ", ") -> str:
+    words = list(items)
+    if len(words) > most:
+        words[most:] = [f"and {len(words) - most:,} more"]
+    return separator.join(words)
+
+
+def gate_list(gates: Mapping[str, Any], most: int = 6) -> str:
+    """Such as `40 CNOT, 10 Toffoli`, the most numerous first."""
+    ranked = sorted(gates.items(), key=lambda pair: (-size_of(pair[1]), pair[0]))
+    return listed((f"{factor(count)} {name}" for name, count in ranked), most) or "none"
+
+
+def constant(known: Known) -> str:
+    array = known.value
+    if array.size > _MOST_ELEMENTS or array.ndim > 1:
+        return f"{array.dtype}{list(array.shape)}"
+    texts = [f"{x:.6g}" if array.dtype.kind in "fc" else str(x) for x in array.reshape(-1)]
+    return f"[{', '.join(texts)}]" if array.ndim else texts[0]
+
+
+def place(site: Site | None) -> str:
+    """Such as ` at circuit.py:3`, or nothing. A file under the working folder is named from it."""
+    if site is None:
+        return ""
+    return f" at {site.file.removeprefix(os.path.join(os.getcwd(), ''))}:{site.line}"
+
+
+def table(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Lines with the first column on the left, and the others on the right."""
+    cells = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return [
+        "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]).rstrip()
+        for name, *rest in cells
+    ]

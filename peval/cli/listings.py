@@ -1,0 +1,80 @@
+"""The text of `show`, `diff`, `resources --detailed` and `run`."""
+
+import difflib
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from peval.analysis.resources import Resources, count_resources
+from peval.analysis.wording import table
+from peval.cli.compiling import Compiled
+from peval.cli.target import Stage
+from peval.core._jax import quantum_config
+from peval.core.annotate import describe
+from peval.core.errors import PevalError
+from peval.frontend.generic import generic_of
+from peval.ir.jaxpr import jaxpr_text
+
+_LONGEST_MATCHED = 10_000
+"""Lines in a listing. difflib's time is quadratic in them."""
+
+
+def listing(compiled: Compiled, stage: Stage) -> str:
+    compilation = compiled.compilation
+    if stage in (Stage.MLIR, Stage.DEVICE):
+        return compiled.program.mlir(for_device=stage is Stage.DEVICE)
+    with quantum_config():
+        if stage is Stage.RESIDUAL:
+            return jaxpr_text(compilation.module)
+        comment = partial(describe, limits=compilation.options.limits)
+        return jaxpr_text(compilation.captured, comment)
+
+
+def difference(compiled: Compiled, counts_only: bool) -> str:
+    specialised = compiled.program.resources()
+    try:
+        generic = generic_of(compiled.compilation)
+    except PevalError as error:
+        return f"The program has no generic circuit: {error.message}\n\n{specialised}"
+    with quantum_config():
+        lines = _side_by_side(count_resources(generic.module), specialised) + generic.notes()
+        if not counts_only:
+            modules = generic.module, compiled.compilation.module
+            lines += ["", *_changes(*(jaxpr_text(module).splitlines() for module in modules))]
+    return "\n".join(lines)
+
+
+def _side_by_side(generic: Resources, specialised: Resources) -> list[str]:
+    before, after = generic.gates, specialised.gates
+    rows = [[name, before.get(name, 0), after.get(name, 0)] for name in sorted({*before, *after})]
+    rows.append(["Total", sum(before.values()), sum(after.values())])
+    for row in rows:
+        is_number = isinstance(row[1], int) and isinstance(row[2], int)
+        row.append(row[1] - row[2] if is_number else "")
+    lines = table([["Gate", "Generic", "Specialised", "Saved"], *rows])
+    return lines if generic.exact and specialised.exact else [*lines, "These are upper bounds."]
+
+
+def _changes(before: list[str], after: list[str]) -> list[str]:
+    if before == after:
+        return ["The two programs are the same."]
+    if max(len(before), len(after)) > _LONGEST_MATCHED:
+        header = ["--- generic", "+++ specialised", f"@@ -1,{len(before)} +1,{len(after)} @@"]
+        return [*header, *(f"-{line}" for line in before), *(f"+{line}" for line in after)]
+    return list(difflib.unified_diff(before, after, "generic", "specialised", lineterm=""))
+
+
+def detailed_table(resources: Resources) -> str:
+    def by_id(side: Resources) -> Resources:
+        return replace(side, gates=side.detailed)
+
+    lower = None if resources.exact else by_id(resources.lower)
+    return str(replace(by_id(resources), _lower=lower))
+
+
+def result_text(result: Any) -> str:
+    """A result as a Python literal, whole and with every digit."""
+    return repr(jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), result))

@@ -1,0 +1,227 @@
+"""The commands. Each imports what it needs as it runs, so that `--help` loads no PennyLane."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from peval.cli.exits import Status
+from peval.cli.failures import reported
+from peval.cli.target import Stage, Target, target_command
+from peval.cli.terminal import complain, working, write
+
+_HEADINGS = {r"^\S.*:$": "bold"}
+_VERDICTS = {r"^Passed\b": "bold green", r"^Failed\b": "bold red", r"^Incomplete\b": "bold yellow"}
+
+
+class _ReportingGroup(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with reported():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=_ReportingGroup,
+    help="See what peval specialises in a PennyLane program, what it cannot, and why.",
+    epilog="Exit codes: 1 a check failed, 2 wrong usage, 3 peval could not compile the program, "
+    "4 the program raised, 5 a verification is incomplete.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+command = target_command(app)
+
+
+def main() -> None:
+    app(prog_name="peval")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        write(f"peval {version('peval')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo() -> None:
+    """Specialise the reference case, and check the result."""
+    with working("Specialising and simulating the reference case"):
+        from peval.cli.demo import demonstrate
+
+        text, passed = demonstrate()
+    write(text, _VERDICTS)
+    if not passed:
+        raise typer.Exit(Status.CHECK_FAILED)
+
+
+@command
+def explain(
+    target: Target,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every operator, and not only the costliest.")
+    ] = False,
+) -> None:
+    """Say which rule each operator got, what stayed unknown, and what to change."""
+    from peval.cli.compiling import compile_target
+
+    program = compile_target(target).program
+    with working("Comparing with the generic circuit"):
+        explanation = program.explain()
+    styles = {**_HEADINGS, r"^ +fix: .*": "green", r"\bunknown\b": "yellow"}
+    write(explanation.text(everything), styles)
+
+
+@command
+def verify(target: Target) -> None:
+    """Simulate the specialised program beside the original."""
+    from peval.cli.compiling import compile_target
+
+    compiled = compile_target(target, needs_values=True)
+    with working("Simulating"):
+        verification = compiled.program.verify(*compiled.args)
+    write(str(verification), _VERDICTS)
+    if not verification:
+        raise typer.Exit(Status.CHECK_FAILED if verification.failed else Status.INCOMPLETE)
+
+
+@command
+def resources(
+    target: Target,
+    detailed: Annotated[
+        bool, typer.Option("--detailed", help="Count by graph op ID, and not by name.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--max",
+            metavar="NAME=COUNT",
+            help="Exit with 1 if there may be more. NAME is a gate, or one of gates, t_count, "
+            "toffoli_count, rotation_count and qubits.",
+        ),
+    ] = None,
+) -> None:
+    """Count gates and qubits, and hold them to a budget."""
+    import json
+
+    from peval.cli.budgets import overruns, parse_budget
+    from peval.cli.compiling import compile_target
+    from peval.cli.listings import detailed_table
+
+    budgets = [parse_budget(text) for text in limits or ()]
+    program = compile_target(target).program
+    with working("Counting"):
+        counted = program.resources()
+    problems = overruns(budgets, counted)
+    if as_json:
+        write(json.dumps(counted.to_json(), indent=2))
+    else:
+        write(detailed_table(counted) if detailed else str(counted))
+    for problem in problems:
+        complain("over budget", problem)
+    if problems:
+        raise typer.Exit(Status.CHECK_FAILED)
+
+
+@command
+def show(
+    target: Target,
+    stage: Annotated[Stage, typer.Option(help="What to print.")] = Stage.CAPTURED,
+) -> None:
+    """Print the captured jaxpr with what is known of each value, the residual, or MLIR."""
+    from peval.cli.compiling import compile_target
+    from peval.cli.listings import listing
+
+    compiled = compile_target(target)
+    with working("Printing"):
+        text = listing(compiled, stage)
+    styles = {r"\bknown\b": "green", r"\b(partial|one of)\b": "cyan", r"\bunknown\b": "yellow"}
+    write(text, styles)
+
+
+@command
+def diff(
+    target: Target,
+    counts_only: Annotated[bool, typer.Option("--counts", help="Leave out the IR.")] = False,
+) -> None:
+    """Compare the generic circuit with the specialised one: the counts, and then the IR."""
+    from peval.cli.compiling import compile_target
+    from peval.cli.listings import difference
+
+    compiled = compile_target(target)
+    with working("Comparing with the generic circuit"):
+        text = difference(compiled, counts_only)
+    write(text, {r"^\+.*": "green", r"^-.*": "red", r"^@@.*": "cyan"})
+
+
+@command
+def run(target: Target) -> None:
+    """Compile the program with Catalyst, run it, and print the result."""
+    from peval.cli.compiling import compile_target
+    from peval.cli.listings import result_text
+
+    compiled = compile_target(target, needs_values=True)
+    with working("Compiling and running"):
+        result = compiled.program.run(*compiled.args)
+    write(result_text(result))
+
+
+@command
+def draw(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.png", help="Draw a picture, and not text."),
+    ] = None,
+) -> None:
+    """Draw the specialised circuit."""
+    from peval.cli.compiling import compile_target
+    from peval.cli.drawing import as_png, as_text
+    from peval.cli.files import check_output, save
+
+    if output is not None:
+        check_output(output, (".png",))
+    compiled = compile_target(target, needs_values=True)
+    with working("Drawing"):
+        tape = compiled.program.tape(*compiled.args)
+        drawing = as_text(tape) if output is None else as_png(tape)
+    if isinstance(drawing, str):
+        write(drawing)
+    elif output is not None:
+        save(output, drawing)
+
+
+@command
+def report(
+    target: Target,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
+    ],
+) -> None:
+    """Write one HTML page with the costs, the explanations and the tree of rules."""
+    from peval.cli.compiling import compile_target
+    from peval.cli.files import check_output, save
+
+    check_output(output, (".html", ".htm"))
+    compiled = compile_target(target)
+    with working("Writing the report"):
+        from peval.cli.report import report_page
+
+        page = report_page(compiled)
+    save(output, page.encode("utf-8", "backslashreplace"))

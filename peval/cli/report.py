@@ -1,0 +1,162 @@
+"""The page that `peval report` writes. It has no script, and loads nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import chain
+from xml.etree.ElementTree import Element, tostring
+
+from peval.analysis.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
+from peval.analysis.resources import Resources
+from peval.analysis.rule_tree import RuleNode, rule_tree
+from peval.analysis.wording import counted, factor, gate_list, number, size_of
+from peval.cli.compiling import Compiled
+from peval.cli.terminal import printable
+from peval.core._jax import quantum_config
+
+_COLOURS = 6
+"""How many the style sheet has. Further gates share a grey."""
+_MOST_BARS = 20
+_OTHER = "other gates"
+
+
+def report_page(compiled: Compiled) -> str:
+    explanation, resources = compiled.program.explain(), compiled.program.resources()
+    with quantum_config():
+        tree = rule_tree(compiled.compilation.module)
+    head = _tag(
+        "head",
+        _tag("meta", charset="utf-8"),
+        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        _tag("title", f"peval: {explanation.name}"),
+        _tag("style", files("peval.cli").joinpath("report.css").read_text("utf-8")),
+    )
+    tiles = (_tag("div", _tag("dt", label), _tag("dd", n)) for label, n in _tiles(resources))
+    body = _tag(
+        "body",
+        _tag("h1", explanation.name),
+        *(_tag("p", sentence) for sentence in explanation.summary()),
+        _tag("dl.tiles", *tiles),
+        *_section("Unknown until run time", [_card(u.title, u) for u in explanation.unknowns]),
+        *_section("Costs", _costs(explanation)),
+        *_section("Operators", [_operator(use) for use in explanation.operators]),
+        *_section("Rule tree", [_branch(node, depth=0) for node in tree]),
+        *_section("Notes", [_tag("p", note) for note in explanation.notes]),
+    )
+    page = tostring(_tag("html", head, body, lang="en"), encoding="unicode", method="html")
+    return f"<!doctype html>\n{page}\n"
+
+
+def _tag(selector: str, /, *content: str | Element, **attributes: str) -> Element:
+    """An element such as `div.card`. Its strings are text, which the serialiser escapes."""
+    name, *classes = selector.split(".")
+    element = Element(name, {key: printable(text) for key, text in attributes.items()})
+    if classes:
+        element.set("class", " ".join(classes))
+    for item in content:
+        if isinstance(item, Element):
+            element.append(item)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + printable(item)
+        else:
+            element.text = (element.text or "") + printable(item)
+    return element
+
+
+def _section(title: str, content: list[Element]) -> list[Element]:
+    return [_tag("section", _tag("h2", title), *content)] if content else []
+
+
+def _operator(use: OperatorUse) -> Element:
+    return _card(use.title, use, ("rule", use.rule_text))
+
+
+def _card(title: str, entry: OperatorUse | UnknownValue, *first: tuple[str, str]) -> Element:
+    rows = [(_tag("dt", label), _tag("dd", text)) for label, text in (*first, *entry.details())]
+    kind = "unknown" if isinstance(entry, UnknownValue) else "operator"
+    return _tag(f"article.{kind}", _tag("h3", title), _tag("dl", *chain.from_iterable(rows)))
+
+
+def _branch(node: RuleNode, depth: int) -> Element:
+    title = _tag("b", node.operator), f" × {factor(node.count)}"
+    if node.rule is None:
+        return _tag("div.leaf", *title)
+    facts = f"{counted(node.specialisations, 'specialisation')}, {counted(node.gates, 'gate')}"
+    summary = _tag("summary", *title, " by ", _tag("code", node.rule), " ", _tag("small", facts))
+    children = [_branch(child, depth + 1) for child in node.children]
+    if not children:
+        children = [_tag("div.leaf", "The tree is cut here." if node.is_cut else "No gates.")]
+    return _tag("details", summary, *children, **({} if depth else {"open": ""}))
+
+
+def _costs(explanation: Explanation) -> list[Element]:
+    if not explanation.gates and not explanation.generic:
+        return []
+    legend = _legend(explanation)
+    sides = [("generic", explanation.generic)] if explanation.generic is not None else []
+    sides.append(("specialised", explanation.gates))
+    parts = [(use.title, use.gates) for use in explanation.operators[:_MOST_BARS]]
+    if rest := explanation.operators[_MOST_BARS:]:
+        parts.append((f"{len(rest):,} more", added(use.gates for use in rest)))
+    if explanation.kept:
+        parts.append(("kept as they are", explanation.kept))
+    keys = (_tag("span", _tag(f"i.colour{colour}"), name) for name, colour in legend.items())
+    rows = [
+        _tag(
+            "tr", _tag("th", name), *(_tag("td", number(gates.get(name, 0))) for _, gates in sides)
+        )
+        for name in sorted({name for _, gates in sides for name in gates})
+    ]
+    header = _tag("tr", _tag("th", "gate"), *(_tag("th", label) for label, _ in sides))
+    return [
+        _tag("p.legend", *keys),
+        _tag("h3", "The whole program"),
+        _chart(sides, legend),
+        _tag("h3", "By operator"),
+        _chart(parts, legend),
+        _tag("table", _tag("thead", header), _tag("tbody", *rows)),
+    ]
+
+
+def _tiles(resources: Resources) -> list[tuple[str, str]]:
+    counts = {
+        "Gates": sum(resources.gates.values()),
+        "Toffoli count": resources.toffoli_count,
+        "T count": resources.t_count,
+        "Rotations": resources.rotation_count,
+        "Qubits": resources.qubits,
+    }
+    tiles = [(label, number(count)) for label, count in counts.items()]
+    if bound := resources.error_bound:
+        tiles.append(("Error bound", f"{bound:.3g}" if isinstance(bound, float) else number(bound)))
+    return tiles
+
+
+def _legend(explanation: Explanation) -> dict[str, int]:
+    gates = {**(explanation.generic or {}), **explanation.gates}
+    ranked = sorted(gates, key=lambda name: (-size_of(gates[name]), name))
+    legend = {name: colour for colour, name in enumerate(ranked[:_COLOURS])}
+    return legend | ({_OTHER: _COLOURS} if len(ranked) > _COLOURS else {})
+
+
+def _chart(rows: Sequence[tuple[str, Gates]], legend: dict[str, int]) -> Element:
+    """Bars on one scale. A count that depends on an argument has no length, and so no bar."""
+    totals = [sum(gates.values()) for _, gates in rows]
+    longest = max((total for total in totals if isinstance(total, int)), default=0)
+    cells = []
+    for (label, gates), total in zip(rows, totals, strict=True):
+        counts: Counter[str] = Counter(dict.fromkeys(legend, 0))
+        for name, count in gates.items() if isinstance(total, int) else ():
+            counts[name if name in legend else _OTHER] += count
+        segments = [
+            _tag(
+                f"i.colour{legend.get(name, _COLOURS)}",
+                style=f"width:{100 * count / longest:.3f}%",
+                title=f"{name}: {count:,}",
+            )
+            for name, count in counts.items()
+            if count
+        ]
+        bar = _tag("div.bar", *segments, role="img", **{"aria-label": gate_list(gates)})
+        cells += [_tag("div", label), bar, _tag("div.total", number(total))]
+    return _tag("div.chart", *cells)

@@ -1,0 +1,110 @@
+"""The generic circuit: the same program, with no operator's parameters known to its rule."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jax.extend.core import Primitive
+
+from peval.core.errors import PevalError, PevalWarning
+from peval.core.values import Compute, Unknown
+from peval.frontend.capture import Region
+from peval.frontend.compilation import Compilation, _on_devices
+from peval.frontend.forms import Form, rebuild
+from peval.frontend.repairs import session
+from peval.frontend.specializer import Context
+from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
+from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
+from peval.ir.walk import map_blocks
+
+run_time_p = Primitive("at_run_time")
+"""The identity. The evaluator does not know that, so its result stays unknown."""
+run_time_p.def_abstract_eval(lambda aval: aval)
+
+
+@dataclass(frozen=True)
+class Generic:
+    module: Module
+    needs_values: frozenset[Kind]
+    """Operators that have no generic form, and are specialised in `module` too."""
+    renamed: Mapping[Kind, Kind]
+    """What each operator that holds control flow became."""
+
+    def notes(self) -> list[str]:
+        names = ", ".join(sorted({kind.name for kind in self.needs_values}))
+        note = f"No generic rule reaches the gate set from {names}, so it counts as specialised."
+        return [note] if names else []
+
+
+def generic_of(compilation: Compilation) -> Generic:
+    """Raises a `PevalError` if the program has no generic form, even with those operators kept."""
+    with session(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", PevalWarning)
+        hider = _Hider(new_context(compilation.options.limits))
+        captured = compilation.captured
+        hidden = replace(captured, main=hider.block(captured.main, ()))
+        module = _on_devices(specialize_module(hidden, hider.context))
+    needs_values = frozenset(kind for (kind, _), has_form in hider.forms.items() if not has_form)
+    return Generic(module, needs_values, hider.renamed)
+
+
+class _Hider:
+    """`stages` are those around the code, innermost first."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.renamed: dict[Kind, Kind] = {}
+        self.forms: dict[tuple[Kind, tuple[Stage, ...]], bool] = {}
+        """Whether each operator has a generic form."""
+
+    def block(self, block: Block, stages: tuple[Stage, ...]) -> Block:
+        code: list[Instruction] = []
+        for instruction in block.code:
+            if isinstance(instruction, Gate):
+                code += self._gate(instruction, stages)
+            elif isinstance(instruction, Wrapped) and "stage" in instruction.params:
+                inner = self.block(instruction.block, (instruction.params["stage"], *stages))
+                code.append(replace(instruction, block=inner))
+            else:
+                code.append(map_blocks(instruction, lambda inner: self.block(inner, stages)))
+        return replace(block, code=code)
+
+    def _gate(self, gate: Any, stages: tuple[Stage, ...]) -> list[Instruction]:
+        kind = gate.kind
+        if kind.skeleton[0] != "plain":
+            skeleton = self._in_regions(kind.skeleton, stages)
+            if skeleton is not kind.skeleton:
+                op = rebuild(skeleton, [0] * len(gate.params), range(len(gate.wires)))
+                self.renamed[kind] = Form(skeleton, kind.signature, kind.wire_count, op)
+                gate = replace(gate, kind=self.renamed[kind])
+        if kind.base_class is Region or not gate.params or not self._has_form(gate, stages):
+            return [gate]
+        return _hidden(gate)
+
+    def _in_regions(self, part: Any, stages: tuple[Stage, ...]) -> Any:
+        """A part of a skeleton, with the control flow that it holds made generic."""
+        if isinstance(part, Block):
+            return self.block(part, stages)
+        if type(part) is not tuple:
+            return part
+        parts = tuple(self._in_regions(item, stages) for item in part)
+        return part if all(a is b for a, b in zip(part, parts, strict=True)) else parts
+
+    def _has_form(self, gate: Gate, stages: tuple[Stage, ...]) -> bool:
+        if (gate.kind, stages) not in self.forms:
+            block = Block((), _hidden(gate))
+            for stage in stages:
+                block = Block((), stage_code(stage, block))
+            try:
+                specialize_module(Module(gate.kind.name, block), self.context)
+            except PevalError:
+                self.forms[gate.kind, stages] = False
+        return self.forms.setdefault((gate.kind, stages), True)
+
+
+def _hidden(gate: Gate) -> list[Instruction]:
+    code = [Compute(run_time_p, {}, (value,), (), False, gate.site) for value in gate.params]
+    for compute, value in zip(code, gate.params, strict=True):
+        compute.outputs = (Unknown(value.aval, compute),)
+    return [*code, replace(gate, params=tuple(compute.outputs[0] for compute in code))]
