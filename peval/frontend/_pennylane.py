@@ -126,6 +126,21 @@ def rule_lister(
     return rules
 
 
+def registered_rules() -> dict[str, list[Any]]:
+    """The rules that PennyLane ships and those of `qml.add_decomps`, by operator name."""
+    return {name: list(rules) for name, rules in _rule._decompositions_var.get().items() if rules}
+
+
+@contextmanager
+def registry_replaced(rules: Mapping[str, list[Any]]) -> Iterator[None]:
+    """For a while, let these be the only registered rules."""
+    with _rule.local_decomps():
+        _rule._decompositions_var.get().clear()
+        for name, registered in rules.items():
+            _rule.add_decomps(name, *registered)
+        yield
+
+
 def rule_function(rule: Any) -> Callable[..., Any]:
     return rule._impl  # type: ignore[no-any-return]
 

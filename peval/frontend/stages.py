@@ -13,8 +13,10 @@ from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.frontend.library import Budget
 from peval.frontend.options import Options, parse_options
+from peval.frontend.parallel import prefetch
 from peval.frontend.passes import run_pass
 from peval.frontend.phases import merge_phases
+from peval.frontend.reuse import ReusingContext, saving
 from peval.frontend.specializer import Context, Specializer
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Kernel, Module, Wrapped
@@ -38,8 +40,8 @@ class Stage:
         return EVERYTHING if self.transform else parse_options(self.keywords)
 
 
-def new_context(limits: Limits) -> Context:
-    return Context(limits, _run_stage)
+def new_context(limits: Limits) -> ReusingContext:
+    return ReusingContext(limits, _run_stage)
 
 
 def stage_code(stage: Stage, block: Block, budget: Budget | None = None) -> list[Wrapped]:
@@ -52,12 +54,23 @@ def stage_code(stage: Stage, block: Block, budget: Budget | None = None) -> list
 
 def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
     """Run a captured module's stages, and then take what remains to the gate set of `options`."""
-    main = _specializer(context, options).nest(module.main, module.main.inputs, {})
+
+    def run(context: Context) -> Block:
+        return _specializer(context, options).nest(module.main, module.main.inputs, {})
+
+    if _has_executor(module):
+        prefetch(context, run)
+    main = run(context)
     notes = [_limit_note(context.limits, name, site) for name, site in context.demand.stopped]
     context.demand.stopped.clear()
     for note in notes:
         warnings.warn(note, PevalWarning, stacklevel=2)
     return replace(module, main=main, notes=(*module.notes, *notes))
+
+
+def _has_executor(module: Module) -> bool:
+    stages = (i for i in nested(module.main.code) if type(i) is Wrapped and i.primitive is stage_p)
+    return any(stage.params["stage"].options.executor is not None for stage in stages)
 
 
 def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
@@ -82,7 +95,8 @@ def _run_stage(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[Value
             raise out_of_order(instruction.passes[0])
     inner = _specializer(outer.context, options, outer)
     inner.budget = wrapped.params["budget"] or inner.budget
-    block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
+    with saving(inner.library):
+        block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
     if stage.transform:
         block = run_pass(stage.transform, block, outer.evaluator, outer.demand)
     if options.optimize:

@@ -1,0 +1,258 @@
+"""An expansion as the JSON text of an entry's payload, and back.
+
+Values, origins and kinds are written once each, in tables, and instructions give their positions.
+A callee is a position in `below`, which lists the keys of other entries.
+"""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from jax.core import ShapedArray
+
+from peval.core._jax import PRIMITIVES
+from peval.core.primitives import FIRST_ORDER
+from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
+from peval.frontend.library import Expansion, Needs
+from peval.frontend.plain import NotPlain, Plain, read_array, read_dtype, write_array, write_dtype
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Body,
+    Branch,
+    Call,
+    Decision,
+    Gate,
+    Instruction,
+    Loop,
+    Measure,
+    Release,
+    While,
+)
+
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+"""What reading raises for a payload that names what is not here, or that peval did not write."""
+
+
+def write_payload(
+    expansion: Expansion | None,
+    failed: bool,
+    below: Sequence[tuple[str, int]],
+    callees: Mapping[Body, int],
+    plain: Plain,
+) -> str:
+    """`below` has the key of each request that the rules made, and how often they used it."""
+    payload: dict[str, Any] = {"below": below, "outcome": "failed" if failed else "reads labels"}
+    if expansion is not None:
+        needs = expansion.needs
+        avoid = sorted(map(plain.write, needs.avoid), key=repr)
+        payload |= {"outcome": "kept", "needs": [avoid, needs.compares, needs.sensitive]}
+        if expansion.body is not None:
+            payload |= {"outcome": "body", **_Writer(plain, callees).body(expansion.body)}
+    return json.dumps(payload, separators=(",", ":"))
+
+
+def read_expansion(
+    payload: Mapping[str, Any], callees: Sequence[Body | None], plain: Plain
+) -> Expansion | None:
+    """The expansion of a parsed payload, given the body of each entry in its `below`."""
+    if payload["outcome"] in ("failed", "reads labels"):
+        return None
+    avoid, compares, sensitive = payload["needs"]
+    needs = Needs(set(map(plain.read, avoid)), compares, sensitive)
+    body = None if payload["outcome"] == "kept" else _Reader(payload, callees, plain).body()
+    return Expansion(body, needs)
+
+
+class _Table:
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self._positions: dict[tuple[type, Any], int] = {}
+
+    def position(self, item: Any) -> int:
+        key = type(item), item  # The labels 1 and True are equal.
+        if key not in self._positions:
+            self._positions[key] = len(self.items)
+            self.items.append(item)
+        return self._positions[key]
+
+
+class _Writer:
+    def __init__(self, plain: Plain, callees: Mapping[Body, int]) -> None:
+        self._plain = plain
+        self._callees = callees
+        self._values, self._origins, self._kinds = _Table(), _Table(), _Table()
+
+    def body(self, body: Body) -> dict[str, Any]:
+        decision = body.decision
+        assert decision is not None
+        head = {
+            "name": body.name,
+            "inputs": [self._all(body.params), self._all(body.wires)],
+            "code": [self._instruction(instruction) for instruction in body.code],
+            "decision": [
+                self._kinds.position(decision.kind),
+                self._all(decision.values),
+                decision.rule,
+                self._plain.write(float(decision.error)),
+                decision.notes,
+            ],
+        }
+        values: list[Any] = []
+        origins: list[Any] = []
+        # Each table adds to the other, and a loop's carry depends on itself.
+        while len(values) < len(self._values.items) or len(origins) < len(self._origins.items):
+            values += map(self._value, self._values.items[len(values) :])
+            origins += map(self._origin, self._origins.items[len(origins) :])
+        kinds = list(map(self._plain.write_form, self._kinds.items))
+        return {**head, "values": values, "origins": origins, "kinds": kinds}
+
+    def _all(self, values: Iterable[Any]) -> list[int]:
+        return list(map(self._values.position, values))
+
+    def _block(self, block: Block) -> list[Any]:
+        code = [self._instruction(instruction) for instruction in block.code]
+        return [self._all(block.inputs), code, self._all(block.results)]
+
+    def _instruction(self, instruction: Instruction) -> list[Any]:
+        each = self._all
+        match instruction:
+            case Gate(kind, params, wires):
+                return ["gate", self._kinds.position(kind), each(params), each(wires)]
+            case Call(body, params, wires) if body in self._callees:
+                return ["call", self._callees[body], each(params), each(wires)]
+            case Compute():
+                return ["compute", self._origins.position(instruction)]
+            case Measure(wires, outputs, reset, postselect, word):
+                settings = self._plain.write((reset, postselect, word))
+                return ["measure", each(wires), each(outputs), settings]
+            case Allocate(outputs, state, restored):
+                return ["allocate", each(outputs), state, bool(restored)]
+            case Release(wires):
+                return ["release", each(wires)]
+            case Loop(start, stop, step, carries, block, outputs):
+                limits = each((start, stop, step))
+                return ["loop", limits, each(carries), self._block(block), each(outputs)]
+            case While(carries, test, block, outputs):
+                return ["while", each(carries), *map(self._block, (test, block)), each(outputs)]
+            case Branch(selector, arms, outputs):
+                return ["branch", *each([selector]), list(map(self._block, arms)), each(outputs)]
+        raise NotPlain("a decomposition or a QNode of its own")
+
+    def _value(self, value: Any) -> Any:
+        if not isinstance(value, Unknown):
+            return self._plain.write(value)
+        aval = value.aval
+        known = (value.values, value.mask) if isinstance(value, Partial) else ()
+        origin = self._origins.position(value.origin)
+        head = ["variable", write_dtype(aval.dtype), aval.shape, aval.weak_type, origin]
+        return head + list(map(write_array, known))
+
+    def _origin(self, origin: Compute | Cause) -> list[Any]:
+        inputs = self._all(origin.inputs)
+        if isinstance(origin, Cause):
+            if origin.source is Source.LIMIT:
+                raise NotPlain(f"a value that the limit {origin.name} kept unknown")
+            return ["cause", origin.source, origin.name, inputs, self._plain.write(origin.domain)]
+        name = origin.primitive.name
+        if type(origin) is not Compute or origin.primitive not in FIRST_ORDER:
+            raise NotPlain(f"the run-time operation {name}")
+        try:
+            params = {key: self._plain.write(value) for key, value in origin.params.items()}
+        except NotPlain:
+            raise NotPlain(f"the run-time operation {name}") from None
+        return ["compute", name, params, inputs, self._all(origin.outputs)]
+
+
+_UNSET: Any = None
+
+
+class _Reader:
+    def __init__(
+        self, payload: Mapping[str, Any], callees: Sequence[Body | None], plain: Plain
+    ) -> None:
+        self._payload = payload
+        self._callees = callees
+        self._plain = plain
+        self._kinds = list(map(plain.read_form, payload["kinds"]))
+        self._variables: list[tuple[Unknown, int]] = []
+        values = [self._value(v) if type(v) is list else v for v in payload["values"]]
+        self._at: Callable[[int], Any] = values.__getitem__
+        self._origins = list(map(self._origin, payload["origins"]))
+        for variable, origin in self._variables:
+            variable.origin = self._origins[origin]
+
+    def body(self) -> Body:
+        kind, values, rule, error, notes = self._payload["decision"]
+        error, notes = self._plain.read(error), tuple(map(str, notes))
+        decision = Decision(self._kinds[kind], self._all(values), str(rule), error, notes)
+        params, wires = map(self._all, self._payload["inputs"])
+        code = self._code(self._payload["code"])
+        return Body(str(self._payload["name"]), params, wires, code, decision)
+
+    def _all(self, positions: Iterable[int]) -> Any:
+        return tuple(map(self._at, positions))
+
+    def _value(self, data: list[Any]) -> Known | Unknown | Hashable:
+        if data[0] != "variable":
+            return self._plain.read(data)  # type: ignore[no-any-return]
+        _, dtype, shape, weak, origin, *known = data
+        aval = _type(dtype, tuple(shape), bool(weak))
+        arrays = [read_array(*array) for array in known]
+        variable = Partial(aval, _UNSET, *arrays) if arrays else Unknown(aval, _UNSET)
+        self._variables.append((variable, origin))
+        return variable
+
+    def _origin(self, data: list[Any]) -> Compute | Cause:
+        match data:
+            case ["cause", source, name, inputs, domain]:
+                return Cause(
+                    Source(source), name, None, self._all(inputs), self._plain.read(domain)
+                )
+            case ["compute", name, params, inputs, outputs] if PRIMITIVES[name] in FIRST_ORDER:
+                params = {key: self._plain.read(value) for key, value in params.items()}
+                return Compute(
+                    PRIMITIVES[name], params, self._all(inputs), self._all(outputs), True
+                )
+        raise ValueError("an unknown origin")
+
+    def _block(self, data: list[Any]) -> Block:
+        inputs, code, results = data
+        return Block(self._all(inputs), self._code(code), self._all(results))
+
+    def _code(self, code: list[Any]) -> list[Instruction]:
+        kinds, at = self._kinds, self._at
+        return [
+            Gate(kinds[i[1]], tuple(map(at, i[2])), tuple(map(at, i[3])))
+            if i[0] == "gate"
+            else self._instruction(i)
+            for i in code
+        ]
+
+    def _instruction(self, data: list[Any]) -> Instruction:
+        each = self._all
+        match data:
+            case ["call", callee, params, wires] if body := self._callees[callee]:
+                return Call(body, each(params), each(wires))
+            case ["compute", at] if isinstance(compute := self._origins[at], Compute):
+                return compute
+            case ["measure", wires, outputs, settings]:
+                return Measure(each(wires), each(outputs), *self._plain.read(settings))
+            case ["allocate", outputs, state, restored]:
+                return Allocate(each(outputs), state, restored)
+            case ["release", wires]:
+                return Release(each(wires))
+            case ["loop", limits, carries, block, outputs]:
+                start, stop, step = each(limits)
+                return Loop(start, stop, step, each(carries), self._block(block), each(outputs))
+            case ["while", carries, test, block, outputs]:
+                return While(each(carries), self._block(test), self._block(block), each(outputs))
+            case ["branch", selector, arms, outputs]:
+                return Branch(self._at(selector), tuple(map(self._block, arms)), each(outputs))
+        raise ValueError("an unknown instruction")
+
+
+@lru_cache(maxsize=1024)
+def _type(dtype: str, shape: tuple[int, ...], weak: bool) -> ShapedArray:
+    return ShapedArray(shape, read_dtype(dtype), weak_type=weak)

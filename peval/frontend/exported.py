@@ -1,0 +1,87 @@
+"""The stored rules as MLIR, outside any compilation, for `peval rules export`."""
+
+import json
+import subprocess
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from peval.core.errors import Code, PevalError
+from peval.frontend.codec import UNREADABLE, read_expansion
+from peval.frontend.options import parse_options
+from peval.frontend.plain import Plain
+from peval.frontend.repairs import session
+from peval.frontend.stored import options_in_words
+from peval.frontend.trust import versions
+from peval.ir.nodes import Body
+from peval.mlir.module import rules_to_mlir
+from peval.store.entry import Address, Entry
+from peval.store.inventory import Inventory
+
+
+def export_rules(
+    inventory: Inventory, gate_set: Mapping[str, float] | None
+) -> tuple[str, list[str]]:
+    """The text, and a sentence for each sort of rule that it leaves out."""
+    items = [item for item in inventory.items if item.entry.rule]
+    if gate_set is not None:
+        gates = options_in_words(parse_options({"gate_set": gate_set}))
+        items = [item for item in items if item.scope.options.partition(";")[0] == gates]
+    entries = [item.entry for item in items if item.scope.versions == versions()]
+    reader = _Reader(entries)
+    with session():
+        unread = {entry.operator for entry in entries if not reader.body(entry.address)}
+        if not reader.bodies:
+            which = "these versions" + (" and this gate set" if gate_set else "")
+            message = f"{inventory.path} has no rules to export for {which}."
+            raise PevalError(Code.BAD_ARGUMENT, message, "Run `peval rules build` first.")
+        text = rules_to_mlir(reader.bodies)
+    remarks = []
+    if len(entries) < len(items):
+        remarks.append(f"Left out {len(items) - len(entries)} rules of other versions.")
+    if unread:
+        names = ", ".join(sorted(unread))
+        remarks.append(
+            f"Left out rules for {names}: they need a program's own code, or are partly evicted."
+        )
+    return text, remarks
+
+
+def as_bytecode(text: str) -> bytes:
+    if find_spec("catalyst") is None:
+        message = "Writing bytecode needs Catalyst, which is not installed."
+        raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
+    tool = import_module("catalyst.utils.runtime_environment").get_cli_path()
+    command = [tool, "--tool=opt", "--emit-bytecode", "-o", "-"]
+    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace")[:2000]
+        raise PevalError(Code.COMPILER, f"Catalyst refused the rules: {said}", "Export text.")
+    return done.stdout
+
+
+class _Reader:
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.bodies: list[Body] = []
+        self._unread = {entry.address: entry for entry in entries}
+        self._read: dict[Address, Body] = {}
+        self._plain = Plain(None)
+
+    def body(self, address: Address) -> Body | None:
+        entry = self._unread.pop(address, None)
+        if entry is not None and (body := self._decoded(entry)):
+            self._read[address] = body
+            self.bodies.append(body)
+        return self._read.get(address)
+
+    def _decoded(self, entry: Entry) -> Body | None:
+        try:
+            payload = json.loads(entry.payload)
+            callees = [
+                self.body(Address(entry.address.scope, key, stamp))
+                for (key, _), stamp in zip(payload["below"], entry.links, strict=True)
+            ]
+            expansion = read_expansion(payload, callees, self._plain)
+        except UNREADABLE:
+            return None
+        return expansion.body if expansion else None

@@ -1,0 +1,376 @@
+"""A digest of everything that a piece of Python can read, which is the same in every process.
+
+Library code is named, since its version is in the key. Other code is read: its bytecode, closure,
+defaults and the globals that it names, and so on through whatever those hold.
+"""
+
+import builtins
+import dis
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import cached_property, lru_cache
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import jax
+import numpy as np
+from pennylane.decomposition import DecompositionRule, list_decomps
+from pennylane.operation import Operator
+
+from peval.core.values import Known
+from peval.frontend.sites import is_library_module
+from peval.frontend.trust import impure_names, is_impure, is_vouched
+
+_ATOMS = frozenset({type(None), bool, str, bytes, type(...), type(NotImplemented)})
+_MEMOISERS = (type(lru_cache(len)), type(jax.jit(len)))
+_REFLECTION = frozenset({"__globals__", "__subclasses__", "__builtins__", "f_globals", "f_locals"})
+_BOOKKEEPING = frozenset(
+    """
+    __dict__ __weakref__ __module__ __annotations__ __annotate_func__ __annotations_cache__
+    __firstlineno__ __slotnames__ __static_attributes__ __abstractmethods__ __dataclass_fields__
+    __dataclass_params__ __orig_bases__ __parameters__ __signature__ _abc_impl _primitive _source
+    _sig _hash tracer
+    """.split()  # noqa: SIM905
+)
+"""Attributes that Python and PennyLane derive from the others."""
+
+_MOST_OBJECTS = 200_000
+
+_first_seen: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+class Fingerprint(NamedTuple):
+    digest: str
+    problem: str | None = None
+    """Why equal digests would not prove equal behaviour, as in `uses time.time`."""
+
+
+class Walker:
+    """Takes one fingerprint. It goes on past a problem, so that the rest can still be compared."""
+
+    def __init__(self, *, by_value: bool = False, is_probe: bool = False) -> None:
+        """With `by_value`, an object that is only equal to itself is a problem."""
+        self.seen: dict[int, tuple[int, Any]] = {}
+        """The functions, classes and objects that it met, by address."""
+        self.modules: set[str] = set()
+        """The modules of the user's code that it read."""
+        self._by_value = by_value
+        self._is_probe = is_probe
+        self._hash = hashlib.sha256()
+        self._problem: str | None = None
+
+    def take(self, item: Any) -> Fingerprint:
+        try:
+            self._visit(item)
+        except RecursionError:
+            self._refuse("reads data that is nested too deeply")
+        return Fingerprint(self._hash.hexdigest()[:32], self._problem)
+
+    def _put(self, *tokens: object) -> None:
+        self._hash.update(ascii(tokens).encode())
+
+    def _refuse(self, problem: str) -> None:
+        self._problem = self._problem or problem
+
+    def _visit(self, item: Any) -> None:
+        cls = type(item)
+        if cls in _ATOMS:
+            self._put(item)
+        elif cls is int:
+            self._put("int", hex(item))
+        elif cls is tuple:
+            self._all("tuple", item)
+        elif cls is Known:
+            self._array("known", item.value, item.weak)
+        elif cls in (float, complex) or isinstance(item, np.generic):
+            self._array(cls.__name__, np.asarray(item))
+        elif isinstance(item, np.dtype):
+            self._put("dtype", item.name, item.descr)
+        elif isinstance(item, type) and _is_exported(item):
+            self._name(f"{item.__module__}.{item.__qualname__}")
+        elif id(item) in self.seen:
+            self._put("again", self.seen[id(item)][0])
+        elif len(self.seen) > _MOST_OBJECTS:
+            self._refuse(f"reads more than {_MOST_OBJECTS} objects")
+        else:
+            self.seen[id(item)] = len(self.seen), item
+            self._first(item)
+
+    def _all(self, tag: str, items: Any) -> None:
+        self._put(tag, len(items))
+        for item in items:
+            self._visit(item)
+
+    def _array(self, tag: str, array: np.ndarray[Any, Any], weak: bool = False) -> None:
+        self._put(tag, str(array.dtype), array.shape, weak)
+        if array.dtype.hasobject:
+            self._visit(array.tolist())
+        else:
+            self._hash.update(array.tobytes())
+
+    def _name(self, path: str) -> None:
+        self._put("named", path)
+        if is_impure(path):
+            self._refuse(f"uses {path.removeprefix('builtins.')}")
+
+    def _first(self, item: Any) -> None:
+        cls = type(item)
+        if cls is list:
+            self._all("list", item)
+        elif cls in (dict, MappingProxyType):
+            self._all("dict", list(item.items()))
+        elif cls in (set, frozenset):
+            # The order of numbers is repeatable, and a rule may depend on it.
+            is_repeatable = all(type(member) in (int, float) for member in item)
+            self._all(cls.__name__, item if is_repeatable else sorted(item, key=_order))
+        elif cls is np.ndarray:
+            self._array("ndarray", item)
+        elif isinstance(item, jax.core.Tracer):
+            self._refuse("reads a traced value")
+        elif isinstance(item, jax.Array) and isinstance(item.dtype, np.dtype):
+            self._array("jax", np.asarray(item), item.weak_type)
+        elif cls is FunctionType:
+            self._function(item)
+        elif cls is CodeType:
+            self._code(item)
+        elif cls is MethodType:
+            self._all("method", (item.__func__, item.__self__))
+        elif cls in (staticmethod, classmethod):
+            self._all(cls.__name__, [item.__func__])
+        elif cls is property:
+            self._all("property", (item.fget, item.fset, item.fdel))
+        elif cls is cached_property:
+            self._all("cached_property", [item.func])
+        elif cls in (MemberDescriptorType, GetSetDescriptorType):
+            self._put("slot", item.__name__)
+        elif isinstance(item, type):
+            self._class(item)
+        elif isinstance(item, ModuleType):
+            self._module(item)
+        elif _is_exported(item):
+            self._name(f"{item.__module__}.{item.__name__}")
+        elif isinstance(item, _MEMOISERS):
+            self._memoised(item)
+        else:
+            self._instance(item)
+
+    def _function(self, function: FunctionType) -> None:
+        code, names = function.__code__, function.__globals__
+        # Not `__module__`, which `functools.wraps` copies.
+        module = names.get("__name__") or ""
+        if is_vouched(module, names.get("__file__")):
+            self._name(f"{module}.{code.co_qualname}")
+            self._put(code.co_firstlineno)
+            if _is_exported(function):
+                return
+        else:
+            self.modules.add(module)
+            self._put(function.__name__, is_library_module(function.__module__ or ""))
+            self._code(code)
+            self._globals(function)
+        self._all("closure", [_contents(cell) for cell in function.__closure__ or ()])
+        self._all("defaults", (function.__defaults__, function.__kwdefaults__))
+        self._attributes(vars(function))
+
+    def _code(self, code: CodeType) -> None:
+        counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
+        names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+        self._put("code", code.co_code, code.co_exceptiontable, counts, names)
+        self._all("constants", code.co_consts)
+
+    def _globals(self, function: FunctionType) -> None:
+        reads = _reads(function.__code__)
+        modules = [_contents(cell) for cell in function.__closure__ or ()]
+        for first, *attributes in reads.chains:
+            value = function.__globals__.get(first, vars(builtins).get(first, _ABSENT))
+            modules.append(self._follow(value, attributes))
+        packages = [m.__name__ for m in modules if isinstance(m, ModuleType)]
+        for module in reads.imports:
+            if is_vouched(module):
+                self._name(module)
+            else:
+                self._refuse(f"imports {module} inside {function.__name__}")
+        # A library that is held in a variable may be asked for any attribute that the code names.
+        suspects = [impure_names(name.partition(".")[0]) for name in (*packages, *reads.imports)]
+        for name in sorted(reads.names & _REFLECTION.union(*suspects)):
+            self._refuse(f"uses {name}")
+
+    def _follow(self, value: Any, attributes: list[str]) -> Any:
+        """Visit what an expression such as `config.sizes.BITS` reads from modules, and give it."""
+        path = None
+        for attribute in attributes:
+            if not isinstance(value, ModuleType):
+                break
+            path = f"{value.__name__}.{attribute}" if _is_vouched_module(value) else None
+            if path is None:
+                self.modules.add(value.__name__)
+            else:
+                self._name(path)
+            try:
+                value = getattr(value, attribute)
+            except Exception:  # The rule would raise too, if it came to this line.
+                value = _ABSENT
+        # What a library holds is its own, unless the user can change it or has replaced it.
+        if path is None or isinstance(value, _REPLACEABLE):
+            self._visit(value)
+        return value
+
+    def _module(self, module: ModuleType) -> None:
+        if _is_vouched_module(module):
+            self._name(module.__name__)
+        else:
+            self._refuse(f"holds the whole module {module.__name__} in a variable")
+
+    def _class(self, cls: type) -> None:
+        self.modules.add(cls.__module__)
+        if not cls.__flags__ & _HEAP_TYPE and not is_vouched(cls.__module__):
+            self._refuse(f"uses the compiled class {cls.__module__}.{cls.__qualname__}")
+        elif not cls.__flags__ & _HEAP_TYPE:
+            self._name(f"{cls.__module__}.{cls.__qualname__}")
+        else:
+            self._put("class", cls.__name__, is_library_module(cls.__module__))
+            self._all("bases", (type(cls), *cls.__bases__))
+            self._attributes(vars(cls))
+            if issubclass(cls, Operator):  # Its `decomposition()` falls back on these.
+                self._all("rules", list(list_decomps(cls.__name__)))
+
+    def _attributes(self, attributes: Any) -> None:
+        self._all(
+            "attributes", [(n, attributes[n]) for n in sorted(attributes.keys() - _BOOKKEEPING)]
+        )
+
+    def _memoised(self, wrapper: Any) -> None:
+        """`functools.cache` and `jax.jit` go on giving old answers when what they read changes."""
+        self._all(type(wrapper).__name__, [wrapper.__wrapped__])
+        if not self._is_probe:
+            now = Walker(is_probe=True).take(wrapper.__wrapped__).digest
+            if _first_seen.setdefault(wrapper, now) != now:
+                self._refuse(f"calls {wrapper.__name__}, which may remember outdated results")
+
+    def _instance(self, item: Any) -> None:
+        cls = type(item)
+        if cls is BuiltinFunctionType and isinstance(item.__self__, ModuleType | None):
+            self._refuse(f"uses the compiled function {item.__module__}.{item.__name__}")
+            return
+        self._visit(cls)
+        is_users = not is_vouched(cls.__module__)
+        if isinstance(item, Enum):
+            self._all("member", (item.name, item.value))
+            return
+        if self._by_value and (is_users or cls is object) and _compares_by_identity(cls):
+            self._refuse(f"holds a {cls.__name__}, which is only equal to itself")
+        if not is_users and is_impure(f"{cls.__module__}.{cls.__name__}"):
+            return
+        if cls.__module__ == "logging":
+            return
+        if isinstance(item, DecompositionRule | Operator):
+            self._attributes(vars(item))
+            return
+        try:
+            # What pickling would keep. A lock, a file or a generator has no such state.
+            state = item.__reduce_ex__(4)
+        except Exception:
+            self._refuse(f"reads a {cls.__name__}, whose state cannot be seen")
+            return
+        if isinstance(state, str):
+            self._put(state)
+            if is_users:
+                self._refuse(f"reads {state}, whose state cannot be seen")
+        else:
+            self._all("state", [list(p) if isinstance(p, Iterator) else p for p in state])
+        if is_users:  # Its `__getstate__` may leave something out.
+            self._visit(object.__getstate__(item))
+
+
+class _Absent(Enum):
+    ABSENT = 0
+
+
+_ABSENT = _Absent.ABSENT
+_HEAP_TYPE = 1 << 9
+_REPLACEABLE = (FunctionType, type, DecompositionRule, int, float, complex, str, ModuleType)
+
+
+def _contents(cell: Any) -> Any:
+    with suppress(ValueError):
+        return cell.cell_contents
+    return _ABSENT
+
+
+def _compares_by_identity(cls: type) -> bool:
+    return not any("__eq__" in vars(base) for base in cls.__mro__[:-1])
+
+
+def _order(member: Any) -> str:
+    return Walker().take(member).digest
+
+
+def _is_vouched_module(module: ModuleType) -> bool:
+    return is_vouched(module.__name__, vars(module).get("__file__"))
+
+
+def _is_exported(item: Any) -> bool:
+    """Whether a library holds this very class or function under its own name."""
+    module = getattr(item, "__module__", None) if callable(item) else None
+    if not isinstance(module, str) or not is_vouched(module):
+        return False
+    return (
+        loaded(module, getattr(item, "__qualname__", None) or getattr(item, "__name__", "")) is item
+    )
+
+
+def loaded(module: str, qualified_name: str) -> Any:
+    """What a module that is already imported holds under a name. This runs no code."""
+    found: Any = sys.modules.get(module)
+    for part in qualified_name.split("."):
+        found = vars(found).get(part) if isinstance(found, ModuleType | type) else None
+    return found
+
+
+class _Reads(NamedTuple):
+    chains: tuple[tuple[str, ...], ...]
+    """Each global that the code loads, with the attributes that it goes on to take."""
+    imports: tuple[str, ...]
+    names: frozenset[str]
+
+
+@lru_cache(maxsize=1024)
+def _reads(code: CodeType) -> _Reads:
+    chains: list[list[str]] = []
+    imports: list[str] = []
+    names = set(code.co_names)
+    in_chain = False
+    for instruction in dis.get_instructions(code):
+        operation, name = instruction.opname, instruction.argval
+        if operation in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
+            chains.append([name])
+            in_chain = True
+        elif operation == "IMPORT_NAME":
+            imports.append(name)
+            in_chain = False
+        elif instruction.is_jump_target:  # In `(a if c else b).x`, x may be of either.
+            in_chain = False
+        elif operation in ("LOAD_ATTR", "LOAD_METHOD") and in_chain:
+            chains[-1].append(name)
+        elif operation != "EXTENDED_ARG":
+            in_chain = False
+    paths = list(map(tuple, chains))
+    for inner in map(_reads, filter(inspect.iscode, code.co_consts)):
+        paths += inner.chains
+        imports += inner.imports
+        names |= inner.names
+    return _Reads(tuple(dict.fromkeys(paths)), tuple(imports), frozenset(names))

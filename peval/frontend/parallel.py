@@ -1,0 +1,217 @@
+"""Spreading expensive specialisations over the user's executor.
+
+A rehearsal goes through the program first and sets aside each request that looks expensive.
+Workers make those, and the real pass then takes their results in its own order. So workers decide
+only how soon a result is there, and whatever they do not deliver is made in this process.
+"""
+
+import math
+import os
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+
+from peval.core.errors import Code, PevalError, PevalWarning
+from peval.core.values import Known
+from peval.frontend import _pennylane as private
+from peval.frontend.forms import Form
+from peval.frontend.library import Expansion, Needs, Request
+from peval.frontend.options import Options
+from peval.frontend.reuse import ReusingContext
+from peval.frontend.specializer import Context
+from peval.frontend.stored import Offer, Record, RecordingLibrary
+from peval.frontend.trust import is_installed, versions
+from peval.ir.nodes import Body
+from peval.store.store import Store
+
+_MOST_TASKS = 128
+_MOST_ROUNDS = 4
+
+waiting: set[tuple[str, int]] = set()
+"""The jobs that this process waits for, with its ID, which a forked child does not share."""
+
+
+@dataclass
+class Delivery:
+    """What a worker gives back for one task."""
+
+    offers: dict[str, Offer] = field(default_factory=dict)
+    stamps: dict[frozenset[str], str] = field(default_factory=dict)
+    """The fingerprints of the rules as the worker had them."""
+    scope: str = ""
+    warned: list[str] = field(default_factory=list)
+    shortfall: str | None = None
+    """Why some results are missing."""
+    reads_labels: bool = False
+
+
+class _Scout(RecordingLibrary):
+    """Runs the cheap rules, and puts an empty body in place of the others."""
+
+    def __init__(self, options: Options, context: "_Rehearsal", store: Store | None) -> None:
+        super().__init__(options, context, store)
+        self.deferred: dict[str, Request] = {}
+        self._tried = context.tried
+        self._tables: Counter[Form] = Counter()
+
+    def save(self) -> None:
+        """Nothing here is final. What is complete goes to the real pass, which stores it."""
+        for record in self._unsaved:
+            if record.key is not None and record.problem is None:
+                self.offers.setdefault(record.key, offer_of(record))
+        self._unsaved = []
+        if self._store is not None:
+            self._store.close()
+
+    def _make(self, request: Request, record: Record) -> Expansion:
+        key = record.key
+        if key is None or self.options.executor is None or not self._is_expensive(request):
+            return super()._make(request, record)
+        if (self.options, key) not in self._tried:
+            self.deferred[key] = request
+        record.problem = "it is left to a worker"
+        return Expansion(Body(request.kind.name, (), (), []), Needs())
+
+    def _is_expensive(self, request: Request) -> bool:
+        """Whether it gives known values to a user's rule, or another known array to PennyLane's."""
+        known = [value for value in request.params if isinstance(value, Known)]
+        if not known or len(known) < len(request.params) or self.accepts(request.kind):
+            return False
+        routes = self.routes(request)
+        if routes and routes[0].is_users:
+            return True
+        # The first of its kind is opened, because it may be the only one and hold all the work.
+        self._tables[request.kind] += any(value.value.ndim for value in known)
+        return self._tables[request.kind] > 1
+
+
+@dataclass
+class _Rehearsal(ReusingContext):
+    tried: set[tuple[Options, str]] = field(default_factory=set)
+
+    def recording(self, options: Options, store: Store | None) -> RecordingLibrary:
+        return _Scout(options, self, store)
+
+
+def offer_of(record: Record) -> Offer:
+    return Offer(record.operator, record.consulted, record.retraces, record.payload)
+
+
+def prefetch(context: Context, run: Callable[[Context], object]) -> None:
+    """Have workers make what `run(context)` is going to ask for."""
+    assert isinstance(context, ReusingContext)
+    tried: set[tuple[Options, str]] = set()
+    shortfalls: list[str] = []
+    for _ in range(_MOST_ROUNDS):
+        rehearsal = _Rehearsal(
+            context.limits,
+            context.run_stage,
+            stores=context.stores,
+            offers=context.offers,
+            tried=tried,
+        )
+        with suppress(PevalError):  # The real pass raises it, in its place.
+            run(rehearsal)
+        scouts = [scout for scout in rehearsal.libraries.values() if isinstance(scout, _Scout)]
+        deliveries = []
+        for scout in scouts:
+            scout.save()
+            tried.update((scout.options, key) for key in scout.deferred)
+            if len(scout.deferred) > 1:
+                deliveries += _distribute(scout)
+        shortfalls += [delivery.shortfall for delivery in deliveries if delivery.shortfall]
+        for message in dict.fromkeys(text for d in deliveries for text in d.warned):
+            warnings.warn(message, PevalWarning, stacklevel=2)
+        # Results lead to more requests if a rule wants its labels, or if a later stage takes them.
+        leads_on = len(scouts) > 1 or any(delivery.reads_labels for delivery in deliveries)
+        if shortfalls or not (deliveries and leads_on):
+            break
+    if shortfalls:
+        message = f"Work for the executor is done in this process, because {shortfalls[0]}."
+        warnings.warn(message, PevalWarning, stacklevel=2)
+
+
+def _distribute(scout: _Scout) -> list[Delivery]:
+    from peval.frontend.worker import work  # It builds on the stages, which call this module.
+
+    requests = [
+        ((kind.skeleton, kind.signature, kind.wire_count), *rest)
+        for kind, *rest in scout.deferred.values()
+    ]
+    size = math.ceil(len(requests) / _MOST_TASKS)
+    parts = [_job(scout), *(requests[i : i + size] for i in range(0, len(requests), size))]
+    try:
+        job, *tasks = _pickled(parts, scout.stamps.modules)
+    except Exception as error:
+        return [Delivery(shortfall=f"the rules cannot be sent to a worker: {_said(error)}")]
+    executor, token, futures = scout.options.executor, uuid4().hex, []
+    assert executor is not None
+    waiting.add((token, os.getpid()))
+    try:
+        for task in tasks:
+            futures.append(executor.submit(work, token, versions(), job, task))
+        deliveries: list[Delivery] = [future.result() for future in futures]
+    except Exception as error:
+        raise PevalError(
+            Code.WORKER,
+            f"The executor failed to specialise {next(iter(scout.deferred.values())).kind.name}, "
+            f"with {_said(error)}",
+            fix="A worker may have died, or may lack peval. Give a working executor, or none.",
+        ) from error
+    finally:
+        # A thread that starts later must not wait for the lock, so the token stays if one may.
+        if all([future.done() or future.cancel() for future in futures]):  # noqa: C419
+            waiting.discard((token, os.getpid()))
+    for delivery in deliveries:
+        stamps = {names: scout.stamps.stamp(names).digest for names in delivery.stamps}
+        if delivery.offers and (stamps, scout.stamps.scope().digest) != (
+            delivery.stamps,
+            delivery.scope,
+        ):
+            delivery.shortfall = "a worker's copy of the rules, or of what they read, differs"
+        else:
+            scout.offers.update(delivery.offers)
+    return deliveries
+
+
+def _job(scout: _Scout) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """The options, and the registry with each of PennyLane's own rules as its name."""
+    options = {f.name: getattr(scout.options, f.name) for f in fields(Options)}
+    registry = {
+        name: [rule if scout.router.is_users(rule) else rule.name for rule in rules]
+        for name, rules in private.registered_rules().items()
+    }
+    return {**options, "cache": False, "executor": None}, registry
+
+
+def _pickled(parts: Sequence[Any], names: set[str]) -> list[bytes]:
+    """The user's own modules go by value, so workers see their globals as they are now."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name in names - registered
+        if (module := sys.modules.get(name)) and module.__name__ == name
+        if not is_installed(getattr(module, "__file__", None) or "")
+    ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return list(map(cloudpickle.dumps, parts))
+    except Exception:
+        if not modules:
+            raise
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+    return list(map(cloudpickle.dumps, parts))
+
+
+def _said(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,51 @@
+"""The context of a compilation whose options may ask for the store or for workers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from peval.frontend.library import Library
+from peval.frontend.options import Options
+from peval.frontend.specializer import Context
+from peval.frontend.stored import Offer, RecordingLibrary
+from peval.store.location import folder_of
+from peval.store.store import Store
+
+
+@dataclass
+class ReusingContext(Context):
+    stores: dict[Path, Store] = field(default_factory=dict)
+    """One for each folder, so that a damaged store gives one warning."""
+    offers: dict[Options, dict[str, Offer]] = field(default_factory=dict)
+
+    def library(self, options: Options) -> Library:
+        if options not in self.libraries:
+            store = self.store(options)
+            if store or options.executor is not None:
+                library = self.libraries[options] = self.recording(options, store)
+                library.offers = self.offers.setdefault(options, {})
+        return super().library(options)
+
+    def recording(self, options: Options, store: Store | None) -> RecordingLibrary:
+        return RecordingLibrary(options, self, store)
+
+    def store(self, options: Options) -> Store | None:
+        # peval's own passes, such as lowering for the device, have no `cache` of the user's.
+        is_users = type(options) is Options and options.gate_set is not None
+        folder = folder_of(options.cache) if is_users else None
+        if folder is None:
+            return None
+        if folder not in self.stores:
+            self.stores[folder] = Store(folder)
+        return self.stores[folder]
+
+
+@contextmanager
+def saving(library: Library) -> Iterator[None]:
+    """Store what the library has made when a stage ends, even if it ends in an error."""
+    try:
+        yield
+    finally:
+        if isinstance(library, RecordingLibrary):
+            library.save()

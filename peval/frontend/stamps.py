@@ -1,0 +1,132 @@
+"""The digests that make up an entry's address, for one set of options."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import astuple
+from hashlib import sha256
+from typing import Any
+
+from peval.core.values import Known, Partial, Value
+from peval.frontend import _pennylane as private
+from peval.frontend.fingerprint import Fingerprint, Walker
+from peval.frontend.forms import Form
+from peval.frontend.library import Request
+from peval.frontend.options import Options
+from peval.frontend.trust import versions
+
+
+def base_name(name: str) -> str:
+    """`RZ` for `C(Adjoint(RZ))`, whose rules PennyLane makes from those of `RZ`."""
+    return name.rstrip(")").rpartition("(")[2]
+
+
+class Stamps:
+    """Each fingerprint is taken once, before the code that it covers first runs."""
+
+    def __init__(self, options: Options, is_users: Callable[[Any], bool]) -> None:
+        self._options = options
+        self._is_users = is_users
+        self._rules: dict[str, list[tuple[str, str, Any]]] = defaultdict(list)
+        fixed = {name: [rule] for name, rule in options.fixed_decomps.items()}
+        sources = {"fixed": fixed, "alt": options.alt_decomps, "added": private.registered_rules()}
+        for source, table in sources.items():
+            for name in sorted(table):
+                if source == "fixed" or name not in fixed:
+                    self._rules[base_name(name)] += [(source, name, rule) for rule in table[name]]
+        self._taken: dict[Hashable, Fingerprint] = {}
+        self._changeable: dict[Hashable, tuple[Any, str, bool]] = {}
+        self._stamps: dict[frozenset[str], Fingerprint] = {}
+        self._seen: dict[int, Any] = {}
+        self.modules: set[str] = set()
+        """The modules of the user's code that a fingerprint has covered."""
+
+    def scope(self) -> Fingerprint:
+        """Of the versions and the options. The work wires and the expansions are in the key."""
+        o = self._options
+        gates = tuple((o.gate_set or {}).items())
+        settings = versions(), gates, o.weighted, o.strict, o.optimize, astuple(o.limits)
+        return self._take("scope", (settings, o.stopping_condition), "the stopping condition")
+
+    def key(self, request: Request) -> Fingerprint:
+        kind, params, shown, budget = request
+        view = self._taken.get((shown, *map(type, shown))) or self._take(
+            (shown, *map(type, shown)), shown, "a wire's label", by_value=True
+        )
+        values = _digest([*map(_value_digest, params), tuple(budget)])
+        return _joined([self.form(kind), view, Fingerprint(values)])
+
+    def form(self, kind: Form) -> Fingerprint:
+        item = kind.skeleton, kind.signature
+        return self._take(kind, item, f"the operator {kind.name}", by_value=True)
+
+    def stamp(self, names: frozenset[str]) -> Fingerprint:
+        """Of every rule that these operators have, whether or not it would be chosen."""
+        if names not in self._stamps:
+            self._stamps[names] = _joined([self._of_operator(name) for name in sorted(names)])
+        return self._stamps[names]
+
+    def recheck(self) -> None:
+        """Mark what has changed since its fingerprint: a rule that keeps a count, say."""
+        for slot, (item, subject, by_value) in self._changeable.items():
+            old = self._taken[slot]
+            if not old.problem and Walker(by_value=by_value).take(item) != old:
+                self._taken[slot] = old._replace(problem=f"{subject} changed as the rules ran")
+                self._stamps.clear()
+
+    def reference(self, item: Any) -> str | None:
+        """A name for a function or class that the operator or a rule holds, if one does."""
+        return self._name_of(item) if id(item) in self._seen else None
+
+    def resolve(self, reference: str) -> Any:
+        """The object that has this `reference`. Raises `LookupError` if none has."""
+        label = reference.partition(" ")[0]
+        for item in self._seen.values():
+            if _label(item) == label and self._name_of(item) == reference:
+                return item
+        raise LookupError(reference)
+
+    def _name_of(self, item: Any) -> str:
+        if ("name", id(item)) not in self._taken:
+            self._taken["name", id(item)] = Walker().take(item)
+        return f"{_label(item)} {self._taken['name', id(item)].digest}"
+
+    def _of_operator(self, name: str) -> Fingerprint:
+        parts = [Fingerprint(name)]
+        for source, operator, rule in self._rules.get(name, ()):
+            parts.append(Fingerprint(f"{source} {operator} {self._is_users(rule)}"))
+            parts.append(self._take(rule, rule, f"the rule {rule.name}"))
+        return _joined(parts)
+
+    def _take(self, slot: Hashable, item: Any, subject: str, by_value: bool = False) -> Fingerprint:
+        if slot not in self._taken:
+            walker = Walker(by_value=by_value)
+            digest, problem = walker.take(item)
+            self._taken[slot] = Fingerprint(digest, problem and f"{subject} {problem}")
+            self._seen.update((address, item) for address, (_, item) in walker.seen.items())
+            if walker.modules:
+                self.modules |= walker.modules
+                self._changeable[slot] = item, subject, by_value
+        return self._taken[slot]
+
+
+def _label(item: Any) -> str:
+    name = getattr(item, "__name__", None) if callable(item) else None
+    return (name if isinstance(name, str) else type(item).__name__).replace(" ", "_")
+
+
+def _value_digest(value: Value) -> object:
+    if isinstance(value, Known):
+        *head, data = value.key
+        return head, sha256(data).hexdigest()
+    aval = value.aval
+    known = (value.values.tobytes(), value.mask.tobytes()) if isinstance(value, Partial) else None
+    return str(aval.dtype), aval.shape, aval.weak_type, known
+
+
+def _digest(plain: object) -> str:
+    return sha256(ascii(plain).encode()).hexdigest()[:32]
+
+
+def _joined(parts: Iterable[Fingerprint]) -> Fingerprint:
+    digests, problems = zip(Fingerprint(""), *parts, strict=True)
+    return Fingerprint(_digest(digests), next(filter(None, problems), None))

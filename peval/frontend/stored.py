@@ -1,0 +1,354 @@
+"""A library that writes its specialisations down, and takes ready-made ones from the store or
+from workers.
+
+It records what each specialisation asked for. Taking a ready-made one replays that record, so
+the bodies are shared and the uses are counted just as if the rules had run here.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from peval.core.errors import Code, PevalError
+from peval.frontend import _pennylane as private
+from peval.frontend.codec import UNREADABLE, read_expansion, write_payload
+from peval.frontend.forms import Form
+from peval.frontend.labels import LabelRead
+from peval.frontend.library import Expansion, Library, Needs, Request
+from peval.frontend.options import Options
+from peval.frontend.plain import NotPlain, Plain
+from peval.frontend.routes import Route, Router
+from peval.frontend.specializer import Context
+from peval.frontend.stamps import Stamps, base_name
+from peval.frontend.trust import versions
+from peval.ir.nodes import Body
+from peval.store.database import Scope
+from peval.store.entry import Address, Entry
+from peval.store.store import Store
+
+_SAVE_EVERY = 10.0
+"""Seconds. A long compilation that is killed keeps most of its work."""
+
+_ACCIDENTS = (MemoryError, RecursionError, OSError, ImportError)
+
+
+class Offer(NamedTuple):
+    """A specialisation that a worker made for this compilation."""
+
+    operator: str
+    consulted: frozenset[str]
+    retraces: int
+    payload: str
+
+
+@dataclass(eq=False)
+class Record:
+    key: str | None
+    """`None` if the request has no sound fingerprint."""
+    operator: str
+    consulted: frozenset[str]
+    """The operators whose rules were ranked or run for it, at any depth."""
+    expansion: Expansion | None = None
+    failed: bool = False
+    retraces: int = 0
+    below: Counter[Record] = field(default_factory=Counter)
+    """The requests that its rules made, losing rules too, and how often each result was used."""
+    payload: str = ""
+    problem: str | None = None
+    """Why it has no payload."""
+    is_counted: bool = True
+    is_new: bool = True
+    """Whether the store lacks it."""
+    is_rerun: bool = False
+    """Whether it is a known failure, run again for its error. Its work was counted before."""
+
+
+class RecordingLibrary(Library):
+    def __init__(self, options: Options, context: Context, store: Store | None) -> None:
+        super().__init__(options, context.evaluator, context.tally, context.lower)
+        self.router: _Surveyor = _Surveyor(options)
+        self.stamps = Stamps(options, self.router.is_users)
+        self.offers: dict[str, Offer] = {}
+        self.records: dict[Hashable, Record] = {}
+        """By `Request.key`."""
+        self._store = store
+        self._scope = self.stamps.scope()
+        self._plain = Plain(self.stamps)
+        self._stopped = context.demand.stopped
+        self._by_key: dict[str, Record | None] = {}
+        self._owners: dict[int, Record] = {}
+        self._frames: list[Record] = []
+        self._consulted: dict[tuple[Form, int | None], frozenset[str]] = {}
+        self._names: dict[str, frozenset[str]] = {}
+        self._unsaved: list[Record] = []
+        self._kinds: dict[Record, Form] = {}
+        self._saved_at = time.monotonic()
+
+    def expand(self, request: Request) -> Expansion | None:
+        if not self._frames:
+            if time.monotonic() > self._saved_at + _SAVE_EVERY:
+                self.save()
+            return super().expand(request)
+        try:
+            return super().expand(request)
+        finally:
+            frame, record = self._frames[-1], self.records.get(request.key())
+            if record is not None and record not in frame.below:
+                frame.below[record] = 0
+                frame.consulted |= record.consulted
+                frame.problem = frame.problem or record.problem
+
+    def use(self, expansion: Expansion) -> None:
+        if self._frames:
+            self._frames[-1].below[self._owners[id(expansion)]] += 1
+        if not (self._frames and self._frames[-1].is_rerun):
+            super().use(expansion)
+
+    def routes(self, request: Request) -> list[Route]:
+        routes = super().routes(request)
+        slot = request.kind, request.budget.work_wires
+        if slot not in self._consulted:
+            self._consulted[slot] = self.router.consulted(*slot)
+            self.stamps.stamp(self._consulted[slot])
+        if self._frames:
+            self._frames[-1].consulted |= self._consulted[slot]
+        return routes
+
+    def save(self) -> None:
+        """Put what is new in the store, and note on its decision what cannot go there."""
+        records, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
+        if self._store is None:
+            return
+        if records:
+            self.stamps.recheck()
+        entries, refused = [], dict[Record, str]()
+        for record in records:
+            problem = record.problem or self._unsound(record)
+            problem = problem or next((refused[r] for r in record.below if r in refused), None)
+            if problem is None:
+                entries.append(self._entry(record))
+                continue
+            refused[record] = problem
+            if (body := _body(record)) and body.decision:
+                body.decision.notes += (f"Not stored: {problem}.",)
+        self._store.save(
+            Scope(self._scope.digest, options_in_words(self.options), versions()), entries
+        )
+
+    def ready(self, request: Request) -> Record | None:
+        """The specialisation, if the store or a worker has it."""
+        key, problem = self.stamps.key(request)
+        return None if problem else self._find(key)
+
+    def _build(self, request: Request) -> Expansion:
+        key, problem = self.stamps.key(request)
+        known = None if problem else self._find(key)
+        if known is not None:
+            self.records[request.key()] = known
+            self._count(known)
+            if known.expansion is not None:
+                return known.expansion
+            if not known.failed:
+                raise LabelRead
+        own = frozenset({base_name(private.to_name(request.kind.name)), "GlobalPhase"})
+        record = Record(None if problem else key, request.kind.name, own, problem=problem)
+        record.is_rerun = known is not None
+        self.stamps.stamp(own)
+        try:
+            with self._recording(record):
+                record.expansion = self._make(request, record)
+                return record.expansion
+        except PevalError:
+            record.failed = True
+            raise
+        except BaseException as error:
+            if not isinstance(error, LabelRead):
+                record.problem = "it was interrupted"
+            raise
+        finally:
+            if known is None:
+                self._finish(request, record)
+            else:
+                self.tally.retraces -= known.retraces
+                if record.expansion is not None:  # The failure was not repeatable after all.
+                    record.problem = "its rule failed in one run and not in another"
+                    self._finish(request, record)
+
+    def _make(self, request: Request, record: Record) -> Expansion:
+        return super()._build(request)
+
+    @contextmanager
+    def _recording(self, record: Record) -> Iterator[None]:
+        earlier = dict(self._stopped)
+        self._stopped.clear()
+        self._frames.append(record)
+        try:
+            yield
+        finally:
+            self._frames.pop()
+            for limit, _ in self._stopped:  # Loading it would lose the warning.
+                record.problem = record.problem or f"the limit {limit} kept a value unknown"
+            earlier.update(self._stopped)
+            self._stopped.clear()
+            self._stopped.update(earlier)
+
+    def _enter(self, key: Hashable, kind: Form) -> None:
+        try:
+            super()._enter(key, kind)
+        except PevalError as error:
+            # What the open rules make of this depends on which of them came first.
+            what = "lead back to it" if error.code is Code.RULE_CYCLE else "recurse past a limit"
+            for frame in self._frames:
+                frame.problem = frame.problem or f"the rules for {kind.name} {what}"
+            raise
+
+    def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
+        frame = self._frames[-1]
+        frame.retraces += 1
+        try:
+            return super()._follow(route, request, needs, on_trial)
+        except PevalError as error:
+            if isinstance(error.__cause__, _ACCIDENTS):
+                accident = f"{route.rule.name} raised {type(error.__cause__).__name__}"
+                frame.problem = frame.problem or accident
+            raise
+
+    def _finish(self, request: Request, record: Record) -> None:
+        if record.problem is None:
+            below = [(str(child.key), uses) for child, uses in record.below.items()]
+            callees = {body: i for i, child in enumerate(record.below) if (body := _body(child))}
+            try:
+                outcome = record.expansion, record.failed
+                record.payload = write_payload(*outcome, below, callees, self._plain)
+            except NotPlain as error:
+                record.problem = f"the code for {record.operator} holds {error}"
+        self.records[request.key()] = record
+        self._kinds[record] = request.kind
+        self._unsaved.append(record)
+        self._owners[id(record.expansion)] = record
+        if record.key is not None:
+            # A cycle's error is not kept, because the request may succeed from elsewhere.
+            self._by_key[record.key] = None if record.failed and record.problem else record
+
+    def _find(self, key: str) -> Record | None:
+        if key not in self._by_key:
+            self._by_key[key] = None  # So that entries which refer to each other are a miss.
+            self._by_key[key] = self._from_store(key) or self._from_worker(key)
+        return self._by_key[key]
+
+    def _from_store(self, key: str) -> Record | None:
+        if self._store is None or self._scope.problem:
+            return None
+        for entry in self._store.find(self._scope.digest, key):
+            if entry.consulted not in self._names:
+                self._names[entry.consulted] = frozenset(entry.consulted.split("\n"))
+            record = Record(key, entry.operator, self._names[entry.consulted], is_new=False)
+            if self.stamps.stamp(record.consulted) != (entry.address.stamp, None):
+                continue
+            try:
+                if self._read(record, entry.payload):
+                    self._store.mark_used(entry.address)
+                    return record
+            except LookupError:
+                pass  # It names an object that only exists once its rule has run.
+            except UNREADABLE:
+                self._store.drop(entry.address, "cannot be read")
+        return None
+
+    def _from_worker(self, key: str) -> Record | None:
+        if (offer := self.offers.get(key)) is None:
+            return None
+        record = Record(key, offer.operator, offer.consulted, retraces=offer.retraces)
+        self.stamps.stamp(record.consulted)
+        try:
+            return record if self._read(record, offer.payload) else None
+        except LookupError:
+            return None
+
+    def _read(self, record: Record, text: str) -> bool:
+        """Fill a record in from its payload, if all that it refers to is at hand."""
+        payload = json.loads(text)
+        callees = []
+        for key, uses in payload["below"]:
+            child = self._find(key)
+            if child is None or child.problem:
+                return False
+            record.below[child] += uses
+            callees.append(_body(child))
+        record.expansion = read_expansion(payload, callees, self._plain)
+        record.failed, record.payload = payload["outcome"] == "failed", text
+        record.is_counted = False
+        self._owners[id(record.expansion)] = record
+        if not record.is_new and (body := _body(record)) and body.decision:
+            body.decision.retraces = 0
+        return True
+
+    def _count(self, record: Record) -> None:
+        if record.is_counted:
+            return
+        record.is_counted = True
+        self.tally.retraces += record.retraces
+        for child, uses in record.below.items():
+            self._count(child)
+            for _ in range(uses):
+                assert child.expansion is not None
+                super().use(child.expansion)
+        if record.is_new:
+            self._unsaved.append(record)
+
+    def _unsound(self, record: Record) -> str | None:
+        changed = self.stamps.form(self._kinds[record]).problem if record in self._kinds else None
+        return self.stamps.scope().problem or self.stamps.stamp(record.consulted).problem or changed
+
+    def _entry(self, record: Record) -> Entry:
+        stamp, body = self.stamps.stamp, _body(record)
+        return Entry(
+            Address(self._scope.digest, str(record.key), stamp(record.consulted).digest),
+            record.operator,
+            body.decision.rule if body and body.decision else "",
+            "\n".join(sorted(record.consulted)),
+            tuple(stamp(child.consulted).digest for child in record.below),
+            record.payload,
+        )
+
+
+class _Surveyor(Router):
+    def consulted(self, kind: Form, free: int | None) -> frozenset[str]:
+        """The operators whose rules had a part in ranking those of this one."""
+        names = {private.to_name(kind.name)}
+        try:
+            root = self._nodes[private.representation(kind.example()), free]
+        except Exception:  # It is not set up for the graph, so nothing was ranked.
+            return frozenset(map(base_name, names))
+        pending, seen = [root], {root}
+        while pending:
+            node = pending.pop()
+            name = private.to_name(node.rep)
+            if node is root or self._weight(name) is None:
+                names.add(name)
+                fresh = {child for route in node.routes or () for child, _ in route.children} - seen
+                seen |= fresh
+                pending += fresh
+        return frozenset(map(base_name, names))
+
+
+def _body(record: Record) -> Body | None:
+    return record.expansion.body if record.expansion else None
+
+
+def options_in_words(options: Options) -> str:
+    """The gate set as on the command line, and after a semicolon any other option that is set."""
+    weights: dict[str, Any] = dict(options.gate_set or {})
+    gates = ",".join(name if w == 1 else f"{name}={w:g}" for name, w in weights.items())
+    flags = {
+        "optimize": options.optimize,
+        "not strict": not options.strict,
+        "stopping condition": options.stopping_condition,
+    }
+    return "; ".join([gates, *(flag for flag, is_set in flags.items() if is_set)])

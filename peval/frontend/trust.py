@@ -1,0 +1,80 @@
+"""Which code a version number vouches for, and which reads the world outside its arguments."""
+
+import hashlib
+import platform
+import sys
+import sysconfig
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+
+_VERSIONED = ("peval", "pennylane", "jax", "jaxlib", "numpy", "scipy", "autoray")
+
+_PURE_STANDARD = frozenset(
+    """
+    __future__ abc array bisect builtins cmath collections contextlib copy copyreg dataclasses enum
+    fractions functools hashlib heapq inspect itertools json logging math numbers operator re
+    reprlib statistics string struct textwrap types typing warnings
+    _abc _bisect _collections _collections_abc _functools _hashlib _heapq _operator _struct
+    """.split()  # noqa: SIM905
+)
+
+_IMPURE = {
+    "builtins": "open input eval exec compile globals __import__ id hash",
+    "inspect": "currentframe stack getmodule getsource",
+    "jax": "config pure_callback io_callback",
+    "numpy": "random load loadtxt genfromtxt fromfile fromregex memmap empty empty_like",
+    "pennylane": "random data load loadtxt list_decomps has_decomp decompose default_config",
+    "peval": "decompose specialize qjit stages",
+    "scipy": "stats io datasets",
+}
+_IMPURE_NAMES = {package: frozenset(names.split()) for package, names in _IMPURE.items()}
+
+
+@cache
+def is_vouched(module: str, file: str | None = None) -> bool:
+    """Whether the versions in a key fix this module's code. A user's `queue.py` is not Python's."""
+    package = module.partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _VERSIONED
+    file = file or getattr(sys.modules.get(package), "__file__", None)
+    if file is None:
+        return package in sys.modules
+    is_beside = Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+    return is_beside and not is_installed(file)
+
+
+def is_installed(file: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
+def is_impure(path: str) -> bool:
+    """Whether a vouched name, such as `numpy.random.rand`, can answer differently next time."""
+    package, *rest = path.split(".")
+    if package in sys.stdlib_module_names and package not in _PURE_STANDARD:
+        return True
+    return not impure_names(package).isdisjoint(rest)
+
+
+def impure_names(package: str) -> frozenset[str]:
+    return _IMPURE_NAMES.get(package, frozenset())
+
+
+@cache
+def versions() -> str:
+    """The software that a result depends on. Folding can differ in the last bit by platform."""
+    python = f"{sys.implementation.name} {platform.python_version()}"
+    return ", ".join([*map(_version, _VERSIONED), python, f"{sys.platform} {platform.machine()}"])
+
+
+def _version(package: str) -> str:
+    module = import_module(package)
+    version = f"{package} {getattr(module, '__version__', None) or metadata.version(package)}"
+    assert module.__file__ is not None
+    if is_installed(module.__file__) and package != "peval":
+        return version
+    # A checkout changes while its version number stays, and so does peval installed from one.
+    sources = hashlib.sha256()
+    for path in sorted(Path(module.__file__).parent.rglob("*.py")):
+        sources.update(path.read_bytes())
+    return f"{version}+{sources.hexdigest()[:12]}"
