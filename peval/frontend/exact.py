@@ -63,13 +63,16 @@ def exact_routes(kind: Form, params: Sequence[Value], costs: Costs) -> list[Rout
     if not controls and len(matrix) == 2:
         gate_set = costs.options.gate_set or {}
         names = [n for g in _GATES for n in (g, f"Adjoint({g})") if n in gate_set]
-        word = _words(tuple((name, costs.of_name(name)) for name in names)).get(_key(matrix))
+        weights = tuple((n, costs.of_name(n) if costs.options.weighted else 0.0) for n in names)
+        word = _words(weights).get(_key(matrix))
         if word is not None and (phase := _phase_between(matrix, word[1])) is not None:
             rules.append(partial(_phased_word, word[0], phase))
     return [Route(OwnRule("special angle", rule), False) for rule in rules]
 
 
 def _under_controls(op: Any) -> tuple[Any, bool]:
+    if len(op.wires) == 1:  # A phase under one control is a one-qubit gate.
+        return op, False
     if isinstance(op, private.ADJOINTS):
         base, controls = _under_controls(op.base)
         with qml.QueuingManager.stop_recording():
@@ -122,19 +125,22 @@ def _key(matrix: Array) -> bytes:
 
 @cache
 def _words(weights: tuple[tuple[str, float], ...]) -> dict[bytes, tuple[tuple[str, ...], Array]]:
-    """The cheapest word in these gates, and its matrix, for each short Clifford+T unitary."""
-    unweighted = all(weight == 1 for _, weight in weights)
+    """The cheapest word in these gates, and its matrix, for each short Clifford+T unitary.
+
+    Ties go to the word with the fewest T gates, and then to the shortest.
+    """
     words: dict[bytes, tuple[tuple[str, ...], Array]] = {}
     order = count()
-    heap: list[tuple[float, int, tuple[str, ...], Array]] = [(0.0, 0, (), np.eye(2, dtype=complex))]
+    heap: list[tuple[tuple[float, int, int, int], tuple[str, ...], Array]]
+    heap = [((0.0, 0, 0, next(order)), (), np.eye(2, dtype=complex))]
     while heap:
-        cost, _, word, matrix = heapq.heappop(heap)
+        (cost, t_count, length, _), word, matrix = heapq.heappop(heap)
         if words.setdefault(_key(matrix), (word, matrix))[0] is not word:
             continue
         for name, weight in weights:
             product = _matrix(name) @ matrix
             if np.abs(_MAGNITUDES - abs(product[0, 0]) ** 2).min() < 1e-9:
-                # S then Z beats three T gates, and two Cliffords beat one.
-                step = 10.0 if unweighted and name in ("T", "Adjoint(T)") else weight
-                heapq.heappush(heap, (cost + step, next(order) + 1, (*word, name), product))
+                is_t = name in ("T", "Adjoint(T)")
+                rank = cost + weight, t_count + is_t, length + 1, next(order)
+                heapq.heappush(heap, (rank, (*word, name), product))
     return words

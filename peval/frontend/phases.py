@@ -1,11 +1,12 @@
 """Merging global phases into one for each block, for `optimize=True`."""
 
+import cmath
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
@@ -40,9 +41,23 @@ class _Phase:
 def sum_of_angles(angles: Sequence[float]) -> float:
     if not all(map(math.isfinite, angles)):
         return math.nan
-    # Through exp, because subtracting multiples of a rounded 2π loses accuracy for large angles.
-    total = float(np.angle(np.exp(1j * math.fsum(angles))))
+    # Each is reduced first, or a large one would round the others away.
+    total = _reduced(math.fsum(map(_reduced, angles)))
     return 0.0 if abs(total) <= TOLERANCE else total
+
+
+def _reduced(angle: float) -> float:
+    """Through exp, because subtracting multiples of a rounded 2π loses accuracy."""
+    return angle if abs(angle) <= math.pi else cmath.phase(cmath.exp(1j * angle))
+
+
+def _is_real_number(value: Value) -> bool:
+    return not value.aval.shape and value.aval.dtype.kind != "c"
+
+
+def _add(first: Any, second: Any) -> Any:
+    """In float64, so that one float32 angle does not round the others."""
+    return jnp.asarray(first, np.float64) + jnp.asarray(second, np.float64)
 
 
 def merge_phases(block: Block, evaluator: Evaluator, demand: Demand) -> Block:
@@ -69,7 +84,7 @@ class _Merger:
         emit = self._interpreter.emit
         for instruction in code:
             match instruction:
-                case Gate(kind, (angle,)) if kind.name == "GlobalPhase" and not angle.aval.shape:
+                case Gate(kind, (angle,)) if kind.name == "GlobalPhase" and _is_real_number(angle):
                     phase.add(angle)
                 case Call():
                     body, lifted = self._lift(instruction.body)
@@ -96,7 +111,7 @@ class _Merger:
         terms: list[Any] = [*phase.unknown, *([Known.of(known)] if known else [])]
         total = terms[0] if terms else None
         for term in terms[1:]:
-            total = self._evaluator.trace(operator.add, total, term)
+            total = self._evaluator.trace(_add, total, term)
         return total
 
     def _settle(self, phase: _Phase) -> None:
