@@ -34,6 +34,6 @@ def _trace_distance(one: Sequence[Array], other: Sequence[Array]) -> float:
     columns = np.stack([*one, *other], axis=1)
     if not np.isfinite(columns).all():
         return float("nan")
-    coordinates = np.linalg.qr(columns, mode="r")
+    coordinates = np.asarray(np.linalg.qr(columns, mode="r"))
     signs = np.repeat([1, -1], [len(one), len(other)])
     return float(np.abs(np.linalg.eigvalsh(coordinates * signs @ coordinates.conj().T)).sum() / 2)

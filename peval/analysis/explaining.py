@@ -13,11 +13,11 @@ from peval.analysis.obstacles import Origins, Root, advice, find_origins
 from peval.analysis.resources import count_resources
 from peval.analysis.symbolic import unbounded
 from peval.analysis.wording import constant, gate_list, listed, place, size_of
-from peval.core.errors import PevalError, PevalWarning
+from peval.core.errors import PevalError, PevalWarning, Site
 from peval.core.values import Known, Partial
 from peval.frontend.compilation import Compilation, compile_subject
 from peval.frontend.generic import Generic, generic_of
-from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
+from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module
 from peval.ir.walk import bodies, map_blocks, nested
 
 _MOST_TRIALS = 6
@@ -52,7 +52,7 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     return Explanation(
         name=module.name,
         gates=resources.gates,
-        generic=generic and count_resources(generic.module).gates,
+        generic=count_resources(generic.module).gates if generic else None,
         exact=resources.exact,
         retraces=compilation.tally.retraces,
         hits=compilation.tally.hits,
@@ -88,7 +88,7 @@ def _counted_by_group(
     Resources are counted by the name of the body that they come from, so each group gets a name.
     """
     names = {call: str(position) for position, group in enumerate(groups) for call in group}
-    renamed: dict[tuple[Hashable, str], Body] = {}
+    renamed: dict[tuple[Kind | Body, str], Body] = {}
 
     def named(call: Call) -> Call:
         other, name = stand_in(call), names[call]
@@ -154,7 +154,7 @@ def _uses(
 
 def _generic_twins(generic: Generic | None) -> Callable[[Call], Call | Gate | None]:
     """A function that finds what a call's operator became in the generic circuit."""
-    found: dict[Hashable, Call | Gate] = {}
+    found: dict[tuple[Site | None, Kind], Call | Gate] = {}
     for twin in nested(generic.module.main.code) if generic else ():
         if isinstance(twin, Gate) or (isinstance(twin, Call) and twin.body.decision):
             kind = twin.kind if isinstance(twin, Gate) else _decision(twin).kind

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from peval.analysis.wording import counted, factor, gate_list, listed, number, place
+from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, place
 from peval.core.errors import Site
 
 Gates = Mapping[str, Any]
@@ -35,7 +35,7 @@ class OperatorUse:
     """How many of them took a specialisation that was already made."""
     gates: Gates
     saved: Gates | None
-    """The generic rule's gates less these. `None` if there is no generic circuit to count."""
+    """The generic rule's gates less these. `None` if there is none, or no bound on them."""
 
     @property
     def title(self) -> str:
@@ -47,7 +47,7 @@ class OperatorUse:
         )
         found.append(("gates", gate_list(self.gates)))
         if self.saved is None:
-            found.append(("saved", "not known, as there is no generic circuit to count"))
+            found.append(("saved", "not known"))
         elif self.parameters or self.saved:
             found.append(("saved", gate_list(self.saved)))
         return found
@@ -114,9 +114,12 @@ class Explanation:
     """Limits that were hit, rules that were passed over, and the like."""
 
     def summary(self) -> list[str]:
+        total = sum(self.gates.values())
         bound = "" if self.exact else "at most "
-        headline = f"{self.name} runs {bound}{counted(sum(self.gates.values()), 'gate')}"
-        if self.generic is not None:
+        headline = f"{self.name} runs {bound}{counted(total, 'gate')}"
+        if number(total) == UNBOUNDED:
+            headline = f"{self.name} runs a number of gates that has no known bound"
+        elif self.generic is not None:
             headline += f", and its generic circuit {bound}{number(sum(self.generic.values()))}"
         work = f"{counted(self.retraces, 'retrace')} and {counted(self.hits, 'cache hit')}"
         return [f"{headline}. Its rules took {work}.", *self.layout]

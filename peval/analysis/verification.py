@@ -12,7 +12,13 @@ import pennylane as qml
 from peval.analysis.distance import distance, probability
 from peval.analysis.execution import Execution
 from peval.analysis.resources import count_resources
-from peval.analysis.rule_checks import Fault, as_not_simulated, check_rules, error_allowance
+from peval.analysis.rule_checks import (
+    Fault,
+    RuleChecks,
+    as_not_simulated,
+    check_rules,
+    error_allowance,
+)
 from peval.analysis.wording import counted, listed
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
@@ -177,7 +183,7 @@ class _Comparison:
         difference, allowed = checks.difference, checks.allowed
         return Verification(passed, False, False, difference, allowed, summary, None, unchecked)
 
-    def _check_rules(self, tape: Any) -> Any:
+    def _check_rules(self, tape: Any) -> RuleChecks:
         return check_rules(self._module, self._arguments, tape, self._limits, self._tolerance)
 
     def _record(self, runs: bool) -> Original:
@@ -248,7 +254,9 @@ class _Comparison:
             a, b = (np.asarray(leaf).astype(complex).reshape(-1) for leaf in (one, other))
             differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
             gaps += list(abs(a[differs] - b[differs]) / np.maximum(abs(a[differs]), 1))
-        return _outcome("the result differs from the original's", np.max(gaps), self._tolerance)
+        return _outcome(
+            "the result differs from the original's", float(np.max(gaps)), self._tolerance
+        )
 
 
 def _fixed_labels(kernel: Kernel) -> set[Any]:

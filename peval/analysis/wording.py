@@ -9,13 +9,15 @@ from peval.analysis.symbolic import unbounded
 from peval.core.errors import Site
 from peval.core.values import Known
 
+UNBOUNDED = "unbounded"
+
 _MOST_ELEMENTS = 4
 
 
 def number(count: Any) -> str:
     if isinstance(count, Integral):
         return f"{int(count):,}"
-    return "unbounded" if count == unbounded() else str(count)
+    return UNBOUNDED if count == unbounded() else str(count)
 
 
 def counted(count: Any, noun: str) -> str:
