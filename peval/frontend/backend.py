@@ -1,0 +1,56 @@
+"""A QNode's device and settings, in Catalyst's terms. Catalyst itself is not imported."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError
+from peval.frontend.passes import transform_name
+from peval.ir.nodes import Backend, Kernel, Readout
+from peval.ir.walk import nested
+
+
+def backend_of(kernel: Kernel) -> Backend:
+    qnode = kernel.qnode
+    device = qnode.device
+    if (
+        device.name == "default.qubit"
+    ):  # Catalyst has no such runtime, and Lightning agrees with it.
+        device = qml.device("lightning.qubit", wires=1)
+    name, library = _interface(device, kernel)
+    passes = [_as_pass(bound, kernel) for bound in qnode.compile_pipeline]
+    if qnode.execute_kwargs.get("mcm_method") == "one-shot":
+        passes.append(("dynamic-one-shot", {}))
+
+    method = str(qnode.diff_method)
+    if method == "best":
+        readouts = [i for i in nested(kernel.block.code) if isinstance(i, Readout)]
+        suits_adjoint = kernel.shots is None and all(r.statistic.name == "expval" for r in readouts)
+        method = "adjoint" if suits_adjoint and "lightning" in device.name else "parameter-shift"
+    keywords = str(dict(getattr(device, "device_kwargs", {})))
+    return Backend(library, name, keywords, method, tuple(passes))
+
+
+def _interface(device: Any, kernel: Kernel) -> tuple[str, str]:
+    if hasattr(device, "get_c_interface"):
+        name, library = device.get_c_interface()
+        return name, str(library)
+    if device.name == "null.qubit":
+        catalyst = find_spec("catalyst")
+        folder = Path(catalyst.origin).parent / "lib" if catalyst and catalyst.origin else Path()
+        suffix = "dylib" if sys.platform == "darwin" else "so"
+        return "NullQubit", str(folder / f"librtd_null_qubit.{suffix}")
+    message = f"Catalyst has no runtime for the device {device.name}."
+    raise PevalError(Code.UNSUPPORTED, message, "Use lightning.qubit or null.qubit.", kernel.site)
+
+
+def _as_pass(bound: Any, kernel: Kernel) -> tuple[str, dict[str, Any]]:
+    if not bound.pass_name:
+        message = f"The transform {transform_name(bound)} has no MLIR pass."
+        fix = "Apply it to program.tape(), or leave it out."
+        raise PevalError(Code.UNSUPPORTED, message, fix, kernel.site)
+    options = {**dict.fromkeys(map(str, bound.args), True), **bound.kwargs}
+    return bound.pass_name, {name.replace("_", "-"): value for name, value in options.items()}
