@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import pennylane as qml
@@ -13,6 +12,7 @@ from peval.frontend.compilation import Subject, compile_subject
 from peval.frontend.options import parse_options
 from peval.frontend.stages import Stage
 from peval.program import Program
+from peval.runtime.execute import require_catalyst
 
 
 def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -48,9 +48,7 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
     if fn is None:
         return partial(qjit, **qjit_options)
     _check_callable(fn, "peval.qjit")
-    if find_spec("catalyst") is None:
-        message = "peval.qjit needs Catalyst, which is not installed."
-        raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
+    require_catalyst("peval.qjit")
     if not qjit_options.pop("capture", True):
         message = "peval.qjit always captures, and got capture=False."
         raise PevalError(Code.BAD_OPTION, message, "Leave that option out.")

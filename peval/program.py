@@ -7,8 +7,12 @@ from typing import Any
 
 from jax.extend.core import ClosedJaxpr
 
+from peval.analysis.explaining import explain
+from peval.analysis.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
+from peval.analysis.verification import Verification, verify
 from peval.core._jax import quantum_config
+from peval.core.errors import PevalError
 from peval.frontend.backend import backend_of
 from peval.frontend.compilation import Compilation, flat_arguments
 from peval.frontend.device import lower_for_device
@@ -17,7 +21,7 @@ from peval.frontend.tapes import to_tape
 from peval.ir.jaxpr import as_jaxpr
 from peval.ir.layout import lay_out
 from peval.ir.nodes import Module
-from peval.mlir.module import to_mlir
+from peval.mlir.module import entry_point, to_mlir
 from peval.runtime.execute import compile_text
 
 
@@ -62,6 +66,19 @@ class Program:
         with quantum_config():
             return count_resources(self._module, id_style)
 
+    def explain(self) -> Explanation:
+        """Which rule each operator got, what stayed unknown and why, and what to change."""
+        with quantum_config():
+            try:
+                _, layout = self._laid_out(for_device=False)
+            except PevalError as error:
+                layout = (f"{error.message} {error.fix}",)
+            return explain(self._compilation, layout)
+
+    def verify(self, *args: Any) -> Verification:
+        """Simulate the program beside the undecomposed function, or else each rule alone."""
+        return verify(self._compilation, args)
+
     def mlir(self, for_device: bool = False) -> str:
         """MLIR text. With `for_device`, gates that the device lacks are lowered further."""
         with quantum_config():
@@ -76,7 +93,7 @@ class Program:
     @cached_property
     def _executable(self) -> Callable[..., Any]:
         module, _ = self._laid_out(for_device=True)
-        return compile_text(to_mlir(module, backend_of), module)
+        return compile_text(to_mlir(module, backend_of), *entry_point(module))
 
     def _laid_out(self, for_device: bool) -> tuple[Module, tuple[str, ...]]:
         module, options = self._module, self._options

@@ -49,6 +49,7 @@ def difference(compiled: Compiled, counts_only: bool) -> str:
 
 def _side_by_side(generic: Resources, specialised: Resources) -> list[str]:
     before, after = generic.gates, specialised.gates
+    rows: list[list[Any]]
     rows = [[name, before.get(name, 0), after.get(name, 0)] for name in sorted({*before, *after})]
     rows.append(["Total", sum(before.values()), sum(after.values())])
     for row in rows:

@@ -1,6 +1,6 @@
 """The private names of JAX that peval uses. No other module imports from `jax._src`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,6 +27,7 @@ __all__ = [
     "PRIMITIVES",
     "DebugInfo",
     "DropVar",
+    "JaxprPpContext",
     "batched_device_put",
     "current_trace",
     "dynamic_shapes",
@@ -34,11 +35,14 @@ __all__ = [
     "jaxprs_in_params",
     "make_jaxpr_effects",
     "new_jaxpr_eqn",
+    "physical_aval",
 ]
 
 DropVar = core.DropVar
+JaxprPpContext = core.JaxprPpContext
 jaxprs_in_params = core.jaxprs_in_params
 new_jaxpr_eqn = core.new_jaxpr_eqn
+physical_aval = core.physical_aval
 
 _MODULES = (
     *(ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random),
@@ -72,3 +76,14 @@ def quantum_config() -> Iterator[None]:
 
 def is_untraced() -> bool:
     return current_trace() is core.eval_trace
+
+
+def print_jaxpr(jaxpr: Any, shared: Mapping[str, Any], context: Any) -> str:
+    """The jaxpr's text, after that of the named ones. JAX's own printer would expand them all."""
+    settings, parts = core.JaxprPpSettings(), []
+    context.shared_jaxpr_names.update(shared)
+    for name, inner in shared.items():
+        parts.append(core.pp_shared_jaxpr(name, inner, context, settings))
+        context.shared_jaxprs[inner] = name
+    parts.append(core.pp_jaxpr(jaxpr, context, settings))
+    return "".join(part.format(use_color=False) for part in parts)

@@ -27,21 +27,28 @@ def random_input(op: Any, wires: Sequence[Hashable], random: np.random.Generator
     """A state of `wires` with a random amplitude for each basis state that the operator takes."""
     shape = (2,) * len(wires)
     state = random.normal(size=shape) + 1j * random.normal(size=shape)
-    for register, bound in _bounds(op):
+    base, is_adjoint, _ = private.peel_modifiers(op)
+    is_fourier = base.name == "PhaseAdder"
+    bounds = list(_bounds(op, is_fourier))
+    for register, bound in bounds:
         value: Any = 0
         for wire in register:
             bit = np.arange(2).reshape([2 if label == wire else 1 for label in wires])
             value = 2 * value + bit
         state = state * (value < bound)
     state = np.asarray(state / np.linalg.norm(state))
-    base, is_adjoint, _ = private.peel_modifiers(op)
-    if is_adjoint and any(_bounds(base)):  # It is defined for what its inverse gives.
-        ((state,),) = Simulation(wires, state).run([qml.adjoint(op, lazy=False)]).states().values()
+    before = [qml.QFT(base.hyperparameters["x_wires"])] if is_fourier else []
+    if is_adjoint and bounds:  # It is defined for what its inverse gives.
+        before.append(qml.adjoint(op, lazy=False))
+    ((state,),) = Simulation(wires, state).run(before).states().values()
     return state.reshape(shape)
 
 
-def _bounds(op: Any) -> Iterator[tuple[Sequence[Hashable], int]]:
-    """Registers, each with a number that its value is below."""
+def _bounds(op: Any, is_fourier: bool) -> Iterator[tuple[Sequence[Hashable], int]]:
+    """Registers, each with a number that its value is below.
+
+    `is_fourier` says that a QFT comes between those values and the operator.
+    """
     data = op.hyperparameters
     if data.get("work_wire_type") != "borrowed":
         for name in ("work_wires", "work_wire"):
@@ -57,12 +64,14 @@ def _bounds(op: Any) -> Iterator[tuple[Sequence[Hashable], int]]:
         yield data["control"], len(data["ops"])
     if data.get("output_wires_zeroed"):
         yield data["output_wires"], 1
-    if op.name == "PhaseAdder" and data["mod"] != 2 ** len(data["x_wires"]):
+    if op.name == "PhaseAdder" and not is_fourier and data["mod"] != 2 ** len(data["x_wires"]):
         raise NotSimulated("it is only defined for some states of the Fourier basis")
     if data.get("mod") is not None:
         yield from ((data[name], data["mod"]) for name in _MODULAR if name in data)
+    if op.name == "ChangeOpBasis":
+        is_fourier = op.operands[-1].name == "QFT"
     for part in _operators_in([*data.values(), getattr(op, "operands", ())]):
-        yield from _bounds(part)
+        yield from _bounds(part, is_fourier)
 
 
 def _operators_in(items: Sequence[Any]) -> Iterator[Any]:

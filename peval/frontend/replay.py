@@ -7,13 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import pennylane as qml
-from jax import lax
 
-from peval.core.errors import Code, PevalError
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
 from peval.frontend import _pennylane as private
-from peval.ir.classical import last_index
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -31,6 +28,7 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
+from peval.ir.normal import is_normal, normalised
 from peval.ir.walk import free_variables
 
 Env = dict[Unknown, Any]
@@ -84,6 +82,8 @@ class _Replay:
                 return list(qml.allocate(len(outputs), state, restored))
             case Release(wires):
                 qml.deallocate(read(wires))
+            case Loop() | Branch() if not is_normal(instruction):
+                return self.run(Block((), normalised(instruction), instruction.outputs), env)
             case Loop():
                 return self._loop(instruction, env)
             case While(carries, test, block):
@@ -121,24 +121,15 @@ class _Replay:
         def body(index: Any, carried: list[Any]) -> list[Any]:
             return self._typed(loop.block, env, index, *carried)
 
-        if isinstance(loop.step, Known) and step > 0:
-            return list(qml.for_loop(start, stop, step)(body)(carries))
-        # PennyLane cannot tell the direction of a step that is only known at run time.
-        count = lax.div(last_index(start, stop, step) - start + step, step)
-        counted = qml.for_loop(count)(lambda k, carried: body(start + k * step, carried))
-        return list(counted(carries))
+        return list(qml.for_loop(start, stop, step)(body)(carries))
 
     def _branch(self, branch: Branch, env: Env) -> Sequence[Any]:
         (selector,) = self._read(env, [branch.selector])
-        first, *others = [partial(self._typed, arm, env) for arm in branch.arms]
-        if branch.selector.aval.dtype == bool:
-            return list(qml.cond(selector, others[0], first)())
-        if not others:
-            return first()
-        tests = [
-            (lax.eq(selector, lax.full_like(selector, k)), arm) for k, arm in enumerate(others, 1)
-        ]
-        return list(qml.cond(*tests[0], first, tests[1:])())
+        otherwise, taken = (partial(self._typed, arm, env) for arm in branch.arms)
+        if not branch.outputs and not branch.arms[0].code:
+            qml.cond(selector, lambda: taken() or None)()
+            return ()
+        return list(qml.cond(selector, taken, otherwise)())
 
     def _kernel(self, kernel: Kernel, env: Env) -> Sequence[Any]:
         free = free_variables(kernel.block)
@@ -193,13 +184,7 @@ def _gate(kind: Any, params: list[Any], wires: list[Any]) -> None:
 
 
 def _readout(readout: Readout, statistic: Any, params: list[Any], wires: list[Any]) -> list[Any]:
-    if statistic.name not in ("expval", "var", "probs", "state", "sample", "counts"):
-        raise PevalError(
-            Code.UNSUPPORTED,
-            f"Catalyst cannot return the measurement {statistic.name}.",
-            fix="Use expval or var of an observable, or probs, sample or counts of wires, or state.",
-            site=readout.site,
-        )
+    readout.check_compilable()
 
     def factor(part: Factor) -> Any:
         on = [wires[position] for position in part.wires]

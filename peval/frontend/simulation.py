@@ -14,6 +14,7 @@ import pennylane as qml
 from pennylane.devices.qubit import apply_operation
 
 from peval.core.values import Array
+from peval.frontend.sites import is_library_module
 
 MOST_WIRES = 22
 _MOST_AMPLITUDES = 2**24
@@ -227,7 +228,9 @@ def _is_direct(op: Any) -> bool:
         return True
     if not op.has_matrix or isinstance(op, qml.ops.Prod | qml.ops.ChangeOpBasis):
         return False
-    is_given = isinstance(op, qml.QubitUnitary) or not op.has_decomposition
+    # A user's decomposition() may be the very rule that is being checked.
+    is_users = not is_library_module(type(op).__module__)
+    is_given = is_users or isinstance(op, qml.QubitUnitary) or not op.has_decomposition
     return len(op.wires) <= (2 * _WIDEST_MATRIX if is_given else _WIDEST_MATRIX)
 
 

@@ -1,5 +1,6 @@
 """The classical part of some code, and the index arithmetic of loops."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,11 @@ import numpy as np
 from jax import lax
 from jax.core import ShapedArray
 
+from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
-from peval.core.values import Compute, Known, Value
+from peval.core.limits import Limits
+from peval.core.provenance import causes
+from peval.core.values import Compute, Known, Unknown, Value
 from peval.ir.nodes import Block, Branch, Instruction, Loop, While, Wrapped
 from peval.ir.walk import map_blocks, prune
 
@@ -53,7 +57,44 @@ def index_domain(start: Value, stop: Value, step: Value) -> range | None:
     return range(stops[0] + 1, starts[-1] + 1) or None
 
 
+def trip_count(start: Any, stop: Any, step: Any) -> Any:
+    """The length of `range(start, stop, step)`."""
+    return lax.max(lax.div(stop - start + step - lax.sign(step), step), lax.full_like(step, 0))
+
+
 def last_index(start: Any, stop: Any, step: Any) -> Any:
     """The last value of `range(start, stop, step)`, or `start - step` if it is empty."""
-    count = lax.max(lax.div(stop - start + step - lax.sign(step), step), lax.full_like(step, 0))
-    return start + (count - 1) * step
+    return start + (trip_count(start, stop, step) - 1) * step
+
+
+def counted_while(loop: While) -> Loop | None:
+    """A `for` loop with the same steps, if a carry counts to a fixed end. It is only for analysis."""
+    (more,) = loop.test.results
+    test = more.origin if isinstance(more, Unknown) else None
+    if not isinstance(test, Compute) or test.primitive.name not in ("lt", "gt", "le", "ge"):
+        return None
+    (tested, end), rises = test.inputs, test.primitive.name.startswith("l")
+    if tested not in loop.test.inputs:
+        tested, end, rises = end, tested, not rises
+    if tested not in loop.test.inputs or not set(loop.test.inputs).isdisjoint(causes([end])):
+        return None
+    place = loop.test.inputs.index(tested)
+    counter, following = loop.block.inputs[place], loop.block.results[place]
+    change = following.origin if isinstance(following, Unknown) else None
+    if not isinstance(change, Compute) or change.primitive.name not in ("add", "sub"):
+        return None
+    before, amount = change.inputs
+    if before is not counter or not isinstance(amount, Known) or counter.aval.dtype != np.int64:
+        return None
+    step = int(amount.value) * (1 if change.primitive.name == "add" else -1)
+    if not step or (step > 0) != rises:
+        return None
+    if test.primitive.name.endswith("e"):
+        end = Evaluator(Limits()).trace(operator.add, end, index(1 if rises else -1))
+
+    def others(items: Sequence[Any]) -> tuple[Any, ...]:
+        return (*items[:place], *items[place + 1 :])
+
+    body = loop.block
+    block = Block((counter, *others(body.inputs)), body.code, others(body.results))
+    return Loop(loop.carries[place], end, index(step), others(loop.carries), block, (), loop.site)

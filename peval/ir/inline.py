@@ -64,15 +64,23 @@ def inline(block: Block, keeps: Callable[[Call], bool], limits: Limits) -> Block
     return _Inliner(keeps, limits).nest(block, block.inputs, {})
 
 
+def inline_outside_bodies(block: Block, keeps: Callable[[Call], bool], limits: Limits) -> Block:
+    """As `inline`, but the bodies that stay are left as they are."""
+    if all(map(keeps, calls(block.code))):
+        return block
+    return _Inliner(keeps, limits, is_deep=False).nest(block, block.inputs, {})
+
+
 class _Inliner(Interpreter):
-    def __init__(self, keeps: Callable[[Call], bool], limits: Limits) -> None:
+    def __init__(self, keeps: Callable[[Call], bool], limits: Limits, is_deep: bool = True) -> None:
         super().__init__(Evaluator(limits), Demand(limits))
         self._keeps = keeps
+        self._is_deep = is_deep
         self._functions: dict[Body, Body] = {}
 
     def call(self, call: Call) -> None:
         if self._keeps(call):
-            self.emit(Call(self._function(call.body), call.params, call.wires, call.site))
+            self.emit(replace(call, body=self._function(call.body)) if self._is_deep else call)
         else:
             self.run(call.body.as_block(), (*call.params, *call.wires), {})
 

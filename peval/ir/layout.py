@@ -9,6 +9,7 @@ from peval.core.limits import Limits
 from peval.ir.inline import inline, inlined_size, repeated_bodies, takes_allocated
 from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
 from peval.ir.relabel import relabel
+from peval.ir.tables import Tabulator
 from peval.ir.walk import map_blocks, nested
 
 LAYOUTS = ("auto", "flat", "shared", "table")
@@ -78,7 +79,10 @@ class _Planner:
             reason += f"; it has no functions, because {derivative}"
         elif layout != "flat":
             functions = repeated_bodies(block.code)
-        if (size := inlined_size(block.code, functions)) > MOST_INSTRUCTIONS:
+        tables = Tabulator(block.code, functions, self._limits) if layout == "table" else None
+        if (
+            size := inlined_size(block.code, tables.kept if tables else functions)
+        ) > MOST_INSTRUCTIONS:
             raise PevalError(
                 Code.LIMIT,
                 f"{name} would have {size:,} instructions in the {layout} layout ({reason}), "
@@ -87,6 +91,8 @@ class _Planner:
                 site=site,
             )
         self.sentences.append(f"{name} has the {layout} layout, {reason}.")
+        if tables:
+            return tables.block(block)
         return inline(block, lambda c: c.body in functions and not takes_allocated(c), self._limits)
 
     def _choose(self, block: Block, passes: tuple[str, ...]) -> tuple[str, str]:

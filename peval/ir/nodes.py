@@ -11,9 +11,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+import numpy as np
 from jax.extend.core import Primitive
 
-from peval.core.errors import Site
+from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Compute, Unknown, Value
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Kind(Protocol):
     """One for each generic control. `CNOT` and its like have none."""
     num_params: int
     num_wires: int
+    signature: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
+    """The dtype and shape of each parameter."""
     static: Mapping[str, Any]
     """The base operator's strings and numbers, such as `pauli_word`."""
 
@@ -184,6 +187,15 @@ class Readout:
     outputs: tuple[Unknown, ...]
     site: Site | None = None
 
+    def check_compilable(self) -> None:
+        if self.statistic.name not in ("expval", "var", "probs", "state", "sample", "counts"):
+            raise PevalError(
+                Code.UNSUPPORTED,
+                f"Catalyst cannot return the measurement {self.statistic.name}.",
+                fix="Use state, expval or var of an observable, or probs, sample or counts of wires.",
+                site=self.site,
+            )
+
 
 @dataclass(eq=False, slots=True)
 class Kernel:
@@ -200,6 +212,18 @@ class Kernel:
     block: Block
     outputs: tuple[Unknown, ...]
     site: Site | None = None
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What Catalyst needs to know about a kernel's QNode."""
+
+    library: str
+    device: str
+    keywords: str
+    diff_method: str
+    passes: tuple[tuple[str, Mapping[str, Any]], ...]
+    """The name and options of each MLIR pass."""
 
 
 @dataclass(eq=False, slots=True)

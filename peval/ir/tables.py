@@ -1,0 +1,110 @@
+"""The table layout: choosing the stretches of code that become loops over tables."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from peval.core.evaluator import Evaluator
+from peval.core.limits import Limits
+from peval.core.values import Value
+from peval.ir.classical import index
+from peval.ir.inline import inline_outside_bodies, takes_allocated
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop
+from peval.ir.rows import Encoder
+from peval.ir.table_code import Table
+from peval.ir.walk import has_effect, map_blocks, nested, prune
+
+_TABLE_COST = 24
+_OPCODE_COST = 3
+"""What a table and each of its opcodes take to compile, counted in flat gates."""
+
+
+class Tabulator:
+    def __init__(
+        self, code: Sequence[Instruction], functions: Collection[Body], limits: Limits
+    ) -> None:
+        """`functions` are the bodies that may stay functions where no table holds them."""
+        self._encoder = Encoder(code)
+        self._functions = {body for body in functions if body not in self._encoder.lengths}
+        self._limits = limits
+        self._evaluator = Evaluator(limits)
+        self._laid_out: dict[Body, Body] = {}
+        self._sizes: dict[Body, int] = {}
+        self.kept = {*self._functions, *self._encoder.lengths, *self._encoder.whole}
+        """The bodies that are not inlined at each call."""
+
+    def block(self, block: Block) -> Block:
+        def keeps(call: Call) -> bool:
+            return call.body in self.kept and not takes_allocated(call)
+
+        return self._rewrite(inline_outside_bodies(block, keeps, self._limits))
+
+    def _rewrite(self, block: Block) -> Block:
+        stretch: list[Instruction] = []
+        with self._evaluator.scope(closed=True) as code:
+            for instruction in block.code:
+                if not has_effect(instruction):
+                    code.append(instruction)  # Arithmetic moves ahead of the gates around it.
+                elif _can_be_row(instruction):
+                    stretch.append(instruction)
+                else:
+                    self._stretch(stretch)
+                    stretch = []
+                    code += self._alone(instruction)
+            self._stretch(stretch)
+        return replace(block, code=prune(code, block.results))
+
+    def _stretch(self, code: Sequence[Instruction]) -> None:
+        if not self._table([code], index(0)):
+            for instruction in code:
+                self._evaluator.code.extend(self._alone(instruction))
+
+    def _alone(self, instruction: Instruction) -> Sequence[Instruction]:
+        """The code for one instruction, outside any table or as an opcode of one."""
+        if type(instruction) is Gate:
+            return [instruction]
+        if type(instruction) is Call:
+            return self._call(instruction)
+        if type(instruction) is Branch and not instruction.outputs:
+            arms = [arm.code for arm in instruction.arms]
+            if all(type(step) in (Gate, Call) for arm in arms for step in arm):
+                with self._evaluator.scope(closed=True) as code:
+                    if self._table(arms, instruction.selector):
+                        return code
+        return [map_blocks(instruction, self._rewrite)]
+
+    def _call(self, call: Call) -> Sequence[Instruction]:
+        body = call.body
+        if body not in self._functions:
+            block = inline_outside_bodies(
+                Block((), [call]), lambda c: c.body is not body, self._limits
+            )
+            return self.block(block).code
+        if body not in self._laid_out:
+            self._laid_out[body] = replace(body, code=self.block(body.as_block()).code)
+        return [replace(call, body=self._laid_out[body])]
+
+    def _table(self, runs: Sequence[Sequence[Instruction]], selector: Value) -> bool:
+        """Emit a table, if that makes the code smaller."""
+        rows = sum(self._size(step) for run in runs for step in run)
+        if rows <= _TABLE_COST:
+            return False
+        table = Table(self._encoder, [self._encoder.pieces(run) for run in runs])
+        arms = sum(_OPCODE_COST + self._size(opcode.action) for opcode in table.opcodes)
+        if rows <= _TABLE_COST + arms:
+            return False
+        table.emit(self._evaluator, selector, self._alone)
+        return True
+
+    def _size(self, item: object) -> int:
+        """How many instructions a call or a body stands for in the code. Anything else is one."""
+        body = item.body if type(item) is Call else item
+        if type(body) is not Body or body in self._functions:
+            return 1
+        if body not in self._sizes:
+            self._sizes[body] = sum(map(self._size, nested(body.code)))
+        return self._sizes[body]
+
+
+def _can_be_row(instruction: Instruction) -> bool:
+    is_control_flow = isinstance(instruction, Loop | Branch) and not instruction.outputs
+    return is_control_flow or type(instruction) in (Gate, Call)
