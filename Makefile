@@ -1,0 +1,64 @@
+# Each target makes its own virtual environment, so a new machine needs only Python and make.
+
+PYTHON ?= python3
+# PennyLane 0.46 needs Python 3.12 or later: the first one on PATH or under pyenv that runs.
+NEXT_PYTHON ?= $(shell for p in python3.12 python3.13 $(HOME)/.pyenv/versions/3.1[23]*/bin/python; \
+	do $$p -c '' 2>/dev/null && echo $$p && break; done)
+NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
+BIN = .venv/bin
+PYTEST = -m pytest -q -n auto --dist worksteal
+
+.PHONY: demo test lint test-sweep test-next bench bench-check bench-baseline clean
+
+demo: .venv/.base
+	$(BIN)/peval demo
+
+test: lint
+	$(BIN)/python $(PYTEST) -m "not sweep"
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-sweep: .venv/.dev
+	$(BIN)/python $(PYTEST) -m sweep
+
+test-next: .venv-next/.base
+	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/programs_test tests/frontend tests/mlir
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.targets
+	$(BIN)/python -m benchmarks.counts
+	$(BIN)/python -m benchmarks.library
+
+bench-check: .venv/.base
+	$(BIN)/python -m benchmarks.baseline
+
+bench-baseline: .venv/.base
+	$(BIN)/python -m benchmarks.baseline --update
+
+clean:
+	rm -rf .venv .venv-next benchmarks/results
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode
+
+.venv/.base: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python -e .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python -e ".[$*]"
+	touch $@
+
+.venv-next/.base: pyproject.toml | $(BIN)/uv
+	@test -n "$(NEXT_PYTHON)" || { echo "Set NEXT_PYTHON to Python 3.12 or later."; exit 1; }
+	$(NEXT_PYTHON) -m venv .venv-next
+	$(INSTALL) --python .venv-next/bin/python $(NEXT_PAIR) pytest pytest-xdist -e .
+	touch $@
