@@ -13,7 +13,7 @@ from peval.analysis.obstacles import Origins, Root, advice, find_origins
 from peval.analysis.resources import count_resources
 from peval.analysis.symbolic import unbounded
 from peval.analysis.wording import constant, gate_list, listed, place, size_of
-from peval.core.errors import PevalError, PevalWarning, Site
+from peval.core.errors import PevalError, Site
 from peval.core.values import Known, Partial
 from peval.frontend.compilation import Compilation, compile_subject
 from peval.frontend.generic import Generic, generic_of
@@ -59,7 +59,7 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         operators=tuple(sorted(uses, key=lambda use: -_size(use.gates))),
         unknowns=unknowns,
         kept=_kept_gates(module),
-        layout=tuple(layout),
+        layout=tuple(dict.fromkeys(layout)),
         notes=(*notes, *trials.notes()),
     )
 
@@ -248,7 +248,7 @@ class _Trials:
         subject = replace(self._subject, static=self._subject.static.union(positions))
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", PevalWarning)
+                warnings.simplefilter("ignore")  # They are about a program that will not run.
                 module = compile_subject(subject).module
         except Exception as error:  # The user's function runs again, and may raise anything.
             names = ", ".join(self._valued[position] for position in positions)

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, place
+from peval.analysis.wording import (
+    UNBOUNDED,
+    counted,
+    factor,
+    gate_list,
+    listed,
+    number,
+    place,
+    printable,
+)
 from peval.core.errors import Site
 
 Gates = Mapping[str, Any]
@@ -42,9 +51,12 @@ class OperatorUse:
         return f"{self.name} × {factor(self.count)}{place(self.site)}"
 
     def details(self) -> list[tuple[str, str]]:
-        found = (
-            [("parameters", listed(self.parameters, _MOST_STEPS, "; "))] if self.parameters else []
-        )
+        parameters = list(self.parameters)
+        if len(parameters) > _MOST_STEPS:  # The unknown ones must not be those that are cut.
+            pairs = zip(parameters, self.known, strict=True)
+            parameters = [f"{sum(self.known):,} of {len(parameters):,} known"]
+            parameters += dict.fromkeys(text for text, is_known in pairs if not is_known)
+        found = [("parameters", listed(parameters, _MOST_STEPS, "; "))] if parameters else []
         found.append(("gates", gate_list(self.gates)))
         if self.saved is None:
             found.append(("saved", "not known"))
@@ -141,8 +153,7 @@ class Explanation:
             *section("Unknown until run time", unknowns, _MOST_UNKNOWNS),
             *section("Notes", [[note] for note in self.notes], _MOST_NOTES),
         ]
-        # Names are the user's, and must not drive a terminal.
-        return "\n".join("".join(map(_printable, line)) for line in lines)
+        return "\n".join(map(printable, lines))
 
     def __str__(self) -> str:
         return self.text()
@@ -159,7 +170,3 @@ def added(parts: Iterable[Gates]) -> Gates:
 
 def _entry(title: str, entry: OperatorUse | UnknownValue) -> list[str]:
     return [title, *(f"  {label}: {text}" for label, text in entry.details())]
-
-
-def _printable(character: str) -> str:
-    return character if character.isprintable() else ascii(character)[1:-1]

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -76,11 +76,16 @@ class RuleChecks:
 
 
 def check_rules(
-    module: Module, arguments: Sequence[Known], tape: Any, limits: Limits, tolerance: float
+    module: Module,
+    arguments: Sequence[Known],
+    tape: Callable[[], Any],
+    limits: Limits,
+    tolerance: float,
 ) -> RuleChecks:
     """Check callees before their callers, so that the first fault is the rule's own.
 
-    `tape` is the original circuit, or its beginning, which says how fixed wires are prepared.
+    `tape` gives the original circuit, or its beginning, which says how fixed wires are prepared.
+    Recording it can take seconds, so it is only asked for if a rule has such wires.
     """
     checker = _Checker(module, arguments, tape, limits, tolerance)
     passed, worst, ignores_phase = 0, (0.0, tolerance), False
@@ -115,12 +120,12 @@ class _Checker:
         self,
         module: Module,
         arguments: Sequence[Known],
-        tape: Any,
+        tape: Callable[[], Any],
         limits: Limits,
         tolerance: float,
     ) -> None:
         self._module = module
-        self._tape = tape
+        self._record = tape
         self._limits = limits
         self._tolerance = tolerance
         self._random = np.random.default_rng(0)
@@ -213,6 +218,10 @@ class _Checker:
         if len(states) != 1:
             raise NotSimulated("the fixed wires that it uses are in a mixed state")
         return list(wires), (states[0] / np.linalg.norm(states[0])).reshape((2,) * len(wires))
+
+    @cached_property
+    def _tape(self) -> Any:
+        return self._record()
 
     @cached_property
     def _preparation(self) -> list[Any] | None:

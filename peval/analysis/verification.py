@@ -19,7 +19,7 @@ from peval.analysis.rule_checks import (
     check_rules,
     error_allowance,
 )
-from peval.analysis.wording import counted, listed
+from peval.analysis.wording import counted, listed, printable
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
@@ -32,7 +32,7 @@ from peval.frontend.original import (
     record_workflow,
 )
 from peval.frontend.repairs import session
-from peval.frontend.simulation import NotSimulated, Simulation, check_size
+from peval.frontend.simulation import NotSimulated, Simulation, check_size, is_outcome
 from peval.frontend.tapes import to_tape
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
@@ -45,7 +45,7 @@ _SINGLE_TOLERANCE = 1e-4
 _MOST_UNCHECKED = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verification:
     """What `Program.verify` found. It is true only if it passed.
 
@@ -73,7 +73,9 @@ class Verification:
             lines += ["Not checked:", *(f"  {item}" for item in self.unchecked[:_MOST_UNCHECKED])]
         if len(self.unchecked) > _MOST_UNCHECKED:
             lines.append(f"  and {len(self.unchecked) - _MOST_UNCHECKED:,} more")
-        return "\n".join(lines)
+        return "\n".join(map(printable, "\n".join(lines).split("\n")))
+
+    __repr__ = __str__
 
 
 def verify(compilation: Compilation, args: Sequence[Any]) -> Verification:
@@ -152,7 +154,7 @@ class _Comparison:
     def blamed(self, whole: Verification) -> Verification:
         """A failure, with the first rule that is wrong alone."""
         tapes = self._original.tapes[len(self._runs) :]
-        checks = self._check_rules(tapes[0] if tapes else None)
+        checks = self._check_rules(lambda: tapes[0] if tapes else None)
         if checks.fault:
             return replace(whole, fault=checks.fault)
         among = " among those that could be checked" if checks.unchecked else ""
@@ -163,11 +165,7 @@ class _Comparison:
         return replace(whole, summary=summary, unchecked=checks.unchecked)
 
     def rule_by_rule(self, reason: str) -> Verification:
-        tape = None
-        if len(self._kernels) == 1:
-            with suppress(NotSimulated):
-                tape = next(iter(self._original.tapes or self._record(runs=False).tapes), None)
-        checks = self._check_rules(tape)
+        checks = self._check_rules(self._only_tape)
         summary = f"the program was not simulated as a whole, because {reason}."
         if fault := checks.fault:
             return Verification(False, True, False, fault.difference, fault.allowed, summary, fault)
@@ -183,7 +181,13 @@ class _Comparison:
         difference, allowed = checks.difference, checks.allowed
         return Verification(passed, False, False, difference, allowed, summary, None, unchecked)
 
-    def _check_rules(self, tape: Any) -> RuleChecks:
+    def _only_tape(self) -> Any:
+        if len(self._kernels) == 1:
+            with suppress(NotSimulated):
+                return next(iter(self._original.tapes or self._record(runs=False).tapes), None)
+        return None
+
+    def _check_rules(self, tape: Callable[[], Any]) -> RuleChecks:
         return check_rules(self._module, self._arguments, tape, self._limits, self._tolerance)
 
     def _record(self, runs: bool) -> Original:
@@ -233,7 +237,7 @@ class _Comparison:
         check_size(len(wires), len(residual.operations))
         ends, with_phase = [], self._keeps_phase
         for tape in (original, residual):
-            reported = jax.tree.leaves([m.mv for m in tape.measurements], is_leaf=_is_outcome)
+            reported = jax.tree.leaves([m.mv for m in tape.measurements], is_leaf=is_outcome)
             simulation = Simulation(wires).run(tape.operations, reported)
             ends.append(simulation.states(reported))
             with_phase &= simulation.has_phase
@@ -269,10 +273,6 @@ def _with_arguments(kernel: Kernel, block: Block, arguments: Sequence[Known]) ->
     limits = Limits()
     interpreter = Interpreter(Evaluator(limits), Demand(limits))
     return Module(kernel.name, replace(interpreter.nest(block, arguments, {}), inputs=()))
-
-
-def _is_outcome(item: Any) -> bool:
-    return isinstance(item, qml.ops.MeasurementValue)
 
 
 def _same_measurement(one: Any, other: Any) -> bool:

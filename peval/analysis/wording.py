@@ -41,7 +41,7 @@ def listed(items: Iterable[str], most: int, separator: str = ", ") -> str:
     return separator.join(words)
 
 
-def gate_list(gates: Mapping[str, Any], most: int = 6) -> str:
+def gate_list(gates: Mapping[str, Any], most: int = 12) -> str:
     """Such as `40 CNOT, 10 Toffoli`, the most numerous first."""
     ranked = sorted(gates.items(), key=lambda pair: (-size_of(pair[1]), pair[0]))
     return listed((f"{factor(count)} {name}" for name, count in ranked), most) or "none"
@@ -60,6 +60,11 @@ def place(site: Site | None) -> str:
     if site is None:
         return ""
     return f" at {site.file.removeprefix(os.path.join(os.getcwd(), ''))}:{site.line}"
+
+
+def printable(line: str) -> str:
+    """The line with control characters spelt out, so that no name can drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 def table(rows: Sequence[Sequence[Any]]) -> list[str]:

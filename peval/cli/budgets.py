@@ -35,8 +35,10 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
     for name, most in budgets:
         count = _count(name, resources)
         if not isinstance(count, int):
-            shown = f"{name} is {number(count)}"
-            problems.append(f"{shown}, which may be more than {most:,}. Fix it with --static.")
+            problems.append(
+                f"{name} is {number(count)}, which may be more than {most:,}. "
+                "Give the arguments that it depends on with --static."
+            )
         elif count > most:
             bound = "" if resources.exact else "up to "
             problems.append(f"{name} is {bound}{count:,}, and the most allowed is {most:,}.")

@@ -5,6 +5,7 @@ import shutil
 from importlib.util import find_spec
 from typing import Any
 
+from peval.cli.compiling import Compiled
 from peval.core.errors import Code, PevalError
 
 _DECIMALS = 2
@@ -13,12 +14,21 @@ _MOST_AS_PICTURE = 500
 _NARROWEST = 60
 _DOTS_PER_INCH = 100
 _MOST_PIXELS = 2**15
+_SHOW_INSTEAD = "Use `peval show --stage residual`, which keeps loops."
+
+
+def tape_to_draw(compiled: Compiled) -> Any:
+    """The program's tape. One that is sure to be too long is refused before it is built."""
+    fewest = sum(compiled.program.resources().lower.gates.values())
+    if isinstance(fewest, int):
+        _check_size(fewest, _MOST_AS_TEXT, _SHOW_INSTEAD)
+    return compiled.program.tape(*compiled.args)
 
 
 def as_text(tape: Any) -> str:
     import pennylane as qml
 
-    _check_size(tape, _MOST_AS_TEXT, "Use `peval show --stage residual`, which keeps loops.")
+    _check_size(len(tape.operations), _MOST_AS_TEXT, _SHOW_INSTEAD)
     width = max(shutil.get_terminal_size((100, 0)).columns, _NARROWEST)
     text = qml.drawer.tape_text(
         tape, _wire_order(tape), decimals=_DECIMALS, max_length=width, show_matrices=False
@@ -32,12 +42,14 @@ def as_png(tape: Any) -> bytes:
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install it, or leave out -o.")
     import matplotlib
     import pennylane as qml
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    _check_size(tape, _MOST_AS_PICTURE, "Leave out -o, to draw it as text.")
-    picture = io.BytesIO()
+    _check_size(len(tape.operations), _MOST_AS_PICTURE, "Leave out -o, to draw it as text.")
+    picture, figure = io.BytesIO(), Figure()
+    FigureCanvasAgg(figure)  # The drawer measures its labels on the figure's canvas.
     with matplotlib.rc_context({"text.parse_math": False}):  # A `$` in a label stays one.
-        figure, _ = qml.drawer.tape_mpl(tape, _wire_order(tape), decimals=_DECIMALS, fig=Figure())
+        qml.drawer.tape_mpl(tape, _wire_order(tape), decimals=_DECIMALS, fig=figure)
         resolution = min(_DOTS_PER_INCH, _MOST_PIXELS / max(figure.get_size_inches()))
         figure.savefig(picture, format="png", dpi=resolution)
     return picture.getvalue()
@@ -48,7 +60,7 @@ def _wire_order(tape: Any) -> list[int]:
     return sorted(label for label in tape.wires if isinstance(label, int))
 
 
-def _check_size(tape: Any, most: int, fix: str) -> None:
-    if len(tape.operations) > most:
-        message = f"The circuit has {len(tape.operations):,} gates, and a drawing holds {most:,}."
+def _check_size(gates: int, most: int, fix: str) -> None:
+    if gates > most:
+        message = f"The circuit has {gates:,} gates, and a drawing holds {most:,}."
         raise PevalError(Code.LIMIT, message, fix)

@@ -43,6 +43,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _report(error: BaseException, is_users: bool) -> Status:
     if isinstance(error, PevalError):
+        if error.site and not set(_COMMAND_LIBRARIES).isdisjoint(Path(error.site.file).parts[-3:]):
+            error.site = None  # The mistake is on the command line, and in no file.
         if error.code in _USAGE_CODES:
             place = f"{error.site}: " if error.site else ""
             complain("error", " ".join(f"{place}{error.message} {error.fix}".splitlines()).strip())

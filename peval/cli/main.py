@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from peval.cli import rules
 from peval.cli.exits import Status
 from peval.cli.failures import reported
 from peval.cli.target import Stage, Target, target_command
@@ -32,6 +33,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(
+    rules.app, name="rules", short_help="Build, inspect and export the library of rules on disk."
 )
 command = target_command(app)
 
@@ -60,8 +64,8 @@ def _options(
 
 @app.command()
 def demo() -> None:
-    """Specialise the reference case, and check the result."""
-    with working("Specialising and simulating the reference case"):
+    """Compile the reference case, and check its result."""
+    with working("Compiling and running the reference case"):
         from peval.cli.demo import demonstrate
 
         text, passed = demonstrate()
@@ -77,7 +81,7 @@ def explain(
         bool, typer.Option("--all", help="List every operator, and not only the costliest.")
     ] = False,
 ) -> None:
-    """Say which rule each operator got, what stayed unknown, and what to change."""
+    """Say what was specialised, what was not, and what to change."""
     from peval.cli.compiling import compile_target
 
     program = compile_target(target).program
@@ -144,7 +148,7 @@ def show(
     target: Target,
     stage: Annotated[Stage, typer.Option(help="What to print.")] = Stage.CAPTURED,
 ) -> None:
-    """Print the captured jaxpr with what is known of each value, the residual, or MLIR."""
+    """Print the captured jaxpr, the residual jaxpr or the MLIR."""
     from peval.cli.compiling import compile_target
     from peval.cli.listings import listing
 
@@ -160,7 +164,7 @@ def diff(
     target: Target,
     counts_only: Annotated[bool, typer.Option("--counts", help="Leave out the IR.")] = False,
 ) -> None:
-    """Compare the generic circuit with the specialised one: the counts, and then the IR."""
+    """Compare the generic circuit with the specialised one."""
     from peval.cli.compiling import compile_target
     from peval.cli.listings import difference
 
@@ -172,7 +176,7 @@ def diff(
 
 @command
 def run(target: Target) -> None:
-    """Compile the program with Catalyst, run it, and print the result."""
+    """Run the program with Catalyst, and print the result."""
     from peval.cli.compiling import compile_target
     from peval.cli.listings import result_text
 
@@ -192,14 +196,14 @@ def draw(
 ) -> None:
     """Draw the specialised circuit."""
     from peval.cli.compiling import compile_target
-    from peval.cli.drawing import as_png, as_text
+    from peval.cli.drawing import as_png, as_text, tape_to_draw
     from peval.cli.files import check_output, save
 
     if output is not None:
         check_output(output, (".png",))
     compiled = compile_target(target, needs_values=True)
     with working("Drawing"):
-        tape = compiled.program.tape(*compiled.args)
+        tape = tape_to_draw(compiled)
         drawing = as_text(tape) if output is None else as_png(tape)
     if isinstance(drawing, str):
         write(drawing)
@@ -214,7 +218,7 @@ def report(
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
     ],
 ) -> None:
-    """Write one HTML page with the costs, the explanations and the tree of rules."""
+    """Write an HTML page of costs, explanations and rules."""
     from peval.cli.compiling import compile_target
     from peval.cli.files import check_output, save
 

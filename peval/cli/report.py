@@ -124,11 +124,12 @@ def _tiles(resources: Resources) -> list[tuple[str, str]]:
         "Toffoli count": resources.toffoli_count,
         "T count": resources.t_count,
         "Rotations": resources.rotation_count,
-        "Qubits": resources.qubits,
     }
-    tiles = [(label, number(count)) for label, count in counts.items()]
-    if bound := resources.error_bound:
-        tiles.append(("Error bound", f"{bound:.3g}" if isinstance(bound, float) else number(bound)))
+    bound = "" if resources.exact else ", at most"
+    tiles = [(label + bound, number(count)) for label, count in counts.items()]
+    tiles.append(("Qubits", number(resources.qubits)))
+    if error := resources.error_bound:
+        tiles.append(("Error bound", f"{error:.3g}" if isinstance(error, float) else number(error)))
     return tiles
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend.core import Primitive
 
-from peval.core.errors import PevalError, PevalWarning
+from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
 from peval.frontend.capture import Region
 from peval.frontend.compilation import Compilation, _on_devices
@@ -40,7 +40,7 @@ class Generic:
 def generic_of(compilation: Compilation) -> Generic:
     """Raises a `PevalError` if the program has no generic form, even with those operators kept."""
     with session(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", PevalWarning)
+        warnings.simplefilter("ignore")  # They are about a program that will not run.
         hider = _Hider(new_context(compilation.options.limits))
         captured = compilation.captured
         hidden = replace(captured, main=hider.block(captured.main, ()))

@@ -76,8 +76,8 @@ class Simulation:
         """Apply operators, keeping the outcomes that the `reported` measurement values need."""
         last_use = {op: i for i, op in enumerate(ops) if isinstance(op, _MEASUREMENTS)}
         for position, op in enumerate(ops):
-            if isinstance(op, qml.ops.Conditional):
-                last_use.update(dict.fromkeys(op.meas_val.measurements, position))
+            for value in _outcomes_read(op):
+                last_use.update(dict.fromkeys(value.measurements, position))
         last_use.update({op: len(ops) for value in reported for op in value.measurements})
         ends = set(last_use.values())
         for position, op in enumerate(ops):
@@ -105,6 +105,8 @@ class Simulation:
             self._histories = list(itertools.compress(everyone, taken))
             self._step(op.base)
             self._histories += [h for h, took in zip(everyone, taken, strict=True) if not took]
+        elif _outcomes_read(op):
+            self._step_each_history(op)
         elif isinstance(op, qml.operation.StatePrepBase) and self._are_zero(op.wires):
             self._prepare(op)
         elif isinstance(op, qml.Barrier | qml.Snapshot | qml.WireCut | qml.Identity):
@@ -120,6 +122,16 @@ class Simulation:
                 self._step(part)
         else:
             raise NotSimulated(f"{op.name} has neither a matrix nor a decomposition() of its own")
+
+    def _step_each_history(self, op: Any) -> None:
+        """Apply an operator whose parameters are computed from measurements."""
+        done = []
+        for history in self._histories:
+            data = [p.concretize(history.outcomes) if is_outcome(p) else p for p in op.data]
+            self._histories = [history]
+            self._step(qml.ops.functions.bind_new_parameters(op, data))
+            done += self._histories
+        self._histories = done
 
     def _applied(self, op: Any, state: Array) -> Array:
         self._work += max(state.size, _LEAST_WORK)
@@ -221,6 +233,14 @@ class Simulation:
 _MEASUREMENTS = (qml.ops.MidMeasure, qml.ops.PauliMeasure)
 _ALLOCATIONS = (qml.allocation.Allocate, qml.allocation.Deallocate)
 _WITH_KERNELS = (qml.X, qml.Z, qml.S, qml.T, qml.Hadamard, qml.CNOT)
+
+
+def is_outcome(item: Any) -> bool:
+    return isinstance(item, qml.ops.MeasurementValue)
+
+
+def _outcomes_read(op: Any) -> list[Any]:
+    return list(filter(is_outcome, [getattr(op, "meas_val", None), *op.data]))
 
 
 def _is_direct(op: Any) -> bool:
