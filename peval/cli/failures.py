@@ -31,7 +31,8 @@ def reported() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(Status.BROKEN_PIPE) from None
     except (Exception, SystemExit) as error:
-        is_users = bool(_user_frames(error))
+        # Sorting frames loads JAX, which a wrong path should not have to wait for.
+        is_users = not isinstance(error, PevalError) and bool(_user_frames(error))
         if type(error).__module__.startswith(_COMMAND_LIBRARIES) and not is_users:
             raise
         raise typer.Exit(_report(error, is_users)) from None
