@@ -144,7 +144,7 @@ def _uses(
                 known=tuple(type(v) is Known for v in decision.values[: decision.kind.num_params]),
                 parameters=tuple(_parameter(column, roots) for column in columns),
                 retraces=sum(made.retraces for made in fresh),
-                hits=len(group) - len(fresh),
+                hits=len(group) - sum(made.retraces > 0 for made in fresh),
                 gates=own,
                 saved=_less(other, own) if all(map(twin, group)) else None,
             )

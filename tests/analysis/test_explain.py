@@ -74,6 +74,24 @@ def test_retraces_and_hits():
     assert (explanation.retraces, explanation.hits) == (4, 396)
 
 
+def test_a_rule_read_from_the_library_is_a_hit(tmp_path):
+    def circuit():
+        qml.CRZ(0.3, [0, 1])
+
+    for wanted in [(1, 0), (0, 1)]:
+        (use,) = peval.specialize(circuit, gate_set=ROTATIONS, cache=tmp_path).explain().operators
+        assert (use.retraces, use.hits) == wanted
+
+
+def test_a_value_from_a_callback():
+    def circuit():
+        angle = jax.pure_callback(lambda: np.float64(0.3), jax.ShapeDtypeStruct((), np.float64))
+        qml.CRZ(angle, [0, 1])
+
+    (unknown,) = peval.specialize(circuit, gate_set=ROTATIONS).explain().unknowns
+    assert (unknown.source, unknown.name) == ("operation", "pure_callback")
+
+
 def test_a_type_in_place_of_a_value_gives_the_cost_but_no_saving():
     (unknown,) = specialize(reference, jax.ShapeDtypeStruct((), np.float64)).explain().unknowns
     assert unknown.gates["Toffoli"] == 10
