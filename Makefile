@@ -26,7 +26,7 @@ test-sweep: .venv/.dev
 	$(BIN)/python $(PYTEST) -m sweep
 
 test-next: .venv-next/.base
-	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/programs_test tests/frontend tests/mlir
+	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed

@@ -1,4 +1,4 @@
-"""The example programs, and oracles that do not involve peval."""
+"""The example programs, oracles that do not involve peval, and checks against them."""
 
 import importlib.util
 from collections import Counter
@@ -9,6 +9,8 @@ import jax
 import numpy as np
 import pennylane as qml
 from pennylane.decomposition.utils import to_name
+
+import peval
 
 FOLDER = Path(__file__).parent / "programs"
 PROGRAMS = sorted(str(path.relative_to(FOLDER).with_suffix("")) for path in FOLDER.rglob("*.py"))
@@ -89,3 +91,58 @@ def executed_gates(compiled, *args):
 def assert_close(actual, wanted, tolerance=1e-9):
     for a, b in zip(jax.tree.leaves(actual), jax.tree.leaves(wanted), strict=True):
         np.testing.assert_allclose(a, b, atol=tolerance, rtol=0)
+
+
+def compiled(circuit, wires, *, device="lightning.qubit", **options):
+    """The circuit under stock qjit, decomposed by peval."""
+    return qml.qjit(peval.decompose(qnode(circuit, wires, device), **options), capture=True)
+
+
+def check_everywhere(circuit, wires, *args, layouts=("auto",), **options):
+    """Assert that stock qjit, our MLIR and the tape all give the undecomposed result."""
+    options.setdefault("gate_set", ROTATIONS)
+    wanted = undecomposed(circuit, wires, *args)
+    for layout in layouts:
+        program = peval.specialize(qnode(circuit, wires), *args, layout=layout, **options)
+        assert_close(program.run(*args), wanted)
+        assert_close(compiled(circuit, wires, layout=layout, **options)(*args), wanted)
+    assert_close(simulate(program.tape(*args), wires), wanted)
+    assert set(program.resources().gates) <= {
+        *options["gate_set"],
+        "GlobalPhase",
+        "MidCircuitMeasure",
+    }
+    return program
+
+
+def spread(wires):
+    """Prepare a state with no symmetry, in which a wrong gate shows."""
+    for position, wire in enumerate(range(wires) if isinstance(wires, int) else wires):
+        qml.RY(0.4 + 0.3 * position, wire)
+        qml.RX(1.1 - 0.2 * position, wire)
+
+
+def spy_rule(seen):
+    """A rule for PhaseShift that lists each angle it gets, or `None` for a run-time one."""
+
+    @qml.register_resources({qml.RZ: 1, qml.GlobalPhase: 1}, exact=False)
+    def spy(angle, wires, **_):
+        is_known = not qml.math.is_abstract(angle)
+        seen.append(float(angle) if is_known else None)
+        if not is_known or angle != 0:
+            qml.RZ(angle, wires)
+            qml.GlobalPhase(-angle / 2)
+
+    return spy
+
+
+def repeat(*bounds):
+    """`qml.for_loop` for a lambda, which returns its operator where PennyLane wants `None`."""
+
+    def decorate(body):
+        def step(i):
+            body(i)
+
+        return qml.for_loop(*bounds)(step)
+
+    return decorate

@@ -62,13 +62,21 @@ class _Pooling:
         groups: dict[Hashable, list[Any]] = {}
         for scalar in dict.fromkeys(scalars):
             groups.setdefault(self._likeness(scalar), []).append(scalar)
+        constants = groups.pop(None, [])
         parts, places, length = [], {}, 0
         for group in groups.values():
-            for part, members, offsets in self._vectors(group, dtype, depth):
+            for part, members, offsets in self._vectors(group, depth):
                 places.update(zip(members, (length + offset for offset in offsets), strict=True))
                 length += part.aval.size
                 parts.append(self._evaluator.trace(_as_vector, part, Known(np.zeros((), dtype))))
-        joined = self._evaluator.trace(_join, *parts) if len(parts) > 1 else parts[0]
+        places.update({constant: length + place for place, constant in enumerate(constants)})
+        known = Known(np.array([*[0] * length, *(c.value for c in constants)], dtype))
+        joined = self._evaluator.trace(_join, *parts) if parts else known
+        if parts and constants:
+            # Catalyst's derivative of a concatenation writes into a constant part, and crashes.
+            every = np.arange(known.value.size)
+            padded = self._evaluator.trace(_take, joined, Known(np.minimum(every, length - 1)))
+            joined = self._evaluator.trace(lax.select, Known(every < length), padded, known)
         return joined, np.array([places[scalar] for scalar in scalars])
 
     def _likeness(self, scalar: Value) -> Hashable:
@@ -81,12 +89,10 @@ class _Pooling:
         return self._elements.locate(scalar)[0]
 
     def _vectors(
-        self, group: list[Any], dtype: np.dtype[Any], depth: int
+        self, group: list[Any], depth: int
     ) -> list[tuple[Value, list[Value], Sequence[int]]]:
         """Arrays that hold a group, each with its members and their places."""
         first = group[0]
-        if isinstance(first, Known):
-            return [(Known(np.array([k.value for k in group], dtype)), group, range(len(group)))]
         if len(group) < _SMALLEST_GROUP or not depth:
             return [(scalar, [scalar], [0]) for scalar in group]
         array, _ = self._elements.locate(first)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+_LONGEST_CHAIN = 12
+
 
 class Site(NamedTuple):
     """A line of the user's source."""
@@ -47,7 +49,10 @@ class PevalError(Exception):
     chain: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        details = {"rules": " -> ".join(self.chain), "at": self.site, "fix": self.fix}
+        chain, half = self.chain, _LONGEST_CHAIN // 2
+        if len(chain) > _LONGEST_CHAIN:
+            chain = (*chain[:half], f"({len(chain) - 2 * half} more)", *chain[-half:])
+        details = {"rules": " -> ".join(chain), "at": self.site, "fix": self.fix}
         lines = [f"  {label}: {text}" for label, text in details.items() if text]
         return "\n".join([f"[{self.code}] {self.message}", *lines])
 

@@ -224,7 +224,7 @@ def _as_state(returned: Any, length: int) -> tuple[Any, ...]:
 
 
 def _as_result(state: Sequence[Any]) -> Any:
-    return tuple(state) if len(state) > 1 else state[0] if state else None
+    return state[0] if len(state) == 1 else tuple(state)
 
 
 def _common_type(capture: Capture, options: Sequence[Any]) -> ShapedArray:

@@ -13,13 +13,14 @@ from peval.frontend.capture import active
 from peval.frontend.device import check_wires, lower_for_device
 from peval.frontend.eager import run_eagerly, tape_transform
 from peval.frontend.modules import capture_module
+from peval.frontend.options import Options
 from peval.frontend.passes import can_run_early, transform_name
 from peval.frontend.repairs import session
 from peval.frontend.replay import replay
 from peval.frontend.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
 from peval.frontend.workflow import as_stage, capture_stage, early_stage, split_pipeline
 from peval.ir.layout import lay_out
-from peval.ir.nodes import Kernel
+from peval.ir.nodes import Kernel, Module
 from peval.ir.relabel import relabel
 from peval.ir.walk import nested
 
@@ -125,13 +126,18 @@ def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..
 
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
-    outermost = decoration.stages[-1].options if decoration.stages else EVERYTHING
+    limits = decoration.stages[-1].limits if decoration.stages else EVERYTHING.limits
     with session():
         function = staged(decoration.stages, call)
-        captured = capture_module(function, decoration.function, args, kwargs, outermost.limits)
+        captured = capture_module(function, decoration.function, args, kwargs, limits)
         options = captured.stages[0].options if captured.stages else EVERYTHING
         module = specialize_module(captured.module, new_context(options.limits))
         module = lower_for_device(module, options.limits)
+        module = _for_catalyst(module, decoration, options)
+    return module.out_tree.unflatten(replay(module.main, captured.tracers))
+
+
+def _for_catalyst(module: Module, decoration: Decoration, options: Options) -> Module:
     if labels := decoration.labels:
         check_wires(module.main.code, labels)
         if labels != tuple(range(len(labels))):
@@ -141,5 +147,4 @@ def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs
     is_workflow = any(isinstance(i, Kernel) for i in nested(module.main.code))
     # Only `peval.qjit` wraps a workflow with no stage, and only it is sure to see all of it.
     sees_workflow = is_workflow and not decoration.stages
-    module, _ = lay_out(module, layout, options.limits, sees_workflow=sees_workflow)
-    return module.out_tree.unflatten(replay(module.main, captured.tracers))
+    return lay_out(module, layout, options.limits, sees_workflow=sees_workflow)[0]

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pennylane as qml
 
+from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.frontend.forms import split
 from peval.frontend.library import Budget, Request, rule_error
@@ -60,14 +61,16 @@ def decompose_operators(stage: Stage, ops: Sequence[Any]) -> list[Any]:
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
     options = stage.options
     budget = Budget(options.num_work_wires, options.max_expansion)
+    eager = _Eager(stage, new_context(options.limits))
     with session():
-        return list(_Eager(stage, new_context(options.limits)).decompose(ops, budget))
+        return list(eager.decompose(ops, budget))
 
 
 class _Eager:
     def __init__(self, stage: Stage, context: Context) -> None:
         self._stage = stage
         self._context = context
+        self._trace, self._is_wide = current_trace(), enable_x64.value  # The caller's.
 
     def decompose(self, ops: Sequence[Any], budget: Budget) -> Iterator[Any]:
         for is_constant, group in groupby(ops, _is_constant):
@@ -102,7 +105,11 @@ class _Eager:
         failure: Exception = library.no_route(request)
         for route in library.routes(request):
             try:
-                with qml.queuing.AnnotatedQueue() as queue:
+                with (
+                    jax.core.set_current_trace(self._trace),
+                    enable_x64(self._is_wide),
+                    qml.queuing.AnnotatedQueue() as queue,
+                ):
                     apply_rule(route.rule, op)
                 return list(self.decompose(queue.queue, budget.after(route)))
             except UserRuleError:

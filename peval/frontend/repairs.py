@@ -1,4 +1,4 @@
-"""Every change that peval makes to PennyLane. They hold only inside `session()`.
+"""Every change that peval makes to PennyLane and Catalyst. They hold only inside `session()`.
 
 Most send a construct to the capture that is running. The rest correct or speed up PennyLane.
 """
@@ -19,7 +19,7 @@ from pennylane.exceptions import WireError
 
 from peval.core._jax import quantum_config
 from peval.frontend import _pennylane as private
-from peval.frontend import control_flow, modifiers, stock_rules, workflow
+from peval.frontend import catalyst_rules, control_flow, modifiers, stock_rules, workflow
 from peval.frontend.capture import Capture, active
 
 _lock = threading.RLock()  # PennyLane's queues and switches are global, and so are these changes.
@@ -38,7 +38,8 @@ def session() -> Iterator[None]:
             stack.enter_context(private.graph_enabled())
             stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
             sys.setrecursionlimit(sys.getrecursionlimit() + _STACK_ROOM)
-            for owner, name, repair in _repairs():
+            stack.callback(catalyst_rules.registered.clear)
+            for owner, name, repair in (*_repairs(), *_catalyst_repairs()):
                 stack.enter_context(replaced(owner, name, repair))
         yield
 
@@ -95,6 +96,37 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         ),
     ]
     return [repair for repair in repairs if hasattr(*repair[:2])]
+
+
+def _catalyst_repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
+    """None are needed until the user has imported Catalyst."""
+    if "catalyst" not in sys.modules:
+        return []
+    primitives = sys.modules["catalyst.jax_primitives"]
+    callbacks = ("catalyst.api_extensions.callbacks", "catalyst.debug.printing")
+    tracer = SimpleNamespace(**{**vars(jax), "make_jaxpr": catalyst_rules.given_types})
+    return [
+        *((sys.modules[name], "capture_enabled", lambda _: _looks_enabled) for name in callbacks),
+        (sys.modules[callbacks[0]], "callback_implementation", _callback),
+        (primitives, "jax", lambda _: tracer),
+        (primitives, "decomprule_p", lambda _: SimpleNamespace(bind=catalyst_rules.register)),
+        (sys.modules["catalyst"].QJIT, "__call__", _sent_to(_uncompiled)),
+    ]
+
+
+def _callback(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A callback keeps its arguments for their types, and only knows JAX's own tracers."""
+
+    def call(function: Any, *args: Any, device: Any, custom_grad: Any, **kwargs: Any) -> Any:
+        bound = partial(original, function, device=device, custom_grad=custom_grad)
+        with jax.disable_jit(False):
+            return jax.jit(bound)(*args, **kwargs)
+
+    return call
+
+
+def _uncompiled(_: Capture, compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return compiled.user_function(*args, **kwargs)
 
 
 def _sent_to(handler: Callable[..., Any]) -> Callable[[Any], Any]:

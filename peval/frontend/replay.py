@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import pennylane as qml
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
@@ -25,6 +27,7 @@ from peval.ir.nodes import (
     Measure,
     Readout,
     Release,
+    Term,
     While,
     Wrapped,
 )
@@ -32,6 +35,17 @@ from peval.ir.normal import is_normal, normalised
 from peval.ir.walk import free_variables
 
 Env = dict[Unknown, Any]
+
+
+# Catalyst 0.15 cannot differentiate a function that closes over an array, so this holds it.
+constant_p = Primitive("constant")
+constant_p.def_impl(lambda known: as_jax(known))
+constant_p.def_abstract_eval(lambda known: known.aval)
+mlir.register_lowering(constant_p, lambda _, known: [mlir.ir_constant(known.value)])
+
+
+def _constant(known: Known) -> Any:
+    return constant_p.bind(known=known) if known.value.ndim else known.concrete()
 
 
 def replay(block: Block, arguments: Sequence[Any]) -> list[Any]:
@@ -42,7 +56,6 @@ def replay(block: Block, arguments: Sequence[Any]) -> list[Any]:
 class _Replay:
     def __init__(self) -> None:
         self._functions: dict[Body, Callable[..., Any]] = {}
-        self._arrays: dict[Known, Any] = {}
 
     def run(self, block: Block, env: Env, *arguments: Any) -> list[Any]:
         env.update(zip(block.inputs, arguments, strict=True))
@@ -54,16 +67,9 @@ class _Replay:
 
     def _read(self, env: Env, operands: Sequence[Any]) -> list[Any]:
         return [
-            env[v] if isinstance(v, Unknown) else self._constant(v) if type(v) is Known else v
+            env[v] if isinstance(v, Unknown) else _constant(v) if type(v) is Known else v
             for v in operands
         ]
-
-    def _constant(self, known: Known) -> Any:
-        if not known.value.ndim:
-            return known.concrete()
-        if known not in self._arrays:
-            self._arrays[known] = as_jax(known)
-        return self._arrays[known]
 
     def _apply(self, instruction: Instruction, env: Env) -> Sequence[Any]:
         read = partial(self._read, env)
@@ -192,18 +198,16 @@ def _readout(readout: Readout, statistic: Any, params: list[Any], wires: list[An
             return getattr(qml, part.name)(wires=on)
         return qml.Hermitian(params[part.matrix], wires=on)
 
-    def combine(combination: Callable[..., Any], parts: list[Any]) -> Any:
-        return combination(*parts) if len(parts) > 1 else parts[0]
-
-    def term(part: Any) -> Any:
-        product = combine(qml.prod, [factor(f) for f in part.factors])
-        return (
-            product if part.coefficient is None else qml.s_prod(params[part.coefficient], product)
-        )
+    def product(term: Term) -> Any:
+        factors = [factor(part) for part in term.factors]
+        return qml.prod(*factors) if len(factors) > 1 else factors[0]
 
     measure = getattr(qml, statistic.name)
     if statistic.terms:
-        result = measure(combine(qml.sum, [term(part) for part in statistic.terms]))
+        products = [product(term) for term in statistic.terms]
+        weights = [params[t.coefficient] for t in statistic.terms if t.coefficient is not None]
+        # Catalyst would simplify a Sum, which fails on a run-time weight and on the identity.
+        result = measure(qml.ops.LinearCombination(weights, products) if weights else products[0])
     elif statistic.outcomes:
         result = statistic.build(params, wires)
     else:

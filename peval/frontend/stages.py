@@ -11,6 +11,7 @@ from jax.extend.core import Primitive
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown, Value
+from peval.frontend.catalyst_rules import with_rules
 from peval.frontend.library import Budget
 from peval.frontend.options import Options, parse_options
 from peval.frontend.parallel import prefetch
@@ -34,9 +35,17 @@ class Stage:
 
     keywords: Mapping[str, Any]
     transform: Any = None
+    rule_names: Mapping[str, Any] | None = None
+    """Those of `graph_decomposition`. They can be looked up once the function has run."""
+
+    @property
+    def limits(self) -> Limits:
+        return self.keywords.get("limits") or Limits()
 
     @cached_property
     def options(self) -> Options:
+        if self.rule_names is not None:
+            return parse_options(with_rules(self.keywords, self.rule_names))
         return EVERYTHING if self.transform else parse_options(self.keywords)
 
 

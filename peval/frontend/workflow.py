@@ -27,31 +27,9 @@ def as_stage(bound: Any) -> Stage | None:
     if bound.tape_transform is qml.transforms.decompose.tape_transform:
         return Stage(dict(bound.kwargs))
     if bound.pass_name == "graph-decomposition":
-        keywords = {name: value for name, value in bound.kwargs.items() if name != "bytecode_rules"}
-        return Stage(_with_named_rules(keywords))
+        return Stage({"gate_set": bound.kwargs["gate_set"]}, rule_names=bound.kwargs)
     stage = getattr(bound.tape_transform, "stage", None)
     return stage if isinstance(stage, Stage) else None
-
-
-def _with_named_rules(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Catalyst's pass keeps only the names of its rules, so look them up."""
-
-    def find(op: str, name: str) -> Any:
-        for rule in [*qml.list_decomps(op), *private.live_rules()]:
-            if rule.name == name:
-                return rule
-        raise PevalError(
-            Code.BAD_OPTION,
-            f"graph_decomposition names the rule {name!r} for {op}, and no PennyLane rule has "
-            "that name.",
-            fix="Use peval.decompose, with a rule made by @qml.register_resources.",
-        )
-
-    fixed, others = keywords.get("fixed_decomps", {}), keywords.get("alt_decomps", {})
-    return keywords | {
-        "fixed_decomps": {op: find(op, name) for op, name in fixed.items()},
-        "alt_decomps": {op: [find(op, name) for name in names] for op, names in others.items()},
-    }
 
 
 def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Stage], list[Any]]:
