@@ -5,9 +5,7 @@ defaults and the globals that it names, and so on through whatever those hold.
 """
 
 import builtins
-import dis
 import hashlib
-import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,10 +28,12 @@ import jax
 import numpy as np
 from pennylane.decomposition import DecompositionRule, list_decomps
 from pennylane.operation import Operator
+from pennylane.wires import Wires
 
 from peval.core.values import Known
+from peval.frontend.bytecode import reads_of
 from peval.frontend.sites import is_library_module
-from peval.frontend.trust import impure_names, is_impure, is_vouched
+from peval.frontend.trust import impure_names, is_impure, is_vouched, remembered_results
 
 _ATOMS = frozenset({type(None), bool, str, bytes, type(...), type(NotImplemented)})
 _MEMOISERS = (type(lru_cache(len)), type(jax.jit(len)))
@@ -42,13 +42,14 @@ _BOOKKEEPING = frozenset(
     """
     __dict__ __weakref__ __module__ __annotations__ __annotate_func__ __annotations_cache__
     __firstlineno__ __slotnames__ __static_attributes__ __abstractmethods__ __dataclass_fields__
-    __dataclass_params__ __orig_bases__ __parameters__ __signature__ _abc_impl _primitive _source
-    _sig _hash tracer
+    __dataclass_params__ __orig_bases__ __parameters__ __signature__ _abc_impl
     """.split()  # noqa: SIM905
 )
-"""Attributes that Python and PennyLane derive from the others."""
+"""Attributes that Python derives from the others."""
+_PENNYLANE_BOOKKEEPING = _BOOKKEEPING | {"_primitive", "_source", "_sig", "_hash", "tracer"}
 
 _MOST_OBJECTS = 200_000
+_MOST_FOR_ORDER = 16
 
 _first_seen: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -72,6 +73,7 @@ class Walker:
         self._is_probe = is_probe
         self._hash = hashlib.sha256()
         self._problem: str | None = None
+        self._most = _MOST_OBJECTS
 
     def take(self, item: Any) -> Fingerprint:
         try:
@@ -104,7 +106,7 @@ class Walker:
             self._name(f"{item.__module__}.{item.__qualname__}")
         elif id(item) in self.seen:
             self._put("again", self.seen[id(item)][0])
-        elif len(self.seen) > _MOST_OBJECTS:
+        elif len(self.seen) > self._most:
             self._refuse(f"reads more than {_MOST_OBJECTS} objects")
         else:
             self.seen[id(item)] = len(self.seen), item
@@ -134,9 +136,9 @@ class Walker:
         elif cls in (dict, MappingProxyType):
             self._all("dict", list(item.items()))
         elif cls in (set, frozenset):
-            # The order of numbers is repeatable, and a rule may depend on it.
-            is_repeatable = all(type(member) in (int, float) for member in item)
-            self._all(cls.__name__, item if is_repeatable else sorted(item, key=_order))
+            self._set(item)
+        elif cls is Wires:  # It keeps its hash once that is taken.
+            self._all("wires", item.labels)
         elif cls is np.ndarray:
             self._array("ndarray", item)
         elif isinstance(item, jax.core.Tracer):
@@ -168,6 +170,11 @@ class Walker:
         else:
             self._instance(item)
 
+    def _set(self, members: Any) -> None:
+        # The order of numbers is repeatable, and a rule may depend on it.
+        is_repeatable = all(type(member) in (int, float) for member in members)
+        self._all(type(members).__name__, members if is_repeatable else sorted(members, key=_order))
+
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         # Not `__module__`, which `functools.wraps` copies.
@@ -193,7 +200,7 @@ class Walker:
         self._all("constants", code.co_consts)
 
     def _globals(self, function: FunctionType) -> None:
-        reads = _reads(function.__code__)
+        reads = reads_of(function.__code__)
         modules = [_contents(cell) for cell in function.__closure__ or ()]
         for first, *attributes in reads.chains:
             value = function.__globals__.get(first, vars(builtins).get(first, _ABSENT))
@@ -236,7 +243,8 @@ class Walker:
             self._refuse(f"holds the whole module {module.__name__} in a variable")
 
     def _class(self, cls: type) -> None:
-        self.modules.add(cls.__module__)
+        if not is_vouched(cls.__module__):
+            self.modules.add(cls.__module__)
         if not cls.__flags__ & _HEAP_TYPE and not is_vouched(cls.__module__):
             self._refuse(f"uses the compiled class {cls.__module__}.{cls.__qualname__}")
         elif not cls.__flags__ & _HEAP_TYPE:
@@ -244,21 +252,22 @@ class Walker:
         else:
             self._put("class", cls.__name__, is_library_module(cls.__module__))
             self._all("bases", (type(cls), *cls.__bases__))
-            self._attributes(vars(cls))
+            self._attributes(vars(cls), is_pennylanes=issubclass(cls, Operator))
             if issubclass(cls, Operator):  # Its `decomposition()` falls back on these.
                 self._all("rules", list(list_decomps(cls.__name__)))
 
-    def _attributes(self, attributes: Any) -> None:
-        self._all(
-            "attributes", [(n, attributes[n]) for n in sorted(attributes.keys() - _BOOKKEEPING)]
-        )
+    def _attributes(self, attributes: Any, is_pennylanes: bool = False) -> None:
+        names = attributes.keys() - (_PENNYLANE_BOOKKEEPING if is_pennylanes else _BOOKKEEPING)
+        self._all("attributes", [(name, attributes[name]) for name in sorted(names)])
 
     def _memoised(self, wrapper: Any) -> None:
         """`functools.cache` and `jax.jit` go on giving old answers when what they read changes."""
         self._all(type(wrapper).__name__, [wrapper.__wrapped__])
-        if not self._is_probe:
+        if not (self._is_probe or self._problem):
             now = Walker(is_probe=True).take(wrapper.__wrapped__).digest
-            if _first_seen.setdefault(wrapper, now) != now:
+            # What it read before peval first met it cannot be known.
+            first = "" if wrapper not in _first_seen and _may_be_outdated(wrapper) else now
+            if _first_seen.setdefault(wrapper, first) != now:
                 self._refuse(f"calls {wrapper.__name__}, which may remember outdated results")
 
     def _instance(self, item: Any) -> None:
@@ -270,6 +279,8 @@ class Walker:
         is_users = not is_vouched(cls.__module__)
         if isinstance(item, Enum):
             self._all("member", (item.name, item.value))
+            if is_users:
+                self._attributes(vars(item))
             return
         if self._by_value and (is_users or cls is object) and _compares_by_identity(cls):
             self._refuse(f"holds a {cls.__name__}, which is only equal to itself")
@@ -278,7 +289,7 @@ class Walker:
         if cls.__module__ == "logging":
             return
         if isinstance(item, DecompositionRule | Operator):
-            self._attributes(vars(item))
+            self._attributes(vars(item), is_pennylanes=True)
             return
         try:
             # What pickling would keep. A lock, a file or a generator has no such state.
@@ -311,12 +322,41 @@ def _contents(cell: Any) -> Any:
     return _ABSENT
 
 
+def _may_be_outdated(wrapper: Any) -> bool:
+    """Whether a memoiser holds results, of a function that reads more than its arguments."""
+    function = wrapper.__wrapped__
+    if not remembered_results(wrapper) or _is_exported(function):
+        return False
+    if type(function) is not FunctionType:
+        return True
+    names = function.__globals__
+    if is_vouched(names.get("__name__") or "", names.get("__file__")):
+        return False
+    read = [names[first] for first, *_ in reads_of(function.__code__).chains if first in names]
+    return not all(
+        item is wrapper
+        or (_is_vouched_module(item) if isinstance(item, ModuleType) else _is_exported(item))
+        for item in (*read, *map(_contents, function.__closure__ or ()))
+    )
+
+
 def _compares_by_identity(cls: type) -> bool:
     return not any("__eq__" in vars(base) for base in cls.__mro__[:-1])
 
 
+class _Glance(Walker):
+    """Orders the members of a set, which may lead back to it. A tie can only cause a miss."""
+
+    def __init__(self) -> None:
+        super().__init__(is_probe=True)
+        self._most = _MOST_FOR_ORDER
+
+    def _set(self, members: Any) -> None:
+        self._put(len(members))
+
+
 def _order(member: Any) -> str:
-    return Walker().take(member).digest
+    return _Glance().take(member).digest
 
 
 def _is_vouched_module(module: ModuleType) -> bool:
@@ -339,38 +379,3 @@ def loaded(module: str, qualified_name: str) -> Any:
     for part in qualified_name.split("."):
         found = vars(found).get(part) if isinstance(found, ModuleType | type) else None
     return found
-
-
-class _Reads(NamedTuple):
-    chains: tuple[tuple[str, ...], ...]
-    """Each global that the code loads, with the attributes that it goes on to take."""
-    imports: tuple[str, ...]
-    names: frozenset[str]
-
-
-@lru_cache(maxsize=1024)
-def _reads(code: CodeType) -> _Reads:
-    chains: list[list[str]] = []
-    imports: list[str] = []
-    names = set(code.co_names)
-    in_chain = False
-    for instruction in dis.get_instructions(code):
-        operation, name = instruction.opname, instruction.argval
-        if operation in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
-            chains.append([name])
-            in_chain = True
-        elif operation == "IMPORT_NAME":
-            imports.append(name)
-            in_chain = False
-        elif instruction.is_jump_target:  # In `(a if c else b).x`, x may be of either.
-            in_chain = False
-        elif operation in ("LOAD_ATTR", "LOAD_METHOD") and in_chain:
-            chains[-1].append(name)
-        elif operation != "EXTENDED_ARG":
-            in_chain = False
-    paths = list(map(tuple, chains))
-    for inner in map(_reads, filter(inspect.iscode, code.co_consts)):
-        paths += inner.chains
-        imports += inner.imports
-        names |= inner.names
-    return _Reads(tuple(dict.fromkeys(paths)), tuple(imports), frozenset(names))

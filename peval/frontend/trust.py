@@ -7,8 +7,12 @@ import sysconfig
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
-_VERSIONED = ("peval", "pennylane", "jax", "jaxlib", "numpy", "scipy", "autoray")
+_VERSIONED = ("peval", "pennylane", "jax", "jaxlib", "numpy", "scipy", "autoray", "autograd")
+
+_SYNTHESIS = ("pygridsynth", "mpmath")
+"""They decide the gates of `clifford_t`, and keep settings that no version vouches for."""
 
 _PURE_STANDARD = frozenset(
     """
@@ -19,14 +23,16 @@ _PURE_STANDARD = frozenset(
     """.split()  # noqa: SIM905
 )
 
+_READERS = "load loadtxt genfromtxt fromfile fromregex memmap open_memmap DataSource"
+
 _IMPURE = {
     "builtins": "open input eval exec compile globals __import__ id hash",
     "inspect": "currentframe stack getmodule getsource",
-    "jax": "config pure_callback io_callback",
-    "numpy": "random load loadtxt genfromtxt fromfile fromregex memmap empty empty_like",
-    "pennylane": "random data load loadtxt list_decomps has_decomp decompose default_config",
+    "jax": f"config pure_callback io_callback {_READERS}",
+    "numpy": f"random empty empty_like datetime64 ctypeslib {_READERS}",
+    "pennylane": f"random data list_decomps has_decomp decompose default_config {_READERS}",
     "peval": "decompose specialize qjit stages",
-    "scipy": "stats io datasets",
+    "scipy": "stats io datasets load_npz rand random random_array",
 }
 _IMPURE_NAMES = {package: frozenset(names.split()) for package, names in _IMPURE.items()}
 
@@ -60,11 +66,18 @@ def impure_names(package: str) -> frozenset[str]:
     return _IMPURE_NAMES.get(package, frozenset())
 
 
+def remembered_results(wrapper: Any) -> int:
+    """How many results a `functools.cache` holds, or how many programs a `jax.jit` does."""
+    is_functools = hasattr(wrapper, "cache_info")
+    return int(wrapper.cache_info().currsize if is_functools else wrapper._cache_size())
+
+
 @cache
 def versions() -> str:
     """The software that a result depends on. Folding can differ in the last bit by platform."""
     python = f"{sys.implementation.name} {platform.python_version()}"
-    return ", ".join([*map(_version, _VERSIONED), python, f"{sys.platform} {platform.machine()}"])
+    packages = [*map(_version, _VERSIONED), *(f"{p} {metadata.version(p)}" for p in _SYNTHESIS)]
+    return ", ".join([*packages, python, f"{sys.platform} {platform.machine()}"])
 
 
 def _version(package: str) -> str:
