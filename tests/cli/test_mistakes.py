@@ -83,7 +83,7 @@ def test_a_rule_that_raises_shows_its_frame_and_the_operator(folder):
     (folder / "options.py").write_text(
         "import pennylane as qml\n"
         "@qml.register_resources({qml.RY: 1})\n"
-        "def rule(angle, wires):\n"
+        "def rule(angle, wires, **_):\n"
         "    raise ValueError('not today')\n"
         "OPTIONS = {'fixed_decomps': {qml.CRY: rule}}\n"
     )

@@ -39,7 +39,7 @@ def test_names_stay_text_in_the_page_and_in_the_terminal(folder):
     name = '<em class="x">[bold]\x1b[31m'
     (folder / "named.py").write_text(
         "import pennylane as qml\n"
-        "def rule(angle, wires):\n"
+        "def rule(angle, wires, **_):\n"
         "    qml.RY(angle, wires[1])\n"
         "def circuit():\n"
         "    qml.X(0)\n"
