@@ -52,7 +52,9 @@ def as_bytecode(text: str) -> bytes:
         message = "Writing bytecode needs Catalyst, which is not installed."
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
     tool = import_module("catalyst.utils.runtime_environment").get_cli_path()
-    command = [tool, "--tool=opt", "--emit-bytecode", "-o", "-"]
+    # Without a pipeline the tool lowers to LLVM. This one leaves public functions as they are.
+    pipeline = "--catalyst-pipeline=keep(symbol-dce)"
+    command = [tool, "--tool=opt", pipeline, "--emit-bytecode", "-o", "-"]
     done = subprocess.run(command, input=text.encode(), capture_output=True)
     if done.returncode:
         said = done.stderr.decode(errors="replace")[:2000]
