@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs as it runs, so that `--help` loads no PennyLane."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +45,8 @@ def main() -> None:
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
+        from importlib.metadata import version
+
         write(f"peval {version('peval')}")
         raise typer.Exit
 

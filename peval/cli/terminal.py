@@ -1,14 +1,13 @@
-"""Writing to the terminal. Nothing that passes through here is read as markup or as an escape."""
+"""Writing to the terminal. Nothing that passes through here is read as markup or as an escape.
+
+rich is imported where it is used, because it would take a large part of the time of `--help`.
+"""
 
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
-
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.text import Text
 
 # Control characters but for tab and newline, those that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,6 +27,9 @@ def write(text: str, styles: Mapping[str, str] = {}, stream: TextIO | None = Non
     if not (styles and stream.isatty() and len(text) <= _LONGEST_COLOURED):
         print(text, file=stream, flush=True)
         return
+    from rich.console import Console
+    from rich.text import Text
+
     styled = Text(text)
     for pattern, style in styles.items():
         styled.highlight_regex(f"(?m){pattern}", style)
@@ -43,6 +45,9 @@ def complain(label: str, text: str) -> None:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show progress on a terminal, and keep what the user's code prints out of the output."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     progress = Progress(
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False),
