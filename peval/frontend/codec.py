@@ -12,6 +12,7 @@ from typing import Any
 from jax.core import ShapedArray
 
 from peval.core._jax import PRIMITIVES
+from peval.core.errors import Code, PevalError
 from peval.core.primitives import FIRST_ORDER
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
 from peval.frontend.library import Expansion, Needs
@@ -38,12 +39,15 @@ UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticErro
 def write_payload(
     expansion: Expansion | None,
     failed: bool,
+    no_route: PevalError | None,
     below: Sequence[tuple[str, int]],
     callees: Mapping[Body, int],
     plain: Plain,
 ) -> str:
     """`below` has the key of each request that the rules made, and how often they used it."""
     payload: dict[str, Any] = {"below": below, "outcome": "failed" if failed else "reads labels"}
+    if no_route is not None:
+        payload["no route"] = no_route.message, no_route.fix, no_route.chain
     if expansion is not None:
         needs = expansion.needs
         avoid = sorted(map(plain.write, needs.avoid), key=repr)
@@ -63,6 +67,14 @@ def read_expansion(
     needs = Needs(set(map(plain.read, avoid)), compares, sensitive)
     body = None if payload["outcome"] == "kept" else _Reader(payload, callees, plain).body()
     return Expansion(body, needs)
+
+
+def read_error(payload: Mapping[str, Any]) -> PevalError | None:
+    """The error of an operator that has no route to the gate set."""
+    if "no route" not in payload:
+        return None
+    message, fix, chain = payload["no route"]
+    return PevalError(Code.NO_ROUTE, str(message), str(fix), chain=tuple(map(str, chain)))
 
 
 class _Table:

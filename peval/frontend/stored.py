@@ -12,12 +12,12 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from peval.core.errors import Code, PevalError
 from peval.frontend import _pennylane as private
-from peval.frontend.codec import UNREADABLE, read_expansion, write_payload
+from peval.frontend.codec import UNREADABLE, read_error, read_expansion, write_payload
 from peval.frontend.forms import Form
 from peval.frontend.labels import LabelRead
 from peval.frontend.library import Expansion, Library, Needs, Request
@@ -56,6 +56,8 @@ class Record:
     """The operators whose rules were ranked or run for it, at any depth."""
     expansion: Expansion | None = None
     failed: bool = False
+    error: PevalError | None = None
+    """That of a failure, if it is only text. For any other, the rules are run again."""
     retraces: int = 0
     below: Counter[Record] = field(default_factory=Counter)
     """The requests that its rules made, losing rules too, and how often each result was used."""
@@ -156,6 +158,8 @@ class RecordingLibrary(Library):
                 return known.expansion
             if not known.failed:
                 raise LabelRead
+            if known.error is not None:
+                raise replace(known.error)
         own = frozenset({base_name(private.to_name(request.kind.name)), "GlobalPhase"})
         record = Record(None if problem else key, request.kind.name, own, problem=problem)
         record.is_rerun = known is not None
@@ -164,8 +168,10 @@ class RecordingLibrary(Library):
             with self._recording(record):
                 record.expansion = self._make(request, record)
                 return record.expansion
-        except PevalError:
+        except PevalError as error:
             record.failed = True
+            is_text = type(error) is PevalError and not (error.__cause__ or error.site)
+            record.error = replace(error) if is_text and error.code is Code.NO_ROUTE else None
             raise
         except BaseException as error:
             if not isinstance(error, LabelRead):
@@ -224,7 +230,7 @@ class RecordingLibrary(Library):
             below = [(str(child.key), uses) for child, uses in record.below.items()]
             callees = {body: i for i, child in enumerate(record.below) if (body := _body(child))}
             try:
-                outcome = record.expansion, record.failed
+                outcome = record.expansion, record.failed, record.error
                 record.payload = write_payload(*outcome, below, callees, self._plain)
             except NotPlain as error:
                 record.problem = f"the code for {record.operator} holds {error}"
@@ -283,7 +289,7 @@ class RecordingLibrary(Library):
             callees.append(_body(child))
         record.expansion = read_expansion(payload, callees, self._plain)
         record.failed, record.payload = payload["outcome"] == "failed", text
-        record.is_counted = False
+        record.error, record.is_counted = read_error(payload), False
         self._owners[id(record.expansion)] = record
         if not record.is_new and (body := _body(record)) and body.decision:
             body.decision.retraces = 0

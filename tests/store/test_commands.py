@@ -121,7 +121,7 @@ def test_catalyst_parses_the_export(name, library, tmp_path):
     assert '"CNOT{}{wires:2}{}" = 6 : i64' in toffoli
 
 
-QUICK = ("cond_measure", "custom_operator", "mcx_allocated", "qaoa", "rule_guarded_loop")
+QUICK = ("cond_measure", "custom_operator", "mcx_allocated_work", "qaoa", "rule_guarded_loop")
 
 
 @pytest.mark.parametrize(

@@ -286,7 +286,7 @@ def test_the_versions_are_in_the_key(tmp_path):
     compiled(tmp_path)
     assert sql(tmp_path, "SELECT versions FROM scopes") == [(versions(),)]
     for package in "peval", "pennylane", "jax", "pygridsynth":
-        assert f"{package} {importlib.metadata.version(package)}" in versions()
+        assert f"{package} {importlib.metadata.version(package)}" in versions().replace("-", ".")
 
 
 def test_entries_of_another_version_are_neither_used_nor_lost(tmp_path, monkeypatch):
@@ -300,3 +300,16 @@ def test_entries_of_another_version_are_neither_used_nor_lost(tmp_path, monkeypa
             versions.cache_clear()
     assert compiled(tmp_path) == (0, [])
     assert os.listdir(tmp_path) == ["peval-rules.sqlite3"]
+
+
+def test_a_stored_failure_gives_the_same_error_until_there_is_a_rule(tmp_path):
+    messages = set()
+    for cache in False, tmp_path, tmp_path:
+        with pytest.raises(peval.PevalError, match="No rule takes") as caught:
+            peval.specialize(t_gate, gate_set={"CNOT"}, cache=cache)
+        messages.add(str(caught.value))
+    assert len(messages) == 1
+    nothing = qml.register_resources({}, lambda phi, wires: None)
+    rules = {qml.PhaseShift: nothing}
+    program = peval.specialize(t_gate, gate_set={"CNOT"}, fixed_decomps=rules, cache=tmp_path)
+    assert gates(program.tape()) == []
