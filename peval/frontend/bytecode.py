@@ -27,8 +27,9 @@ def reads_of(code: CodeType) -> Reads:
     imports: list[str] = []
     names = {*code.co_names, *(text for text in code.co_consts if type(text) is str)}
     in_chain = False
-    instructions = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
-    targets = set(dis.findlabels(code.co_code))
+    instructions = list(dis.get_instructions(code))
+    targets = {i.offset for i in instructions if i.is_jump_target}
+    instructions = [i for i in instructions if i.opname != "EXTENDED_ARG"]
     end = 0
     for position, instruction in enumerate(instructions):
         operation, name = instruction.opname, instruction.argval
