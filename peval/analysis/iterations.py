@@ -67,7 +67,7 @@ class Controls:
             found = self._of(loop.block.code).items()
             self._loops[loop] = {v: flag for v, flag in found if not own.isdisjoint(causes([v]))}
         controls = self._loops[loop]
-        decidable = {v for v in controls if _is_decidable(v, env)}
+        decidable = {v for v in controls if _is_decidable(v, loop.block.inputs[0], env)}
         values = [v for v, is_selector in controls.items() if v in decidable or not is_selector]
         return Varying(values, any(controls[v] for v in values), decidable.issuperset(values))
 
@@ -87,8 +87,8 @@ class Controls:
         return {value: flag for value, flag in found.items() if isinstance(value, Unknown)}
 
 
-def _is_decidable(value: Unknown, env: Env) -> bool:
-    behind = history([value], lambda v: not isinstance(env.get(v), Known))
+def _is_decidable(value: Unknown, counter: Unknown, env: Env) -> bool:
+    behind = history([value], lambda v: v is not counter and not isinstance(env.get(v), Known))
     roots = [v.origin for v in behind if not isinstance(env.get(v), Known)]
     return all(root.source in _OF_LOOPS for root in roots if isinstance(root, Cause))
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from jax._src import ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random
-from jax._src.config import dynamic_shapes, enable_x64
+from jax._src.config import dynamic_shapes, enable_x64, use_shardy_partitioner
 from jax._src.interpreters.partial_eval import make_jaxpr_effects
 from jax._src.interpreters.pxla import batched_device_put
 from jax._src.lax import (
@@ -36,6 +36,7 @@ __all__ = [
     "make_jaxpr_effects",
     "new_jaxpr_eqn",
     "physical_aval",
+    "use_shardy_partitioner",
 ]
 
 DropVar = core.DropVar

@@ -16,15 +16,18 @@ from peval.ir.nodes import Call, Gate, Instruction, Kernel, Kind, Module
 from peval.ir.walk import nested, reachable
 
 CONTROLLABLE = frozenset(
-    {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "GlobalPhase", "QubitUnitary"}
+    {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}
     | {"RX", "RY", "RZ", "Rot", "PhaseShift", "MultiRZ", "PCPhase"}
     | {"IsingXX", "IsingXY", "IsingYY", "IsingZZ", "SingleExcitation", "DoubleExcitation"}
 )
 INVERTIBLE = CONTROLLABLE | (
     {"CNOT", "CY", "CZ", "CSWAP", "Toffoli", "Identity", "PauliRot", "PSWAP"}
-    | {"CRX", "CRY", "CRZ", "CRot", "ControlledPhaseShift"}
+    | {"CRX", "CRY", "CRZ", "CRot", "ControlledPhaseShift", "GlobalPhase"}
 )
-"""The gates that both Catalyst's runtime and Lightning have."""
+"""The gates that both Catalyst's runtime and Lightning have.
+
+Catalyst loses track of the controls of a `GlobalPhase`, so a pass could move gates across it.
+"""
 
 _MATRIX_PARAMETERS = {"QubitUnitary": 2}
 

@@ -3,6 +3,7 @@
 Most send a construct to the capture that is running. The rest correct or speed up PennyLane.
 """
 
+import functools
 import inspect
 import sys
 import threading
@@ -74,6 +75,9 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (module("ops.mid_measure.pauli_measure"), "_pauli_measure_impl", _measure),
         (module("ops.op_math.adjoint"), "_adjoint_transform", lambda _: modifiers.adjoint_of),
         (module("ops.op_math.controlled"), "create_controlled_op", _controlled),
+        (module("ops.op_math.adjoint"), "partial", lambda _: _made_under_capture),
+        (module("ops.op_math.controlled"), "functools", lambda _: _FUNCTOOLS),
+        (qml.capture.CaptureMeta, "__call__", lambda _: _construct),
         (module("wires"), "_process", _labels),
         (qml.wires.Wires, "__getitem__", _wire_at),
         (qml.capture, "enabled", lambda _: _looks_enabled),
@@ -173,6 +177,44 @@ def _controlled(original: Callable[..., Any]) -> Callable[..., Any]:
         return modifiers.control_of(op, control, values, work_wires, work_wire_type)
 
     return create
+
+
+def _made_under_capture(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`partial`, but for `adjoint` or `ctrl` of a function that was made with capture on.
+
+    That closure is about to trace the function with JAX. It is applied here, and JAX gets nothing.
+    """
+    caller = sys._getframe(1)
+    if caller.f_code.co_name != "new_qfunc":
+        return partial(function, *args, **kwargs)
+    held = caller.f_locals
+    if "control" in held:
+        keywords = {name: held[name] for name in ("control", "control_values", "work_wires")}
+        qml.ctrl(function, **keywords)(*held["args"], **kwargs)
+    else:
+        qml.adjoint(function, lazy=held["lazy"])(*held["args"], **kwargs)
+    return lambda *_: None
+
+
+_FUNCTOOLS = SimpleNamespace(**{**vars(functools), "partial": _made_under_capture})
+
+
+def _construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    """Make an operator. A list of numbers, which PennyLane hands to numpy, may hold traced ones."""
+    try:
+        return type.__call__(cls, *args, **kwargs)
+    except jax.errors.TracerArrayConversionError:
+        keywords = {name: _stacked(value) for name, value in kwargs.items()}
+        return type.__call__(cls, *map(_stacked, args), **keywords)
+
+
+_construct.autograph_info__ = None  # type: ignore[attr-defined]  # Autograph stops here.
+
+
+def _stacked(value: Any) -> Any:
+    is_list = type(value) in (list, tuple)
+    leaves = jax.tree.leaves(value, lambda x: type(x) not in (list, tuple)) if is_list else ()
+    return jnp.array(value) if control_flow.is_traced(*leaves) else value
 
 
 def _labels(original: Callable[..., Any]) -> Callable[..., Any]:

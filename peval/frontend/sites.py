@@ -40,7 +40,14 @@ def raising_site(error: BaseException) -> Site | None:
 
 
 def _site(frame: FrameType, line: int) -> Site:
-    return Site(frame.f_code.co_filename, line)
+    file, caller = frame.f_code.co_filename, frame.f_back
+    # Autograph runs a rewritten copy, and the frame that called it holds the map back.
+    while caller is not None and "__autograph_generated_file" in file:
+        source_map = getattr(caller.f_locals.get("converted_f"), "ag_source_map", None) or {}
+        if origin := source_map.get((file, line)):
+            return Site(origin.loc.filename, origin.loc.lineno)
+        caller = caller.f_back
+    return Site(file, line)
 
 
 def describe_origin(operands: Iterable[object]) -> str:

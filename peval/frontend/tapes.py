@@ -154,7 +154,8 @@ class _Expander(Inliner):
         """A gate whose operands depend on measurements, as one conditional gate for each case."""
         choice = one_of(unknown, self.demand.limits)
         if choice is None:
-            raise _no_tape(f"{gate.kind.name} depends on a terminal measurement", gate.site)
+            reason = f"{gate.kind.name} depends on a callback or a terminal measurement"
+            raise _no_tape(reason, gate.site)
         envs = [dict(zip(unknown, case, strict=True)) for case in choice.cases]
         gates = [
             replace(gate, params=read(env, gate.params), wires=read_wires(env, gate.wires))

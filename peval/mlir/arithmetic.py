@@ -8,6 +8,7 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
+from peval.core._jax import use_shardy_partitioner
 from peval.core.errors import Code, PevalError
 from peval.core.jaxprs import captured, to_jaxpr
 from peval.core.values import Compute, Unknown, Value
@@ -62,7 +63,7 @@ def lower(code: Sequence[Compute]) -> Snippet:
     inputs = captured((), code, outputs)
     types = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs]
     function: Any = jaxpr_as_fun(to_jaxpr(inputs, code, outputs))
-    with jax.core.eval_context():
+    with jax.core.eval_context(), use_shardy_partitioner(False):  # Catalyst lacks its dialect.
         text = jax.jit(function, keep_unused=True).lower(*types).as_text()
 
     lines = text.splitlines()[:-1]

@@ -1,5 +1,7 @@
 """Loops, branches and subroutines, and the values that stay known inside them."""
 
+import linecache
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -184,6 +186,13 @@ def test_autograph(route):
         function = peval.specialize(function, 0.3, 4).run
     assert_close(function(0.3, 4), undecomposed(branching, 2, 0.3, 4))
     assert set(seen) == {0.5}
+
+
+def test_autograph_keeps_the_users_lines():
+    function = peval.qjit(qml.decompose(qnode(branching, 2), gate_set={"RX", "RY"}), autograph=True)
+    with pytest.raises(peval.PevalError, match="no-route") as caught:
+        function(0.3, 4)
+    assert "qml.CRY" in linecache.getline(*caught.value.site)
 
 
 def test_long_table_loop_is_no_larger_than_a_short_one():

@@ -70,6 +70,7 @@ SPELLINGS = {
     "numpy wires": lambda x: qml.QFT(np.arange(3)),
     "registers": lambda x: qml.QFT(qml.registers({"a": 1, "b": 2})["b"]),
     "list parameter": lambda x: qml.AngleEmbedding([x, 0.2, 2 * x], range(3), rotation="Y"),
+    "nested lists": lambda x: qml.StronglyEntanglingLayers([[[x, 1, 2], [3, x, 4]]], [0, 2]),
     "autograd tensor": lambda x: qml.BasicEntanglerLayers(WEIGHTS, range(3)),
     "integer angle": lambda x: qml.CRX(1, [0, 1]),
     "float32": lambda x: qml.CRX(np.float32(0.5), [0, 1]),
@@ -104,3 +105,12 @@ def test_spelling(name):
 
     function = qml.qjit(peval.decompose(qnode(circuit, 3), gate_set=ROTATIONS), capture=True)
     assert_close(function(0.3), undecomposed(circuit, 3, 0.3), 1e-7)
+
+
+def test_list_of_run_time_bits():
+    def circuit(first, second):
+        qml.BasisState([first, 1, second], range(3))
+        return qml.probs()
+
+    function = qml.qjit(peval.decompose(qnode(circuit, 3), gate_set={"X"}), capture=True)
+    assert_close(function(1, 0), np.eye(8)[0b110])
