@@ -30,6 +30,10 @@ ADJOINTS = _classes("Adjoint", "Adjoint2")
 GENERIC_CONTROLS = _classes("Controlled", "ControlledOp", "ControlledOp2")
 
 
+def is_operator2(cls: type) -> bool:
+    return issubclass(cls, _OPERATOR2)
+
+
 def module(name: str) -> Any:
     """One of PennyLane's modules. Attribute access may give a function of the same name."""
     return import_module(f"pennylane.{name}")

@@ -12,6 +12,7 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import as_jax
+from peval.core.stack import with_room
 from peval.core.values import Cause, Known, Source, Unknown
 from peval.frontend import decorate
 from peval.frontend.library import Tally
@@ -69,6 +70,7 @@ class Compilation:
     tally: Tally
 
 
+@with_room
 def compile_subject(subject: Subject) -> Compilation:
     function, keywords = subject.function, subject.keywords
     given = parse_options(keywords)

@@ -18,6 +18,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.capture import Capture
+from peval.frontend.labels import LABEL_TYPES
 from peval.frontend.sites import user_site
 from peval.ir.classical import INDEX, index, index_domain, known_range
 from peval.ir.nodes import Block, Branch, Loop, While
@@ -75,7 +76,8 @@ def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
 
 
 def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
-    for argument in _leaves((args, kwargs)):
+    are_labels = not kwargs and LABEL_TYPES.issuperset(map(type, args))
+    for argument in () if are_labels else _leaves((args, kwargs)):
         if isinstance(argument, Operator):
             QueuingManager.remove(argument)
     predicates, functions, otherwise = [], [], conditional.otherwise_fn

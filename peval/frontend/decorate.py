@@ -8,6 +8,7 @@ from typing import Any
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
+from peval.core.stack import with_room
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
 from peval.frontend.device import check_wires, lower_for_device
@@ -124,6 +125,7 @@ def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..
     return call
 
 
+@with_room
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
     limits = decoration.stages[-1].limits if decoration.stages else EVERYTHING.limits

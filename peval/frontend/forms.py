@@ -161,10 +161,10 @@ class Walk:
             return "atom", cls, item
         if cls is tuple or cls is list:
             return "sequence", cls, tuple(map(self.visit, item))
+        if Wires in cls.__mro__:  # `isinstance` is slow for an abstract base class.
+            return "wires", tuple(map(self.wire, item.labels))
         if id(item) in self._positions or isinstance(item, jax.core.Tracer):
             return "param", self.param(item)
-        if isinstance(item, Wires):
-            return "wires", tuple(map(self.wire, item.labels))
         if isinstance(item, Placeholder | DynamicWire):
             return "wire", self.wire(item)
         if isinstance(item, Operator) and _is_plain(item):

@@ -90,6 +90,10 @@ class Slot(Placeholder):
         return Slot
 
 
+LABEL_TYPES = frozenset({int, Placeholder, Slot})
+"""Labels that need no conversion."""
+
+
 def _refuse_user(frame: FrameType) -> None:
     if _asked_by_user(frame):
         raise LabelRead

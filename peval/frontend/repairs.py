@@ -4,7 +4,7 @@ Most send a construct to the capture that is running. The rest correct or speed 
 """
 
 import functools
-import inspect
+import gc
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -20,11 +20,21 @@ from pennylane.exceptions import WireError
 
 from peval.core._jax import quantum_config
 from peval.frontend import _pennylane as private
-from peval.frontend import catalyst_rules, control_flow, modifiers, stock_rules, workflow
+from peval.frontend import (
+    catalyst_rules,
+    control_flow,
+    modifiers,
+    prototypes,
+    shortcuts,
+    stock_rules,
+    workflow,
+)
 from peval.frontend.capture import Capture, active
+from peval.frontend.labels import LABEL_TYPES
 
 _lock = threading.RLock()  # PennyLane's queues and switches are global, and so are these changes.
 _STACK_ROOM = 20_000
+_YOUNG_COLLECTIONS_ONLY = (50_000, 10, 2**30)
 
 
 @contextmanager
@@ -39,6 +49,9 @@ def session() -> Iterator[None]:
             stack.enter_context(private.graph_enabled())
             stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
             sys.setrecursionlimit(sys.getrecursionlimit() + _STACK_ROOM)
+            # A full collection walks all that the imports made, and would take a third of the time.
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(*_YOUNG_COLLECTIONS_ONLY)
             stack.callback(catalyst_rules.registered.clear)
             for owner, name, repair in (*_repairs(), *_catalyst_repairs()):
                 stack.enter_context(replaced(owner, name, repair))
@@ -47,7 +60,7 @@ def session() -> Iterator[None]:
 
 @contextmanager
 def replaced(owner: Any, name: str, repair: Callable[[Any], Any]) -> Iterator[None]:
-    original = getattr(owner, name)
+    original = vars(owner).get(name) or getattr(owner, name)  # A static method stays one.
     setattr(owner, name, repair(original))
     try:
         yield
@@ -80,6 +93,9 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (qml.capture.CaptureMeta, "__call__", lambda _: _construct),
         (module("wires"), "_process", _labels),
         (qml.wires.Wires, "__getitem__", _wire_at),
+        (qml.math, "allclose", shortcuts.allclose),
+        (qml.wires.Wires, "all_wires", shortcuts.all_wires),
+        (qml.wires.Wires, "shared_wires", shortcuts.shared_wires),
         (qml.capture, "enabled", lambda _: _looks_enabled),
         (private.transform_module(), "_capture_apply", lambda _: _transformed),
         (module("_grad.grad"), "_capture_diff", _derivative),
@@ -91,8 +107,7 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         # Looking for Catalyst's older tracer loads an entry point for each `cond`.
         (qml.compiler, "active_compiler", lambda _: lambda: None),
         (module("compiler.compiler"), "active_compiler", lambda _: lambda: None),
-        # Each adjoint or controlled rule would tokenise its own source file.
-        (module("decomposition.decomposition_rule"), "inspect", lambda _: _INSPECT),
+        (module("decomposition.decomposition_rule"), "inspect", lambda _: shortcuts.INSPECT),
         (
             module("templates.subroutines.select"),
             "_select_decomp_unary_not_partial",
@@ -201,6 +216,9 @@ _FUNCTOOLS = SimpleNamespace(**{**vars(functools), "partial": _made_under_captur
 
 def _construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     """Make an operator. A list of numbers, which PennyLane hands to numpy, may hold traced ones."""
+    if cls in prototypes.GATES and (gate := prototypes.copied(cls, args, kwargs)) is not None:
+        qml.QueuingManager.append(gate)
+        return gate
     try:
         return type.__call__(cls, *args, **kwargs)
     except jax.errors.TracerArrayConversionError:
@@ -221,8 +239,12 @@ def _labels(original: Callable[..., Any]) -> Callable[..., Any]:
     """Let traced and JAX integers be wires."""
 
     def process(wires: Any) -> Any:
+        if type(wires) in LABEL_TYPES:
+            return (wires,)
         if type(wires) is list or type(wires) is tuple:
-            labels = tuple([_label(w) if isinstance(w, jax.Array) else w for w in wires])
+            labels = tuple(wires)
+            if not LABEL_TYPES.issuperset(map(type, labels)):
+                labels = tuple([_label(w) if isinstance(w, jax.Array) else w for w in wires])
             try:
                 if len(set(labels)) == len(labels):
                     return labels
@@ -249,6 +271,8 @@ def _label(wire: Any) -> Any:
 
 def _wire_at(original: Callable[..., Any]) -> Callable[..., Any]:
     def getitem(wires: Any, position: Any) -> Any:
+        if type(position) is int:
+            return wires.labels[position]
         if isinstance(position, jax.core.Tracer) and all(type(w) is int for w in wires.labels):
             return jnp.array(wires.labels)[position]
         return original(wires, position)
@@ -295,16 +319,3 @@ def _derivative(original: Callable[..., Any]) -> Callable[..., Any]:
         return original(workflow.stand_in(capture, function), *args, **kwargs)
 
     return differentiate
-
-
-@cache
-def _source(code: Any) -> str:
-    return inspect.getsource(code)
-
-
-_INSPECT = SimpleNamespace(
-    **{
-        **vars(inspect),
-        "getsource": lambda function: _source(getattr(function, "__code__", function)),
-    }
-)

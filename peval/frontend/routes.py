@@ -165,7 +165,12 @@ class Router:
         if rep not in self._declared:
             found = []
             arguments = private.resource_arguments(rep)
-            for rule in self._list_rules(rep):
+            try:
+                rules = self._list_rules(rep)
+            except ValueError as error:
+                message = f"PennyLane refuses the rules for {private.to_name(rep)}: {error}"
+                raise UserRuleError(Code.BAD_OPTION, message, "Rename one of them.") from error
+            for rule in rules:
                 try:
                     if rule.is_applicable(**arguments):
                         counts = rule.compute_resources(**arguments).gate_counts

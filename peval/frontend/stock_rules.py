@@ -19,8 +19,19 @@ def apply_rule(rule: Any, op: Any) -> None:
         rule.apply(op)
     elif rule.name == "_trotter_product_decomposition" and active.get():
         _rolled_trotter(rule, op)
+    elif rule.name == "controlled(_basis_state_decomp)" and _has_known_bits(op):
+        # A QROM has one of these for each entry, and the general rule makes each gate twice.
+        control, *targets = op.wires.labels
+        for position in np.flatnonzero(op.data[0]).tolist():
+            qml.CNOT((control, targets[position]))
     else:
         private.call_rule(rule, op)
+
+
+def _has_known_bits(op: Any) -> bool:
+    bits = op.data[0] if len(op.data) == 1 else None
+    is_known = type(bits) is np.ndarray and bits.ndim == 1 and {0, 1}.issuperset(bits.tolist())
+    return is_known and list(op.control_values) == [True]
 
 
 def legacy_route(op: Any) -> list[Route]:

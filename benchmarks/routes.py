@@ -1,0 +1,110 @@
+"""One timed run of one route: `python -m benchmarks.routes ROUTE WORKLOAD SIZE` prints JSON.
+
+Each run has a process to itself, so that every cache is cold. Imports are not timed.
+"""
+
+import json
+import resource
+import sys
+from collections import Counter
+from collections.abc import Callable
+from importlib import import_module
+
+import jax
+import pennylane as qml
+from pennylane.decomposition.utils import to_name
+
+import peval
+from benchmarks import workloads
+from benchmarks.workloads import Workload
+
+Report = Callable[[], dict]
+"""Describes a route's result, after the clock has stopped."""
+
+
+def qnode(workload: Workload, circuit: Callable | None = None) -> qml.QNode:
+    # Most workloads are too wide to simulate, and null.qubit can still count what runs.
+    return qml.QNode(circuit or workload.circuit, qml.device("null.qubit", wires=workload.wires))
+
+
+def decomposed_tape(workload: Workload, args: tuple) -> qml.tape.QuantumScript:
+    tape = qml.tape.make_qscript(workload.circuit)(*args)
+    with qml.decomposition.toggle_graph_ctx(True):
+        return qml.transforms.decompose(tape, **workload.options)[0][0]
+
+
+def tape(workload: Workload) -> Report:
+    result = decomposed_tape(workload, workload.args)
+    return lambda: {"gates": Counter(map(to_name, result.operations))}
+
+
+def specialize(workload: Workload) -> Report:
+    program = peval.specialize(qnode(workload), *workload.args, **workload.options)
+    gates = program.resources().gates
+    return lambda: {"gates": gates}
+
+
+def _executable(function: Callable, workload: Workload, capture: bool) -> Report:
+    compiled = qml.qjit(function, capture=capture)  # Without arguments, this compiles it.
+    if workload.args:
+        compiled.jit_compile(workload.args)
+
+    def report() -> dict:
+        memory = _peak_megabytes()  # Before counting adds to it.
+        specs = qml.specs(compiled, level="device", compute_depth=False)(*workload.args)
+        size = len(compiled.mlir)
+        return {"gates": specs.resources.gate_types, "code_bytes": size, "megabytes": memory}
+
+    return report
+
+
+def peval_qjit(workload: Workload) -> Report:
+    return _executable(peval.decompose(qnode(workload), **workload.options), workload, True)
+
+
+def stock_capture(workload: Workload) -> Report:
+    qml.decomposition.enable_graph()
+    return _executable(qml.transforms.decompose(qnode(workload), **workload.options), workload, True)
+
+
+def stock_flat(workload: Workload) -> Report:
+    def circuit(*args):
+        with qml.QueuingManager.stop_recording():
+            flat = decomposed_tape(workload, args)
+        return [qml.apply(item) for item in flat][-1]
+
+    return _executable(qnode(workload, circuit), workload, False)
+
+
+ROUTES = {r.__name__: r for r in (tape, specialize, peval_qjit, stock_capture, stock_flat)}
+PEERS = ("qiskit", "qualtran")
+
+
+def cpu_seconds() -> float:
+    """Of this process and of those it has waited for, such as Catalyst's compiler."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def _peak_megabytes() -> int:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return max(usage.ru_maxrss for usage in usages) >> (20 if sys.platform == "darwin" else 10)
+
+
+def main(route: str, name: str, size: str) -> None:
+    for module in ("catalyst", "peval.api"):
+        import_module(module)
+    jax.devices()
+    if route in PEERS:
+        function = getattr(import_module(f"benchmarks.{route}_circuits"), name)
+        subject = int(size)
+    else:
+        function, subject = ROUTES[route], getattr(workloads, name)(int(size))
+    start = cpu_seconds()
+    report = function(subject)
+    seconds = cpu_seconds() - start
+    print(json.dumps({"seconds": seconds, "megabytes": _peak_megabytes(), **report()}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,24 @@
+"""Room for Python's frames.
+
+CPython keeps frames in 16 KB chunks, and frees a chunk as soon as its first frame returns. A hot
+loop that sits on a boundary maps and unmaps memory for each call, which can double a compile time.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_SLOTS = 2**15 + 1
+"""Chunks come in powers of two, so a frame of this size leaves half of its chunk to its callees."""
+
+
+def with_room(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    @wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        return function(*args, **kwargs)
+
+    call.__code__ = call.__code__.replace(co_stacksize=_SLOTS)
+    return call
