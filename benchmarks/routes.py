@@ -64,7 +64,9 @@ def peval_qjit(workload: Workload) -> Report:
 
 def stock_capture(workload: Workload) -> Report:
     qml.decomposition.enable_graph()
-    return _executable(qml.transforms.decompose(qnode(workload), **workload.options), workload, True)
+    return _executable(
+        qml.transforms.decompose(qnode(workload), **workload.options), workload, True
+    )
 
 
 def stock_flat(workload: Workload) -> Report:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pennylane as qml
+from pennylane.ftqc import RotXZX
 from scipy.stats import ortho_group, unitary_group
 
 _RNG = np.random.default_rng(3)
@@ -18,6 +19,8 @@ class Case:
     make: Callable
     params: tuple = ()
     zero: tuple = ()
+    result: Callable | None = None
+    """The state that it prepares, where default.qubit cannot apply the operator."""
 
 
 def _angles(*shape):
@@ -59,7 +62,7 @@ def _select(entries, controls, partial=False):
 
 
 _FIXED = """CCZ CH CNOT CPhaseShift00 CPhaseShift01 CPhaseShift10 CRX CRY CRZ CRot CSWAP CY CZ
-ControlledPhaseShift DoubleExcitation DoubleExcitationMinus DoubleExcitationPlus ECR FermionicSWAP
+ControlledPhaseShift DoubleExcitation ECR FermionicSWAP
 Hadamard ISWAP IsingXX IsingXY IsingYY IsingZZ OrbitalRotation PSWAP PauliX PauliY PauliZ
 PhaseShift QubitCarry QubitSum RX RY RZ Rot S SISWAP SWAP SX SingleExcitation
 SingleExcitationMinus SingleExcitationPlus T Toffoli U1 U2 U3"""
@@ -75,8 +78,13 @@ CASES = {
     "AQFT": _simple("AQFT", 4, order=1),
     "Adder": Case(3, lambda: qml.Adder(3, [0, 1, 2])),
     "AllSinglesDoubles": _simple(
-        "AllSinglesDoubles", 4, (3,), zero=True,
-        hf_state=_HF, singles=[[0, 2], [1, 3]], doubles=[[0, 1, 2, 3]],
+        "AllSinglesDoubles",
+        4,
+        (3,),
+        zero=True,
+        hf_state=_HF,
+        singles=[[0, 2], [1, 3]],
+        doubles=[[0, 1, 2, 3]],
     ),
     "AmplitudeAmplification": Case(
         2, lambda x: qml.AmplitudeAmplification(qml.RY(x, 0) @ qml.H(1), qml.CZ([0, 1]), 2), (0.7,)
@@ -110,7 +118,9 @@ CASES = {
         ),
         (0.6,),
     ),
-    "ControlledQubitUnitary": _simple("ControlledQubitUnitary", 3, _unitary(2), control_values=[0, 1]),
+    "ControlledQubitUnitary": _simple(
+        "ControlledQubitUnitary", 3, _unitary(2), control_values=[0, 1]
+    ),
     "ControlledQubitUnitary/two targets": _simple("ControlledQubitUnitary", 3, _unitary(4)),
     "ControlledSequence": Case(3, lambda x: qml.ControlledSequence(qml.RX(x, 2), [0, 1]), (0.4,)),
     "CosineWindow": _simple("CosineWindow", 3, zero=True),
@@ -147,7 +157,9 @@ CASES = {
     "MultiControlledX": _simple("MultiControlledX", 4, control_values=[1, 0, 1]),
     "MultiControlledX/borrowed": Case(7, lambda: qml.MultiControlledX(range(5), work_wires=[5, 6])),
     "MultiControlledX/one zeroed": Case(
-        7, lambda: qml.MultiControlledX(range(6), work_wires=[6], work_wire_type="zeroed"), zero=(6,)
+        7,
+        lambda: qml.MultiControlledX(range(6), work_wires=[6], work_wire_type="zeroed"),
+        zero=(6,),
     ),
     "MultiRZ": _simple("MultiRZ", 3, ()),
     "MultiplexerStatePreparation": _simple("MultiplexerStatePreparation", 2, _state(4), zero=True),
@@ -156,8 +168,12 @@ CASES = {
     "OutMultiplier": Case(6, lambda: qml.OutMultiplier([0, 1], [2, 3], [4, 5])),
     "OutPoly": Case(5, lambda: qml.OutPoly(lambda x, y: x * y + 1, [[0, 1], [2]], [3, 4])),
     "PCPhase": _simple("PCPhase", 3, (), dim=3),
-    "ParticleConservingU1": _simple("ParticleConservingU1", 2, (1, 1, 2), zero=True, init_state=[1, 0]),
-    "ParticleConservingU2": _simple("ParticleConservingU2", 2, (1, 3), zero=True, init_state=[1, 0]),
+    "ParticleConservingU1": _simple(
+        "ParticleConservingU1", 2, (1, 1, 2), zero=True, init_state=[1, 0]
+    ),
+    "ParticleConservingU2": _simple(
+        "ParticleConservingU2", 2, (1, 3), zero=True, init_state=[1, 0]
+    ),
     "PauliRot": _simple("PauliRot", 4, (), pauli_word="XIYZ"),
     "Permute": Case(4, lambda: qml.Permute([2, 0, 3, 1], range(4))),
     "PhaseAdder": Case(3, lambda: qml.PhaseAdder(3, [0, 1, 2])),
@@ -171,10 +187,15 @@ CASES = {
     "QROM": Case(5, lambda d: qml.QROM(d, [0, 1], [2, 3], [4]), (_BITS,), (2, 3, 4)),
     "QROM/swaps": Case(6, lambda d: qml.QROM(d, [0, 1], [2, 3], [4, 5]), (_BITS,), (2, 3, 4, 5)),
     "QSVT": Case(
-        2, lambda x: qml.QSVT(qml.CRY(0.3, [1, 0]), [qml.PCPhase(x * k, 2, [0, 1]) for k in (1, 2, 3)]), (0.4,)
+        2,
+        lambda x: qml.QSVT(
+            qml.CRY(0.3, [1, 0]), [qml.PCPhase(x * k, 2, [0, 1]) for k in (1, 2, 3)]
+        ),
+        (0.4,),
     ),
     "QuantumMonteCarlo": Case(
-        4, lambda: qml.QuantumMonteCarlo(np.array([0.3, 0.7]), lambda i: 0.2 + i / 2, [0, 1], [2, 3])
+        4,
+        lambda: qml.QuantumMonteCarlo(np.array([0.3, 0.7]), lambda i: 0.2 + i / 2, [0, 1], [2, 3]),
     ),
     "QuantumPhaseEstimation": Case(
         3, lambda x: qml.QuantumPhaseEstimation(qml.RX(x, 0), estimation_wires=[1, 2]), (0.4,)
@@ -196,7 +217,11 @@ CASES = {
     "StronglyEntanglingLayers/long": _simple("StronglyEntanglingLayers", 3, (6, 3, 3)),
     "SubroutineOp": Case(2, lambda x: _subroutine.operator(x, wires=[1, 0]), (0.4,)),
     "SumOfSlatersPrep": Case(
-        3, lambda c: qml.SumOfSlatersPrep(c, range(3), (1, 6)), (_state(2),), (0, 1, 2)
+        3,
+        lambda c: qml.SumOfSlatersPrep(c, range(3), (1, 6)),
+        (_state(2),),
+        (0, 1, 2),
+        result=lambda c: c @ np.eye(8)[[1, 6]],
     ),
     "Superposition": Case(
         4,
@@ -205,7 +230,9 @@ CASES = {
         (0, 1, 2, 3),
     ),
     "TemporaryAND": Case(3, lambda: qml.TemporaryAND([0, 1, 2], (0, 1)), zero=(2,)),
-    "TmpPauliRot": Case(2, lambda x: qml.ops.qubit.special_unitary.TmpPauliRot(x, "XY", [0, 1]), (0.4,)),
+    "TmpPauliRot": Case(
+        2, lambda x: qml.ops.qubit.special_unitary.TmpPauliRot(x, "XY", [0, 1]), (0.4,)
+    ),
     "TrotterProduct": Case(2, lambda t: qml.TrotterProduct(_hamiltonian(), t, 3, 4), (0.6,)),
     "TrotterProduct/coefficients": Case(
         2, lambda a, t: qml.TrotterProduct(_hamiltonian(a), t, 2, 1, False), (0.3, 0.6)
@@ -214,7 +241,8 @@ CASES = {
         "UCCSD", 4, (2,), zero=True, s_wires=[[0, 1, 2]], d_wires=[[[0, 1], [2, 3]]], init_state=_HF
     ),
     "kUpCCGSD": _simple("kUpCCGSD", 4, (1, 6), zero=True, init_state=_HF),
-}  # fmt: skip
+    "RotXZX": Case(1, lambda *angles: RotXZX(*angles, 0), (0.4, 0.5, 0.6)),
+}
 
 
 @qml.templates.Subroutine

@@ -67,15 +67,17 @@ def period_of(
     places = np.arange(period)
     laps = (size(steps) - 1 - places) // period
     numbers = np.concatenate([places, places + period, places + laps * period])
-    operands = list(dict.fromkeys([*variables, *(v for c in computes for v in c.inputs)]))
+    operands: list[Value] = list(
+        dict.fromkeys([*variables, *(v for c in computes for v in c.inputs)])
+    )
     columns = evaluate(operands, steps.start + numbers * steps.step)
     seen = {v: np.split(column, 3) for v, column in zip(operands, columns, strict=True)}
     rising = {v for v, (first, second, _) in seen.items() if first.tobytes() != second.tobytes()}
     if not rising.isdisjoint(values) or any(v.aval.shape for v in rising):
         return None
-    for variable in rising:
-        first, second, last = (part.astype(object) for part in seen[variable])
-        if variable.aval.dtype.kind not in "iu" or (last - first != (second - first) * laps).any():
+    for value in rising:
+        first, second, last = (part.astype(object) for part in seen[value])
+        if value.aval.dtype.kind not in "iu" or (last - first != (second - first) * laps).any():
             return None  # It overflows.
     changing = [compute for compute in computes if not rising.isdisjoint(compute.inputs)]
     return period if all(_keeps_affine(compute, seen, rising) for compute in changing) else None

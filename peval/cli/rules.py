@@ -160,7 +160,7 @@ def export(
     inventory = _inventory(_folder(cache))
     _warn_of_damage(inventory)
     with working("Exporting"):
-        from peval.frontend.exported import as_bytecode, export_rules
+        from peval.cli.exported import as_bytecode, export_rules
 
         text, remarks = export_rules(inventory, weights)
         is_bytecode = output is not None and output.suffix.lower() == ".mlirbc"

@@ -81,7 +81,8 @@ def is_untraced() -> bool:
 
 def print_jaxpr(jaxpr: Any, shared: Mapping[str, Any], context: Any) -> str:
     """The jaxpr's text, after that of the named ones. JAX's own printer would expand them all."""
-    settings, parts = core.JaxprPpSettings(), []
+    settings = core.JaxprPpSettings()
+    parts: list[Any] = []
     context.shared_jaxpr_names.update(shared)
     for name, inner in shared.items():
         parts.append(core.pp_shared_jaxpr(name, inner, context, settings))

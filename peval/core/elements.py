@@ -63,7 +63,8 @@ class _Pooling:
         for scalar in dict.fromkeys(scalars):
             groups.setdefault(self._likeness(scalar), []).append(scalar)
         constants = groups.pop(None, [])
-        parts, places, length = [], {}, 0
+        parts, length = [], 0
+        places: dict[Value, int] = {}
         for group in groups.values():
             for part, members, offsets in self._vectors(group, depth):
                 places.update(zip(members, (length + offset for offset in offsets), strict=True))
@@ -101,7 +102,8 @@ class _Pooling:
         # An operand such as x + 1 of x + 2 may be in the group, so the depth must be bounded.
         columns = zip(*(scalar.origin.inputs for scalar in group), strict=True)
         operands = [self._vector(column, depth - 1) for column in columns]
-        (vector,) = self._evaluator.apply(first.origin.primitive, first.origin.params, operands)
+        origin = group[0].origin
+        (vector,) = self._evaluator.apply(origin.primitive, origin.params, operands)
         return [(vector, group, range(len(group)))]
 
     def _vector(self, scalars: Sequence[Value], depth: int) -> Value:

@@ -86,7 +86,7 @@ class Unknown:
 
 
 class Partial(Unknown):
-    """A run-time array whose elements equal `values` wherever `mask` is set, and are 0 elsewhere."""
+    """A run-time array that equals `values` wherever `mask` is set. `values` is 0 elsewhere."""
 
     __slots__ = ("mask", "values")
 

@@ -22,7 +22,7 @@ _OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", 
 _USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
 
 
-def _classes(*names: str) -> tuple[type, ...]:
+def _classes(*names: str) -> tuple[Any, ...]:
     return tuple(getattr(qml.ops.op_math, n) for n in names if hasattr(qml.ops.op_math, n))
 
 
@@ -188,7 +188,8 @@ def operator_classes() -> list[type]:
     found: dict[type, None] = dict.fromkeys([qml.operation.Operator, *_OPERATOR2])
     pending = list(found)
     while pending:
-        fresh = [cls for cls in type.__subclasses__(pending.pop()) if cls not in found]
+        children: list[type] = type.__subclasses__(pending.pop())
+        fresh = [cls for cls in children if cls not in found]
         found.update(dict.fromkeys(fresh))
         pending += fresh
     return list(found)

@@ -173,7 +173,7 @@ class Capture:
             return self._allocated[label]
         if isinstance(label, jax.core.Tracer):
             return self.tracing.value_of(label)
-        return int(label) if isinstance(label, np.integer | jax.Array) else label  # type: ignore[no-any-return]
+        return int(label) if isinstance(label, np.integer | jax.Array) else label
 
     def _instruction(self, op: Any, site: Site | None) -> Instruction:
         if not isinstance(op, _SPECIAL):

@@ -18,7 +18,7 @@ def register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: i
     """Stands in for Catalyst's primitive. `func_jaxpr` has the types that the user passed."""
     types = func_jaxpr
     params = len(types) - 1 if is_qreg else num_params
-    shapes = [() if isinstance(t, type) else np.shape(t) for t in types]
+    shapes: list[Any] = [() if isinstance(t, type) else np.shape(t) for t in types]
     takes_array = bool(shapes[params:] and shapes[-1])
     width = shapes[-1][0] if takes_array else len(types) - params
 

@@ -111,7 +111,7 @@ def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any]
         returned.append(jax.tree.map(_drop_operator, result, is_leaf=_is_operator))
     if None in functions or not all(map(_leaves, returned)):
         returned = [returned[0] if not _leaves(returned[0]) else None for _ in returned]
-    tree = jax.tree.structure(returned[0])
+    tree: Any = jax.tree.structure(returned[0])
     rows = [tree.flatten_up_to(result) for result in returned]
 
     merged, outputs = [], []
@@ -146,6 +146,7 @@ class _Carried:
 def _trace_body(
     capture: Capture, body: Callable[..., Any], counter: tuple[Unknown, ...], state: Sequence[Any]
 ) -> _Carried:
+    tree: Any
     leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
     avals = [_common_type(capture, [leaf]) for leaf in leaves]
     while True:
@@ -218,7 +219,7 @@ def _as_bool(predicate: Any) -> Any:
     if np.ndim(predicate):
         message = f"A condition must be a scalar, and this one has shape {np.shape(predicate)}."
         raise PevalError(Code.BAD_ARGUMENT, message, "Use jnp.all or jnp.any.", user_site())
-    return predicate if jnp.result_type(predicate) == bool else jnp.not_equal(predicate, 0)
+    return predicate if jnp.result_type(predicate) == np.bool_ else jnp.not_equal(predicate, 0)
 
 
 def _as_state(returned: Any, length: int) -> tuple[Any, ...]:

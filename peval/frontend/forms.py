@@ -113,8 +113,9 @@ def _plain_arity(cls: type) -> int | None:
 
 def _is_plain(op: Any) -> bool:
     data = op.data
+    cls: Any = type(op)
     return (
-        _plain_arity(type(op)) == len(data)  # type: ignore[arg-type]
+        _plain_arity(cls) == len(data)
         and op.__dict__.get("_id") is None
         and (not data or all(isinstance(item, _NUMERIC) for item in data))
     )

@@ -193,7 +193,11 @@ class Library:
         if self.accepts(kind):
             best = self.costs.of_gate(kind), None
         failure, notes = None, []
-        for route, optional in self._candidates(request, lambda: best is not None):
+
+        def succeeded() -> bool:
+            return best is not None
+
+        for route, optional in self._candidates(request, succeeded):
             try:
                 body = self._follow(route, request, needs, optional)
             except PevalError as error:
@@ -266,9 +270,9 @@ class Library:
     ) -> Retrace:
         kind, params, shown, _ = request
         attempt = partial(retrace, self.evaluator, action, kind, params)
-        if not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in shown:
-            if run := _succeeds(partial(attempt, shown, keeps_loops=True)):
-                return run
+        rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in shown
+        if rolls and (run := _succeeds(partial(attempt, shown, keeps_loops=True))):
+            return run
         compared = Comparisons()
         try:
             return attempt(shown, compared=compared)
@@ -279,9 +283,9 @@ class Library:
                 if is_users or compared.labels or _succeeds(partial(attempt, labels)):
                     raise LabelRead from error
             has_arrays = any(isinstance(v, Known) and np.ndim(v.value) for v in params)
-            if is_users and has_arrays and isinstance(error, AttributeError):
-                if run := _succeeds(partial(attempt, shown, jax_arrays=True)):
-                    return run
+            wants_jax = is_users and has_arrays and isinstance(error, AttributeError)
+            if wants_jax and (run := _succeeds(partial(attempt, shown, jax_arrays=True))):
+                return run
             raise rule_error(error, is_users, name, kind) from error
 
     def no_route(self, request: Request) -> PevalError:

@@ -54,11 +54,11 @@ def capture_module(
         except InsideJax as inside:
             site = raising_site(inside)
         except NEEDS_VALUE as error:
-            needed = capture.tracing.needed
+            origin = describe_origin([capture.tracing.needed])
             raise PevalError(
                 Code.NEEDS_VALUE,
-                f"The function needs a value that is only known at run time.{describe_origin([needed])}",
-                fix="Use qml.cond, qml.for_loop and jnp on it, or make it known with static_argnums.",
+                f"The function needs a value that is only known at run time.{origin}",
+                fix="Use qml.cond, qml.for_loop and jnp on it, or list it in static_argnums.",
                 site=raising_site(error),
             ) from error
     raise PevalError(

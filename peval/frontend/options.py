@@ -83,7 +83,7 @@ def _check_types(given: Mapping[str, Any]) -> None:
     def is_count(value: Any) -> bool:
         return hasattr(value, "__index__") and value >= 0
 
-    expected: dict[str, tuple[Callable[[Any], bool], str]] = {
+    expected: dict[str, tuple[Callable[..., Any], str]] = {
         "stopping_condition": (callable, "a function of an operator"),
         "max_expansion": (is_count, "a whole number, zero or more"),
         "num_work_wires": (is_count, "a whole number, zero or more"),

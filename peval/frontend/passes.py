@@ -9,9 +9,10 @@ import pennylane as qml
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
 from peval.frontend.capture import Capture
+from peval.frontend.phases import error_of
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Inliner
-from peval.ir.nodes import Block, Gate, Instruction, Wire
+from peval.ir.nodes import Block, Call, Gate, Instruction, Wire
 from peval.ir.walk import map_blocks
 
 _LOCAL = frozenset(
@@ -66,7 +67,13 @@ def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> 
                 stretch = []
         return replace(block, code=code + rewrite_gates(stretch))
 
-    return rewrite(Inliner(evaluator, demand).nest(block, (), {}))
+    return rewrite(_Inliner(evaluator, demand).nest(block, (), {}))
+
+
+class _Inliner(Inliner):
+    def call(self, call: Call) -> None:
+        self.evaluator.code.extend(error_of(call))
+        super().call(call)
 
 
 def _is_variable(wire: Wire) -> bool:

@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -18,7 +19,7 @@ from peval.frontend.forms import split
 from peval.ir.classical import classical, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
-from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, Readout
+from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Loop, Readout
 from peval.ir.walk import free_variables, map_blocks, prune
 
 
@@ -60,6 +61,20 @@ def _add(first: Any, second: Any) -> Any:
     return jnp.asarray(first, np.float64) + jnp.asarray(second, np.float64)
 
 
+def error_of(call: Call) -> list[Call]:
+    """A call that runs nothing, and keeps the declared error of a body that is being inlined."""
+    decision = call.body.decision
+    if not (decision and decision.error):
+        return []
+    kept = Decision(_phase_kind(), (Known.of(0.0),), decision.rule, decision.error)
+    return [Call(Body(call.body.name, (), (), [], kept), (), (), call.site)]
+
+
+def _phase_kind() -> Kind:
+    with qml.QueuingManager.stop_recording():
+        return split(qml.GlobalPhase(0.0))[0]
+
+
 def merge_phases(block: Block, evaluator: Evaluator, demand: Demand) -> Block:
     return _Merger(evaluator, demand).settled(block)
 
@@ -69,8 +84,7 @@ class _Merger:
         self._evaluator = evaluator
         self._interpreter = Interpreter(evaluator, demand)
         self._bodies: dict[Body, tuple[Body, Block | None]] = {}
-        with qml.QueuingManager.stop_recording():
-            self._kind = split(qml.GlobalPhase(0.0))[0]
+        self._kind = _phase_kind()
 
     def settled(self, block: Block) -> Block:
         """The block with one phase, after its last gate."""
@@ -109,10 +123,7 @@ class _Merger:
     def _total(self, phase: _Phase) -> Value | None:
         known = phase.take_known()
         terms: list[Any] = [*phase.unknown, *([Known.of(known)] if known else [])]
-        total = terms[0] if terms else None
-        for term in terms[1:]:
-            total = self._evaluator.trace(_add, total, term)
-        return total
+        return reduce(partial(self._evaluator.trace, _add), terms) if terms else None
 
     def _settle(self, phase: _Phase) -> None:
         if (total := self._total(phase)) is not None:
@@ -123,7 +134,7 @@ class _Merger:
         if body not in self._bodies:
             with self._evaluator.scope(closed=True) as code:
                 total = self._total(self._gather(body.code))
-            lifted = total and classical(Block(body.as_block().inputs, code, (total,)))
+            lifted = classical(Block(body.as_block().inputs, code, (total,))) if total else None
             if total and lifted and free_variables(lifted):  # It depends on a measurement.
                 code.append(Gate(self._kind, (total,), ()))
                 lifted = None

@@ -1,6 +1,6 @@
 """Applying the adjoints and controls around a region to the gates inside it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,7 +56,7 @@ class Rewrites:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._blocks: dict[Hashable, Block] = {}
+        self._blocks: dict[tuple[Any, ...], Block] = {}
 
     def apply(self, gate: Gate, modifiers: Sequence[Modifier]) -> tuple[Block, list[Any]]:
         """Code for the modified gate, and its arguments. Wires that coincide become one."""

@@ -17,6 +17,7 @@ from peval.frontend.labels import LabelRead
 from peval.frontend.library import Budget, Expansion, Library, Needs, Request, Tally
 from peval.frontend.modifiers import measurement_under_modifier
 from peval.frontend.options import Options
+from peval.frontend.phases import error_of
 from peval.frontend.regions import Modifier, Rewrites, open_region
 from peval.frontend.retrace import Hidden, Shown
 from peval.frontend.sites import describe_origin
@@ -111,6 +112,7 @@ class Specializer(Interpreter):
             self.needs.add(redone.needs)
             self._keep(replace(call, body=redone.body))
         else:
+            self.evaluator.code.extend(error_of(call))
             self.run(block, (*call.params, *call.wires), {})
 
     def measure(self, measure: Measure) -> Sequence[Value]:

@@ -13,10 +13,11 @@ from peval.core.batch import evaluate
 from peval.core.choices import one_of
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
+from peval.core.folding import fold_with_xla
 from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.provenance import causes
-from peval.core.values import Known, Unknown, Value
+from peval.core.values import Compute, Known, Unknown, Value
 from peval.ir.classical import index, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Inliner, read, read_wires, select
@@ -149,6 +150,16 @@ class _Expander(Inliner):
             results.append(self.run(arm, (), env))
         self._condition = outer
         return [self.evaluator.trace(select, selector, *c) for c in zip(*results, strict=True)]
+
+    def _evaluate(self, instruction: Instruction, block: Block, env: Env) -> Sequence[Value]:
+        """A tape is one run, so it may call a callback, which specialising must not."""
+        if isinstance(instruction, Compute) and instruction.primitive.name == "pure_callback":
+            inputs = read(env, instruction.inputs)
+            if all(isinstance(value, Known) for value in inputs):
+                arrays = [value.value for value in inputs]
+                results = fold_with_xla(instruction.primitive, instruction.params, arrays)
+                return [Known.of(result) for result in results]
+        return super()._evaluate(instruction, block, env)
 
     def _each_case(self, gate: Gate, unknown: list[Unknown]) -> None:
         """A gate whose operands depend on measurements, as one conditional gate for each case."""

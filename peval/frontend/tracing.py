@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
-from jax.extend.core import Primitive
+from jax.extend.core import ClosedJaxpr, Primitive
 
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
@@ -24,6 +24,7 @@ class Traced(jax.core.Tracer):
     """What user code holds in place of an unknown value."""
 
     __slots__ = ("value",)
+    _trace: "Tracing"
     __module__ = "jax.core"  # `qml.math` picks its back end by this name.
 
     def __init__(self, trace: "Tracing", value: Unknown) -> None:
@@ -71,7 +72,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
     """Sends each primitive to the evaluator."""
 
     def __init__(self, evaluator: Evaluator, *, locates: bool) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.evaluator = evaluator
         self.locates = locates
         self.asked = False
@@ -146,7 +147,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         with self.current():
             return f.call_wrapped(*tracers)
 
-    def process_custom_jvp_call(  # type: ignore[override]
+    def process_custom_jvp_call(
         self, primitive: Any, fun: Any, jvp: Any, tracers: Any, **params: Any
     ) -> Any:
         return self._stage(lambda *args: primitive.bind(fun, jvp, *args, **params), tracers)
@@ -162,7 +163,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         jaxpr = closed.jaxpr
         opened = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
         inputs = [self.value_of(data) for data in (*closed.consts, *tracers)]
-        results = self.evaluator.run(jax.extend.core.ClosedJaxpr(opened, []), inputs, self.site())
+        results = self.evaluator.run(ClosedJaxpr(opened, []), inputs, self.site())
         return [self.wrap(result) for result in results]
 
 

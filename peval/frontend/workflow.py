@@ -149,6 +149,7 @@ def stand_in(capture: Capture, function: Callable[..., Any]) -> Callable[..., An
     """
 
     def zeros(*args: Any, **kwargs: Any) -> Any:
+        in_tree: Any
         leaves, in_tree = jax.tree.flatten((args, kwargs))
         site = user_site()
         cause = Cause(Source.ARGUMENT, "that is differentiated", site)

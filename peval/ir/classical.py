@@ -68,7 +68,7 @@ def last_index(start: Any, stop: Any, step: Any) -> Any:
 
 
 def counted_while(loop: While) -> Loop | None:
-    """A `for` loop with the same steps, if a carry counts to a fixed end. It is only for analysis."""
+    """For analysis only, a `for` loop with the same steps, if a carry counts to a fixed end."""
     (more,) = loop.test.results
     test = more.origin if isinstance(more, Unknown) else None
     if not isinstance(test, Compute) or test.primitive.name not in ("lt", "gt", "le", "ge"):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from peval.ir.opid import OpId
 
 Wire: TypeAlias = Hashable
-"""A label (usually an int), or an `Unknown`: a body's wire, an allocated one or a run-time index."""
+"""A label (usually an int), or an `Unknown`: a body's wire, an allocated one, a run-time index."""
 
 
 class Kind(Protocol):
@@ -192,7 +192,7 @@ class Readout:
             raise PevalError(
                 Code.UNSUPPORTED,
                 f"Catalyst cannot return the measurement {self.statistic.name}.",
-                fix="Use state, expval or var of an observable, or probs, sample or counts of wires.",
+                fix="Use state, expval or var, or else probs, sample or counts of wires.",
                 site=self.site,
             )
 

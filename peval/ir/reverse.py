@@ -23,7 +23,7 @@ class Reverser(Interpreter):
                 case Gate() | Call():
                     self.run(Block((), [instruction]), (), env)
                 case Release() if instruction.wires[0] in allocations:
-                    allocation = allocations[instruction.wires[0]]  # type: ignore[index]
+                    allocation = allocations[instruction.wires[0]]
                     if allocation.restored and allocation.outputs == instruction.wires:
                         self.run(Block((), [allocation]), (), env)
                 case Allocate() if instruction.outputs[0] in env:

@@ -91,14 +91,13 @@ class Encoder:
     def _classify(self, body: Body) -> None:
         length = 0
         for instruction in body.code:
-            if type(instruction) is Gate and _is_narrow(instruction):
-                length += 1
-            elif type(instruction) is Call and instruction.body in self.whole:
+            is_opcode = type(instruction) is Call and instruction.body in self.whole
+            if is_opcode or (type(instruction) is Gate and _is_narrow(instruction)):
                 length += 1
             elif type(instruction) is Call and instruction.body in self.lengths:
                 length += self.lengths[instruction.body]
             else:
-                # The table holds float64, which a body's arithmetic must not get in place of others.
+                # The table holds float64, which must not stand in for another type in arithmetic.
                 takes_floats = all(param.aval.dtype == np.float64 for param in body.params)
                 is_narrow = _is_narrow(Call(body, body.params, body.wires))
                 if self._uses[body] > 1 and takes_floats and is_narrow:
@@ -145,6 +144,7 @@ class Encoder:
         return self._pieces[body]
 
     def _row(self, instruction: Any, slots: dict[Any, int]) -> list[int]:
+        action: Kind | Body
         if type(instruction) is Gate:
             action = instruction.kind
         elif type(instruction) is Call and instruction.body in self.whole:

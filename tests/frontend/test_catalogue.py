@@ -23,6 +23,9 @@ def random_state(case):
 
 
 def original(case, state):
+    if case.result:
+        return case.result(*case.params).reshape(state.shape)
+
     def circuit():
         if len(case.zero) < case.wires:
             qml.StatePrep(state.ravel(), range(case.wires))

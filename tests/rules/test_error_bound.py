@@ -90,23 +90,22 @@ def test_bound_covers_each_branch(optimize):
     assert program.resources().error_bound == pytest.approx(worst, rel=1e-3)
 
 
-inlined = pytest.mark.xfail(reason="Specializer.call drops the error of a body that it inlines")
-
-
 @pytest.mark.parametrize(
     ("modify", "optimize"),
     [
         (lambda circuit: circuit, False),
-        pytest.param(lambda circuit: circuit, True, marks=inlined),
-        pytest.param(qml.adjoint, False, marks=inlined),
-        pytest.param(lambda circuit: qml.ctrl(circuit, 2), False, marks=inlined),
+        (lambda circuit: circuit, True),
+        (qml.adjoint, False),
+        (lambda circuit: qml.ctrl(circuit, 2), False),
+        (qml.transforms.cancel_inverses, False),
     ],
-    ids=["plain", "optimized", "adjoint", "controlled"],
+    ids=["plain", "optimized", "adjoint", "controlled", "transformed"],
 )
 def test_bound_survives_a_later_decomposition(modify, optimize):
     inner = peval.decompose(repeated, optimize=optimize, **ROUNDING)
     program = peval.specialize(lambda: modify(inner)(), gate_set={"RZ", "CNOT"}, optimize=optimize)
     assert program.resources().error_bound == pytest.approx(0.004)
+    assert program.verify()
 
 
 @both_modes
