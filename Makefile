@@ -25,14 +25,14 @@ lint: .venv/.dev
 test-sweep: .venv/.dev
 	$(BIN)/python $(PYTEST) -m sweep
 
-test-next: .venv-next/.base
-	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir
+test-next: .venv-next/.ready
+	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir tests/rules
 
-bench: .venv/.bench
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.targets
-	$(BIN)/python -m benchmarks.counts
-	$(BIN)/python -m benchmarks.library
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks.speed
+	.venv-bench/bin/python -m benchmarks.targets
+	.venv-bench/bin/python -m benchmarks.counts
+	.venv-bench/bin/python -m benchmarks.library
 
 bench-check: .venv/.base
 	$(BIN)/python -m benchmarks.baseline
@@ -41,7 +41,7 @@ bench-baseline: .venv/.base
 	$(BIN)/python -m benchmarks.baseline --update
 
 clean:
-	rm -rf .venv .venv-next benchmarks/results
+	rm -rf .venv .venv-next .venv-bench benchmarks/results
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -53,11 +53,16 @@ INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode
 	$(INSTALL) --python $(BIN)/python -e .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --python $(BIN)/python -e ".[$*]"
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python -e ".[dev]"
 	touch $@
 
-.venv-next/.base: pyproject.toml | $(BIN)/uv
+.venv-bench/.ready: pyproject.toml | $(BIN)/uv
+	$(PYTHON) -m venv .venv-bench
+	$(INSTALL) --python .venv-bench/bin/python -e ".[bench]"
+	touch $@
+
+.venv-next/.ready: pyproject.toml | $(BIN)/uv
 	@test -n "$(NEXT_PYTHON)" || { echo "Set NEXT_PYTHON to Python 3.12 or later."; exit 1; }
 	$(NEXT_PYTHON) -m venv .venv-next
 	$(INSTALL) --python .venv-next/bin/python $(NEXT_PAIR) pytest pytest-xdist -e .

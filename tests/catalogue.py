@@ -19,6 +19,7 @@ class Case:
     make: Callable
     params: tuple = ()
     zero: tuple = ()
+    allocates: int = 0
     result: Callable | None = None
     """The state that it prepares, where default.qubit cannot apply the operator."""
 
@@ -221,6 +222,7 @@ CASES = {
         lambda c: qml.SumOfSlatersPrep(c, range(3), (1, 6)),
         (_state(2),),
         (0, 1, 2),
+        allocates=4,
         result=lambda c: c @ np.eye(8)[[1, 6]],
     ),
     "Superposition": Case(
@@ -243,6 +245,28 @@ CASES = {
     "kUpCCGSD": _simple("kUpCCGSD", 4, (1, 6), zero=True, init_state=_HF),
     "RotXZX": Case(1, lambda *angles: RotXZX(*angles, 0), (0.4, 0.5, 0.6)),
 }
+
+_LATER = {
+    "FFQRAM": Case(3, lambda a: qml.FFQRAM(a, range(3), ["00", "11"]), (np.array([0.6, 0.8]),)),
+    "Incrementer": Case(5, lambda: qml.Incrementer([0, 1, 2], [3, 4]), zero=(3, 4)),
+    "OutSquare": Case(8, lambda: qml.OutSquare([0, 1], [2, 3, 4], [5, 6, 7]), zero=(5, 6, 7)),
+    "PartialUnaryStatePreparation": Case(
+        5,
+        lambda: qml.PartialUnaryStatePreparation(np.array([0.6, 0.8j]), range(3), (1, 6), [3, 4]),
+        zero=tuple(range(5)),
+        result=lambda: np.array([0.6, 0.8j]) @ np.eye(32)[[4, 24]],
+    ),
+    "SignedOutMultiplier": Case(
+        12,
+        lambda: qml.SignedOutMultiplier([0, 1], [2, 3], [4, 5, 6, 7], range(8, 12), True),
+        zero=tuple(range(4, 12)),
+    ),
+    "SignedOutSquare": Case(
+        9, lambda: qml.SignedOutSquare([0, 1], [2, 3, 4], range(5, 9)), zero=(5, 6, 7, 8)
+    ),
+}
+"""Operators that PennyLane 0.46 adds."""
+CASES |= {name: case for name, case in _LATER.items() if hasattr(qml, name)}
 
 
 @qml.templates.Subroutine

@@ -80,7 +80,7 @@ def split(
     """The operator's kind, parameters and wires."""
     data, labels = op.data, op.wires.labels
     if _is_plain(op):
-        skeleton = _plain_skeleton(type(op), len(data), len(labels))
+        skeleton = _plain_skeleton(type(op), len(data), len(labels))  # type: ignore[arg-type]
     else:
         walk = Walk(private.parameters(op), labels)
         skeleton = walk.visit(op)
@@ -113,9 +113,8 @@ def _plain_arity(cls: type) -> int | None:
 
 def _is_plain(op: Any) -> bool:
     data = op.data
-    cls: Any = type(op)
     return (
-        _plain_arity(cls) == len(data)
+        _plain_arity(type(op)) == len(data)  # type: ignore[arg-type]
         and op.__dict__.get("_id") is None
         and (not data or all(isinstance(item, _NUMERIC) for item in data))
     )

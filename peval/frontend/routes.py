@@ -170,6 +170,8 @@ class Router:
             except ValueError as error:
                 message = f"PennyLane refuses the rules for {private.to_name(rep)}: {error}"
                 raise UserRuleError(Code.BAD_OPTION, message, "Rename one of them.") from error
+            except TypeError:  # It passes a modified rule's work-wire count the wrong keywords.
+                rules = []
             for rule in rules:
                 try:
                     if rule.is_applicable(**arguments):

@@ -11,6 +11,7 @@ from tests.support import ALWAYS_ALLOWED, ROTATIONS, gate_counts, undecomposed
 
 GATE_SET = ROTATIONS | {"Toffoli", "PauliX", "Hadamard"}
 QUTRIT = {"ControlledQutritUnitary", "QutritUnitary", "TRX", "TRY", "TRZ", "TSWAP"}
+NO_ROUTE = {"FFFT"}  # Its TwoWireFFT has no rule.
 QUICK = {"Adder", "CRot", "QROM", "Select/3 of 16", "StronglyEntanglingLayers/long", "UCCSD"}
 
 
@@ -36,9 +37,14 @@ def original(case, state):
 
 
 def run(tape, state):
+    """The state after the tape, whose allocated wires must start and end in |0>."""
+    wires = state.ndim
+    (tape,), _ = qml.transforms.resolve_dynamic_wires(tape, min_int=wires, allow_resets=False)
+    extra = sum(wire >= wires for wire in tape.wires)
+    state = np.multiply.outer(state, np.eye(2**extra)[0].reshape((2,) * extra))
     for op in tape.operations:
         state = apply_operation(op, state)
-    return state
+    return state[(..., *[0] * extra)]
 
 
 def variants():
@@ -68,7 +74,8 @@ def test_operator_matches_its_state(name, modifier, known):
             qml.ctrl(op, case.wires, "zero" not in modifier)
 
     args = () if known else case.params
-    tape = peval.specialize(circuit, *args, gate_set=GATE_SET).tape(*args)
+    options = {"gate_set": GATE_SET, "num_work_wires": case.allocates}
+    tape = peval.specialize(circuit, *args, **options).tape(*args)
     assert set(gate_counts(tape)) <= GATE_SET | ALWAYS_ALLOWED
     np.testing.assert_allclose(run(tape, before), after, atol=1e-7)
 
@@ -82,6 +89,8 @@ def test_catalogue_has_every_operator_with_a_rule():
     with_rules = {
         cls.__name__
         for cls in classes(qml.operation.Operator)
-        if cls.__module__.startswith("pennylane.") and qml.decomposition.has_decomp(cls)
+        if cls.__module__.startswith("pennylane.")
+        and not cls.__module__.startswith("pennylane.labs.")
+        and qml.decomposition.has_decomp(cls)
     }
-    assert with_rules - QUTRIT - {name.partition("/")[0] for name in CASES} == set()
+    assert with_rules - QUTRIT - NO_ROUTE - {name.partition("/")[0] for name in CASES} == set()

@@ -1,0 +1,145 @@
+"""Compile time beside tape mode, stock Catalyst and the peers: `python -m benchmarks.speed`.
+
+It writes benchmarks/results/speed.json and speed.png, and fails only on a wrong gate count.
+"""
+
+import argparse
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.workloads import SIZES
+
+RESULTS = Path(__file__).parent / "results"
+REPEATS, SLOW, TIMEOUT = 3, 10, 90
+"""A route that takes more than `SLOW` seconds runs once, and none runs past `TIMEOUT`."""
+
+ROUTES = ("tape", "specialize", "stock_capture", "stock_flat", "peval_qjit")
+PEERS = {
+    "qiskit": ("adders", "trotter", "qft", "variational"),
+    "qualtran": ("adders", "qft", "qrom"),
+}
+TARGETS = {
+    "phase_gradient": (8, 20),
+    "angle_table": (60, 20),
+    "adders": (50, 20),
+    "trotter": (10, 10),
+    "qft": (8, 10),
+    "qrom": (3, 3),
+    "variational": (2, 2),
+}
+"""How many times faster counting is to be than tape mode, and compiling than stock Catalyst."""
+
+
+def run_once(route: str, name: str, size: int) -> dict:
+    command = [sys.executable, "-m", "benchmarks.routes", route, name, str(size)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = {**os.environ, "PEVAL_CACHE_DIR": ""}
+    with subprocess.Popen(command, text=True, env=environment, process_group=0, **pipes) as child:
+        try:
+            printed, errors = child.communicate(timeout=TIMEOUT + SLOW)  # Imports take a while.
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)  # Catalyst's compiler is a process of its own.
+            return {"seconds": TIMEOUT, "stopped": True}
+    if child.returncode:
+        return {"failed": (errors.strip().splitlines() or ["killed"])[-1][:200]}
+    return json.loads(printed.splitlines()[-1])
+
+
+def measure(route: str, name: str, size: int) -> dict:
+    runs = [run_once(route, name, size)]
+    if runs[0].get("seconds", SLOW) >= SLOW:
+        return runs[0]
+    runs += [run_once(route, name, size) for _ in range(REPEATS - 1)]
+    return runs[0] | {"seconds": statistics.median(run["seconds"] for run in runs)}
+
+
+def measure_all(name: str, size: int) -> dict:
+    peers = [peer for peer, names in PEERS.items() if name in names and find_spec(peer)]
+    routes = {route: measure(route, name, size) for route in (*ROUTES, *peers)}
+    for route in ROUTES:
+        routes[route]["matches_tape"] = routes[route].get("gates") == routes["tape"].get("gates")
+    stock = [routes[r] for r in ROUTES if r.startswith("stock") and "seconds" in routes[r]]
+    fastest = min(stock, key=lambda result: result["seconds"], default={"failed": "both"})
+    return {"workload": name, "size": size, "routes": routes | {"stock": fastest}}
+
+
+def seconds(result: dict | None) -> str:
+    if not result or "failed" in result:
+        return "failed" if result else ""
+    return f"{'>' * result.get('stopped', False)}{result['seconds']:.3g}"
+
+
+def ratio(slow: dict, fast: dict, target: int | None) -> str:
+    if "seconds" not in slow or "seconds" not in fast:
+        return ""
+    times = f"{'>' * slow.get('stopped', False)}{slow['seconds'] / fast['seconds']:.1f}x"
+    return f"{times} ({target}x)" if target else times
+
+
+def table(rows: list[dict]) -> Table:
+    columns = "workload size gates tape specialize ratio stock peval_qjit ratio MB code_kB"
+    result = Table(*columns.split(), *PEERS, title="CPU seconds, with targets in brackets")
+    for row in rows:
+        name, size, routes = row.values()
+        targets = TARGETS[name] if size == max(SIZES[name]) else (None, None)
+        ours = routes["peval_qjit"]
+        cells = [name, str(size), f"{sum(routes['tape'].get('gates', {}).values()):,}"]
+        pairs = (routes["tape"], routes["specialize"]), (routes["stock"], ours)
+        for (slow, fast), target in zip(pairs, targets, strict=True):
+            cells += [seconds(slow), seconds(fast), ratio(slow, fast, target)]
+        cells += [str(ours.get("megabytes", "")), str(ours.get("code_bytes", 0) // 1000)]
+        result.add_row(*cells, *(seconds(routes.get(peer)) for peer in PEERS))
+    return result
+
+
+def plot(rows: list[dict]) -> Figure:
+    names = list(dict.fromkeys(row["workload"] for row in rows))
+    figure = Figure(figsize=(3 * len(names), 4), layout="constrained")
+    panels, lines = figure.subplots(1, len(names), sharey=True, squeeze=False)[0], {}
+    for name, axes in zip(names, panels, strict=True):
+        for colour, route in enumerate(("tape", "specialize", "stock", "peval_qjit", *PEERS)):
+            found = {r["size"]: r["routes"].get(route, {}) for r in rows if r["workload"] == name}
+            times = {size: r["seconds"] for size, r in found.items() if "seconds" in r}
+            if times:
+                (lines[route],) = axes.loglog(times.keys(), times.values(), f"C{colour}o-")
+        axes.set(title=name, xlabel="size", xticks=SIZES[name], xticklabels=SIZES[name])
+        axes.minorticks_off()
+    panels[0].set_ylabel(f"CPU seconds (stopped at {TIMEOUT})")
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(lines))
+    return figure
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(TARGETS), default=list(TARGETS))
+    rows = []
+    for name in parser.parse_args().only:
+        for size in SIZES[name]:
+            print(f"Measuring {name}({size})", file=sys.stderr)
+            rows.append(measure_all(name, size))
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / "speed.json").write_text(json.dumps(rows, indent=1))
+    plot(rows).savefig(RESULTS / "speed.png")
+    Console(width=170).print(table(rows))
+    wrong = [
+        f"{row['workload']}({row['size']}): {route} does not have tape mode's gate counts."
+        for row in rows
+        for route in ("specialize", "peval_qjit")
+        if not row["routes"][route]["matches_tape"]
+    ]
+    print(*wrong, sep="\n", file=sys.stderr)
+    return int(bool(wrong))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
