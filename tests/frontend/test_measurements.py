@@ -1,6 +1,5 @@
 """Measurements, shots, wires, and the shapes of arguments and results."""
 
-import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
@@ -90,7 +89,7 @@ def test_pytree_and_keyword_arguments():
         qml.CRY(params["b"][0], [1, 0])
         return qml.state()
 
-    params = {"a": jnp.array([0.1, 0.2]), "b": (0.3, 4)}
+    params = {"a": np.array([0.1, 0.2]), "b": (0.3, 4)}
     check_everywhere(circuit, 2, params)
     compiled = both_routes(qnode(circuit, 2), params)[1]
     assert_close(compiled(params, scale=3.0), undecomposed(circuit, 2, params, 3.0))

@@ -70,7 +70,7 @@ def test_long_mixed_circuit_in_every_layout():
                 qml.cond(x[1] > k, qml.QFT)([0, 1, 2])
         return qml.state()
 
-    check_everywhere(circuit, 4, jnp.array([0.3, 2.0, -1.0]), 2, layouts=("shared", "table"))
+    check_everywhere(circuit, 4, np.array([0.3, 2.0, -1.0]), 2, layouts=("shared", "table"))
 
 
 @pytest.mark.parametrize(

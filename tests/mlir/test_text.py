@@ -131,7 +131,7 @@ def test_classical_arithmetic():
         repeat(n)(lambda i: qml.IsingZZ(jnp.angle(jnp.exp(1j * x[i % 3])), [0, 1]))()
         return qml.state()
 
-    check_everywhere(circuit, 2, jnp.array([0.3, -0.2, 0.1]), 4)
+    check_everywhere(circuit, 2, np.array([0.3, -0.2, 0.1]), 4)
 
 
 def test_gates_with_their_own_operations():
