@@ -1,6 +1,6 @@
 """The entry points that take a user's function."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     keywords of `qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and
     `limits`.
     """
+    options = _reusable(options)
     if fn is None:
         return partial(decompose, **options)
     _check_callable(fn, "peval.decompose")
@@ -67,7 +68,12 @@ def specialize(
     out of the program's signature. Options default to those of a decorator on `fn`.
     """
     _check_callable(fn, "peval.specialize")
-    return Program(compile_subject(Subject.of(fn, args, static_argnums, options)))
+    return Program(compile_subject(Subject.of(fn, args, static_argnums, _reusable(options))))
+
+
+def _reusable(options: dict[str, Any]) -> dict[str, Any]:
+    """Options are read more than once, and a generator can only be read once."""
+    return {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
 
 
 def _check_callable(fn: Any, caller: str) -> None:

@@ -92,6 +92,7 @@ class Counting:
         self._kinds: dict[Kind | str, Tally] = {}
         self._bodies: dict[Hashable, Tally] = {}
         self._cases_left = _MOST_CASES
+        self._depth = 0
 
     def body(self, body: Body, env: Env | None = None) -> Tally:
         key = (body, *env.items()) if env else body
@@ -210,8 +211,10 @@ class Counting:
         if steps is None and (period := periodic_cases(loop, limits, varying, env)):
             share = symbolic.share_of_period
             return _total([(step(case), share(trips, *places)) for case, places in period])
-        counter = symbolic.new_counter()
+        counter = symbolic.new_counter(self._depth)
+        self._depth += 1
         tally = step({loop.block.inputs[0]: start + counter * stride})
+        self._depth -= 1
         return tally.map(lambda c: {k: symbolic.summed(n, counter, trips) for k, n in c.items()})
 
 

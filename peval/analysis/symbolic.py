@@ -171,8 +171,9 @@ def raw_trip_count(start: Any, stop: Any, step: Any) -> Any:
     return _sympy().ceiling((stop - start) / step)
 
 
-def new_counter() -> Any:
-    return _sympy().Dummy("k", integer=True, nonnegative=True)
+def new_counter(depth: int) -> Any:
+    """Those of nested loops must print differently."""
+    return _sympy().Dummy(f"k{depth}", integer=True, nonnegative=True)
 
 
 def share_of_period(trips: Any, places: Sequence[int], period: int) -> Any:
@@ -194,6 +195,8 @@ def summed(count: Any, counter: Any, trips: Any) -> Any:
     if length.is_Integer and length <= _MOST_TERMS and count.free_symbols == {counter}:
         terms = sympy.lambdify(counter, count, "numpy")(np.arange(int(length)))
         return sum(np.rint(terms).astype(np.int64).tolist())
+    if isinstance(count, sympy.Sum):  # `doit` gives up on two that sympy has made into one.
+        count = sympy.Max(0, count, evaluate=False)
     return sympy.Sum(count, (counter, 0, length - 1))
 
 

@@ -27,6 +27,7 @@ def _classes(*names: str) -> tuple[Any, ...]:
 
 
 ADJOINTS = _classes("Adjoint", "Adjoint2")
+POWERS = _classes("Pow", "Pow2")
 GENERIC_CONTROLS = _classes("Controlled", "ControlledOp", "ControlledOp2")
 
 
@@ -180,6 +181,8 @@ def measurement_name(measurement: Any) -> str:
     name = str(measurement._shortname or type(measurement).__name__)
     if measurement._eigvals is not None:
         return f"{name} with eigenvalues"
+    if name == "allcounts":
+        return "counts"  # Catalyst always gives every outcome.
     return "density_matrix" if name == "state" and measurement.wires else name
 
 
@@ -210,11 +213,12 @@ def work_wires(rule: Any, arguments: Mapping[str, Any]) -> int:
         return work_wires(rule, arguments["base_params"])
 
 
-def controlled_base(rep: Any) -> Any:
-    """The class under a generic control, or `None`."""
+def controlled_base(rep: Any) -> tuple[Any, int]:
+    """What is under a generic control, and the number of controls, which is 0 for anything else."""
     if getattr(rep, "op_type", None) in GENERIC_CONTROLS:
-        return rep.params["base_class"], str(rep.params["base_params"])
-    return rep.base if type(rep) in GENERIC_CONTROLS else None
+        params = rep.params
+        return (params["base_class"], params["base_params"]), params["num_control_wires"]
+    return (rep.base, len(rep.control_wires)) if type(rep) in GENERIC_CONTROLS else (None, 0)
 
 
 def live_rules() -> list[Any]:

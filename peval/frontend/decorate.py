@@ -11,7 +11,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.stack import with_room
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
-from peval.frontend.device import check_wires, lower_for_device
+from peval.frontend.device import check_wires, lower_for_device, with_named_wires
 from peval.frontend.eager import run_eagerly, tape_transform
 from peval.frontend.modules import capture_module
 from peval.frontend.options import Options
@@ -96,7 +96,7 @@ def _wrapper(decoration: Decoration) -> Callable[..., Any]:
 def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     is_capturing = active.get() is not None or qml.capture.enabled()
     if is_capturing and decoration.obstacle:
-        raise out_of_order(decoration.obstacle)
+        raise out_of_order(decoration.obstacle, has_pass=False)
     if active.get() is not None:
         return staged(decoration.stages, call)(*args, **kwargs)
     if is_capturing:
@@ -140,6 +140,7 @@ def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs
 
 
 def _for_catalyst(module: Module, decoration: Decoration, options: Options) -> Module:
+    module = replace(module, main=with_named_wires(module.main, decoration.labels))
     if labels := decoration.labels:
         check_wires(module.main.code, labels)
         if labels != tuple(range(len(labels))):

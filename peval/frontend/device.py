@@ -1,7 +1,7 @@
 """Lowering the gates that Catalyst's runtime lacks, and checking that a device can run the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,8 +12,8 @@ from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.frontend.options import Options
 from peval.frontend.stages import new_context, specialize_module
-from peval.ir.nodes import Call, Gate, Instruction, Kernel, Kind, Module
-from peval.ir.walk import nested, reachable
+from peval.ir.nodes import Allocate, Block, Call, Gate, Instruction, Kernel, Kind, Module, Readout
+from peval.ir.walk import map_blocks, nested, reachable
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}
@@ -78,6 +78,21 @@ def _check_unbatched(kind: Any, site: Site | None) -> None:
     if any(len(shape) > expected for _, shape in kind.signature[: kind.num_params]):
         message = f"{kind.name} has a batch of parameters, which Catalyst cannot run."
         raise PevalError(Code.UNSUPPORTED, message, "Loop over the batch.", site)
+
+
+def with_named_wires(block: Block, labels: Sequence[Any] | None) -> Block:
+    """Once wires are allocated, Catalyst wants a measurement of all the others to list them."""
+    allocates = labels and any(type(i) is Allocate for i in reachable(block.code))
+
+    def named(instruction: Instruction) -> Instruction:
+        if isinstance(instruction, Readout) and allocates and labels:
+            statistic = instruction.statistic
+            if not (instruction.wires or statistic.outcomes or statistic.name == "state"):
+                return replace(instruction, wires=tuple(labels))
+        inner = instruction.labels if isinstance(instruction, Kernel) else None
+        return map_blocks(instruction, lambda block: with_named_wires(block, inner))
+
+    return replace(block, code=list(map(named, block.code)))
 
 
 def check_wires(code: Sequence[Instruction], labels: Sequence[Any]) -> None:

@@ -1,6 +1,7 @@
 """Decomposing for an ordinary QNode, with capture off."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
@@ -70,7 +71,7 @@ class _Eager:
     def __init__(self, stage: Stage, context: Context) -> None:
         self._stage = stage
         self._context = context
-        self._trace, self._is_wide = current_trace(), enable_x64.value  # The caller's.
+        self._trace, self._is_wide = current_trace(), enable_x64.value
 
     def decompose(self, ops: Sequence[Any], budget: Budget) -> Iterator[Any]:
         for is_constant, group in groupby(ops, _is_constant):
@@ -93,6 +94,11 @@ class _Eager:
         module = specialize_module(module, self._context)
         return list(to_tape(module.main, (), self._context.limits).operations)
 
+    @contextmanager
+    def _as_caller(self) -> Iterator[None]:
+        with jax.core.set_current_trace(self._trace), enable_x64(self._is_wide):
+            yield
+
     def _trainable(self, op: Any, budget: Budget) -> list[Any]:
         """Another framework is tracking the parameters, so the rules run on them as they are."""
         library = self._context.library(self._stage.options)
@@ -103,13 +109,11 @@ class _Eager:
             return [op]
         request = Request(kind, params, (), budget)
         failure: Exception = library.no_route(request)
-        for route in library.routes(request):
+        with self._as_caller():
+            own = library.rank(op, budget.work_wires) if kind.reads_values else None
+        for route in (own or library.ranking(request)).routes:
             try:
-                with (
-                    jax.core.set_current_trace(self._trace),
-                    enable_x64(self._is_wide),
-                    qml.queuing.AnnotatedQueue() as queue,
-                ):
+                with self._as_caller(), qml.queuing.AnnotatedQueue() as queue:
                     apply_rule(route.rule, op)
                 return list(self.decompose(queue.queue, budget.after(route)))
             except UserRuleError:

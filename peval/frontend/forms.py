@@ -25,6 +25,7 @@ from peval.core.values import Known, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.identify import op_id
 from peval.frontend.labels import Placeholder
+from peval.frontend.sites import is_library_module
 from peval.ir.nodes import Wire
 from peval.ir.opid import OpId
 
@@ -61,12 +62,33 @@ class Form:
             return self.build(zeros, range(self.wire_count))
 
     @cached_property
+    def reads_values(self) -> bool:
+        """Whether its parameters may decide which rules apply, so that `example` cannot."""
+        return bool(self.signature) and _reads_values(self.skeleton)
+
+    @cached_property
     def id(self) -> OpId:
         with private.capture_switched(False), jax.core.eval_context():
             return op_id(self.example())
 
     def __repr__(self) -> str:
         return self.name
+
+
+def _reads_values(part: Skeleton) -> bool:
+    """True of a user's operator, and of a power whose exponent is a parameter."""
+    match part:
+        case ("object", cls, _) if not is_library_module(cls.__module__):
+            return True
+        case ("object", _, attributes):
+            return any(_reads_values(value) for _, value in attributes)
+        case ("sequence", _, items):
+            return any(map(_reads_values, items))
+        case ("mapping", _, pairs):
+            return any(_reads_values(v) or (k[-1], v[0]) == ("z", "param") for k, v in pairs)
+        case ("bound", _, item) | ("objects", item):
+            return _reads_values(item)
+    return False
 
 
 _forms: WeakValueDictionary[tuple[Skeleton, Signature], Form] = WeakValueDictionary()

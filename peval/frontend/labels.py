@@ -12,6 +12,7 @@ from peval.frontend.sites import is_library
 
 # These only pass labels along. The other methods of `Wires` answer questions about them.
 _NEUTRAL = frozenset({"__init__", "__getitem__", "__add__", "__radd__", "all_wires", "subset"})
+_WIRES_MODULES = ("pennylane.wires", "peval.frontend.shortcuts")
 
 
 class LabelRead(BaseException):
@@ -101,6 +102,6 @@ def _refuse_user(frame: FrameType) -> None:
 
 def _asked_by_user(frame: FrameType) -> bool:
     asked = None
-    while frame.f_globals.get("__name__") == "pennylane.wires" and frame.f_back:
+    while frame.f_globals.get("__name__") in _WIRES_MODULES and frame.f_back:
         asked, frame = frame.f_code.co_name, frame.f_back
     return asked not in _NEUTRAL and not is_library(frame)

@@ -22,7 +22,7 @@ from peval.frontend.options import Options
 from peval.frontend.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
 from peval.frontend.routes import Route, Router, UserRuleError
 from peval.frontend.sites import raising_site
-from peval.frontend.stock_rules import apply_rule, legacy_route
+from peval.frontend.stock_rules import apply_builtin_rule, apply_rule, backup_routes
 from peval.ir.nodes import Block, Body, Decision, Instruction
 
 _ROLLED_SIZE = 48
@@ -89,6 +89,12 @@ class Tally:
     hits: int = 0
 
 
+class Ranking(NamedTuple):
+    rep: Any
+    """What PennyLane's graph knows of the operator, or `None` if it is not set up for that."""
+    routes: list[Route]
+
+
 Lower = Callable[["Library", Block, Budget], tuple[list[Instruction], Needs]]
 
 
@@ -102,7 +108,7 @@ class Library:
         self.router = Router(options)
         self._lower = lower
         self._entries: dict[Hashable, Expansion | PevalError | None] = {}
-        self._routes: dict[tuple[Form, int | None], list[Route]] = {}
+        self._rankings: dict[tuple[Any, ...], Ranking] = {}
         self._accepted: dict[Form, bool] = {}
         self._open: dict[Hashable, Form] = {}
         self._recursions: Counter[Form] = Counter()
@@ -139,33 +145,42 @@ class Library:
             expansion.body.decision.hits += 1
             self.tally.hits += 1
 
-    def routes(self, request: Request) -> list[Route]:
+    def ranking(self, request: Request) -> Ranking:
         kind, free = request.kind, request.budget.work_wires
-        if (kind, free) not in self._routes:
-            self._routes[kind, free] = self._ranked(request, free)
-        return self._routes[kind, free]
+        key = kind, free, *map(value_key, request.params if kind.reads_values else ())
+        if key not in self._rankings:
+            self._rankings[key] = self._ranked(request, free)
+        return self._rankings[key]
 
     def is_rolled(self, kind: Form, params: Sequence[Value]) -> bool:
         """Whether this is a built-in template whose loops should stay loops."""
         unknown = sum(value.aval.size for value in params if isinstance(value, Unknown))
         return unknown >= _ROLLED_SIZE and kind.base_class.__module__.startswith("pennylane.templ")
 
-    def _ranked(self, request: Request, free: int | None) -> list[Route]:
-        """Rules in the order to try them. The operator's own `decomposition()` backs them up."""
+    def _ranked(self, request: Request, free: int | None) -> Ranking:
         kind = request.kind
-        op = kind.example()
+        if not kind.reads_values:
+            return self.rank(kind.example(), free)
+        labelled = request._replace(shown=tuple(range(kind.wire_count)))
+        run = self._run(partial(self.rank, free=free), False, "resource_params", labelled)
+        return run.returned  # type: ignore[no-any-return]
+
+    def rank(self, op: Any, free: int | None) -> Ranking:
+        """Rules in the order to try them. The operator's own `decomposition()` backs them up."""
+        backups = backup_routes(op)
         try:
             rep = private.representation(op)
-        except Exception:  # The operator is not set up for the graph.
-            routes = []
-        else:
-            routes = self.router.routes(rep, free)
-        if private.to_name(kind.name) in self.options.fixed_decomps and routes:
-            return routes
+        except Exception as error:
+            if isinstance(error, NEEDS_VALUE) and not backups:
+                raise
+            return Ranking(None, backups)
+        routes = self.router.routes(rep, free)
+        if private.to_name(op.name) in self.options.fixed_decomps and routes:
+            return Ranking(rep, routes)
         solved = [route for route in routes if route.is_solved]
         users = [route for route in routes if not route.is_solved and route.is_users]
         wishful = [route for route in routes if not route.is_solved and not route.is_users]
-        return [*solved, *users, *legacy_route(op), *wishful[:1]]
+        return Ranking(rep, [*solved, *users, *backups, *wishful[:1]])
 
     def _enter(self, key: Hashable, kind: Form) -> None:
         limits = self.options.limits
@@ -233,7 +248,7 @@ class Library:
         ):
             return
         first = None
-        for position, route in enumerate(self.routes(request)):
+        for position, route in enumerate(self.ranking(request).routes):
             if first is None:
                 if route.is_ordinary or not succeeded():
                     yield route, self.accepts(request.kind)
@@ -248,7 +263,8 @@ class Library:
     def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
         kind = request.kind
         self.tally.retraces += 1
-        run = self._run(partial(apply_rule, route.rule), route.is_users, route.rule.name, request)
+        apply = apply_rule if route.is_users else apply_builtin_rule
+        run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request)
         budget = request.budget.after(route, on_trial and self.options.optimize)
         code, below = self._lower(self, run.block, budget)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
@@ -294,7 +310,7 @@ class Library:
         if kind.base in ("RZ", "RX", "RY", "PhaseShift"):
             fix += " peval.rules.clifford_t and peval.rules.phase_gradient make rules for RZ."
         elif request.budget.work_wires is not None and any(
-            route.children and route.is_solved for route in self._ranked(request, None)
+            route.children and route.is_solved for route in self._ranked(request, None).routes
         ):
             fix = "Raise num_work_wires: with more work wires it has a route."
         gates = ", ".join(self.options.gate_set or ())

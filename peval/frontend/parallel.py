@@ -84,7 +84,7 @@ class _Scout(RecordingLibrary):
         known = [value for value in request.params if isinstance(value, Known)]
         if not known or len(known) < len(request.params) or self.accepts(request.kind):
             return False
-        routes = self.routes(request)
+        routes = self.ranking(request).routes
         if routes and routes[0].is_users:
             return True
         # The first of its kind is opened, because it may be the only one and hold all the work.

@@ -12,7 +12,7 @@ from peval.frontend.capture import Capture
 from peval.frontend.phases import error_of
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Inliner
-from peval.ir.nodes import Block, Call, Gate, Instruction, Wire
+from peval.ir.nodes import Block, Call, Gate, Instruction
 from peval.ir.walk import map_blocks
 
 _LOCAL = frozenset(
@@ -38,9 +38,14 @@ def can_run_early(bound: Any) -> bool:
     return transform_name(bound) in _LOCAL
 
 
+def is_one_stretch(block: Block) -> bool:
+    """Whether it is a whole tape, on which any transform does what it does in tape mode."""
+    return all(isinstance(i, Compute) or _is_on_fixed_wires(i) for i in block.code)
+
+
 def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
     """Apply a transform to each stretch of gates on fixed wires."""
-    transform = getattr(qml.transforms, transform_name(bound))
+    transform = bound.tape_transform or getattr(qml.transforms, transform_name(bound))
 
     def rewrite_gates(gates: Sequence[Any]) -> list[Instruction]:
         capture = Capture(evaluator, is_rule=True)
@@ -58,7 +63,7 @@ def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> 
         code: list[Instruction] = []
         stretch: list[Instruction] = []
         for instruction in block.code:
-            if isinstance(instruction, Gate) and not any(map(_is_variable, instruction.wires)):
+            if _is_on_fixed_wires(instruction):
                 stretch.append(instruction)
             elif isinstance(instruction, Compute):
                 code.append(instruction)  # Arithmetic does not part the gates around it.
@@ -76,5 +81,7 @@ class _Inliner(Inliner):
         super().call(call)
 
 
-def _is_variable(wire: Wire) -> bool:
-    return isinstance(wire, Unknown)
+def _is_on_fixed_wires(instruction: Instruction) -> bool:
+    if not isinstance(instruction, Gate) or instruction.kind.base == "Region":
+        return False
+    return not any(isinstance(wire, Unknown) for wire in instruction.wires)

@@ -13,6 +13,7 @@ from pennylane.measurements import MeasurementProcess
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
+from peval.frontend.control_flow import is_traced
 from peval.frontend.forms import Walk, rebuild
 from peval.ir.nodes import Factor, Readout, Statistic, Term
 
@@ -92,12 +93,31 @@ def _terms(observable: Any, walk: Walk) -> Iterator[Term]:
     if not is_sum and not (is_product and observable.arithmetic_depth > 1):
         yield Term(_factors(observable, walk))
         return
-    for coefficient, product in zip(*observable.terms(), strict=True):
+    for coefficient, product in _weighted(observable):
         if product.wires or not walk.wires:
             factors = _factors(product, walk)
         else:
             factors = (Factor("Identity", (0,)),)
         yield Term(factors, walk.param(qml.math.real(coefficient) * 1.0))
+
+
+def _weighted(observable: Any) -> list[tuple[Any, Any]]:
+    """PennyLane's `terms()` merges equal products, which it cannot do for run-time weights."""
+    if not is_traced(*observable.data):
+        return list(zip(*observable.terms(), strict=True))
+    parts = observable.operands if isinstance(observable, qml.ops.Sum) else [observable]
+    found = []
+    for part in parts:
+        weight, base = 1.0, part
+        while isinstance(base, qml.ops.SProd):
+            weight, base = weight * base.scalar, base.base
+        if isinstance(base, qml.ops.Sum):
+            found += [(weight * inner, product) for inner, product in _weighted(base)]
+        elif base.arithmetic_depth > 1:
+            found += [(weight * w, product) for w, product in zip(*base.terms(), strict=True)]
+        else:
+            found.append((weight, base))
+    return found
 
 
 def _factors(product: Any, walk: Walk) -> tuple[Factor, ...]:

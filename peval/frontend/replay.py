@@ -1,4 +1,8 @@
-"""Handing a laid-out program to PennyLane's own capture, and so to Catalyst."""
+"""Handing a laid-out program to PennyLane's own capture, and so to Catalyst.
+
+Catalyst 0.15 silently drops gates on an allocated register that one loop or branch reaches twice.
+So each allocated wire is a register of its own, and no `cond` has such wires in both of its arms.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +17,7 @@ from jax.interpreters import mlir
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
 from peval.frontend import _pennylane as private
+from peval.ir.inline import is_allocated
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -32,7 +37,7 @@ from peval.ir.nodes import (
     Wrapped,
 )
 from peval.ir.normal import is_normal, normalised
-from peval.ir.walk import free_variables
+from peval.ir.walk import blocks, free_variables
 
 Env = dict[Unknown, Any]
 
@@ -85,17 +90,16 @@ class _Replay:
             case Measure(wires, _, _, postselect, word):
                 return [qml.pauli_measure(word, read(wires), postselect)]
             case Allocate(outputs, state, restored):
-                return list(qml.allocate(len(outputs), state, restored))
+                return [qml.allocate(1, state, restored)[0] for _ in outputs]
             case Release(wires):
-                qml.deallocate(read(wires))
+                for wire in read(wires):
+                    qml.deallocate([wire])
             case Loop() | Branch() if not is_normal(instruction):
                 return self.run(Block((), normalised(instruction), instruction.outputs), env)
             case Loop():
                 return self._loop(instruction, env)
-            case While(carries, test, block):
-                loop = qml.while_loop(lambda carried: self.run(test, env, *carried)[0])
-                step = loop(lambda carried: self._typed(block, env, *carried))
-                return list(step(_strong(read(carries), instruction.outputs)))
+            case While():
+                return self._while(instruction, env)
             case Branch():
                 return self._branch(instruction, env)
             case Readout(statistic, params, wires):
@@ -122,20 +126,44 @@ class _Replay:
 
     def _loop(self, loop: Loop, env: Env) -> Sequence[Any]:
         start, stop, step = self._read(env, [loop.start, loop.stop, loop.step])
-        carries = _strong(self._read(env, loop.carries), loop.outputs)
+        carries, passed = _strong(self._read(env, loop.carries), loop.outputs), _passed(loop)
 
-        def body(index: Any, carried: list[Any]) -> list[Any]:
-            return self._typed(loop.block, env, index, *carried)
+        def body(index: Any, carried: list[Any], values: list[Any]) -> Any:
+            return self._typed(loop.block, _with(env, passed, values), index, *carried), values
 
-        return list(qml.for_loop(start, stop, step)(body)(carries))
+        results, _ = qml.for_loop(start, stop, step)(body)(carries, self._read(env, passed))
+        return list(results)
+
+    def _while(self, loop: While, env: Env) -> Sequence[Any]:
+        carries, passed = _strong(self._read(env, loop.carries), loop.outputs), _passed(loop)
+
+        def test(carried: list[Any], values: list[Any]) -> Any:
+            return self.run(loop.test, _with(env, passed, values), *carried)[0]
+
+        def body(carried: list[Any], values: list[Any]) -> Any:
+            return self._typed(loop.block, _with(env, passed, values), *carried), values
+
+        results, _ = qml.while_loop(test)(body)(carries, self._read(env, passed))
+        return list(results)
 
     def _branch(self, branch: Branch, env: Env) -> Sequence[Any]:
-        (selector,) = self._read(env, [branch.selector])
-        otherwise, taken = (partial(self._typed, arm, env) for arm in branch.arms)
-        if not branch.outputs and not branch.arms[0].code:
-            qml.cond(selector, lambda: taken() or None)()
-            return ()
-        return list(qml.cond(selector, taken, otherwise)())
+        passed = _passed(branch)
+        selector, *values = self._read(env, [branch.selector, *passed])
+
+        def run(arm: Block, *values: Any) -> Any:
+            return self._typed(arm, _with(env, passed, values)) or None
+
+        otherwise, taken = (partial(run, arm) for arm in branch.arms)
+        if not all(any(map(is_allocated, free_variables(arm))) for arm in branch.arms):
+            is_needed = branch.outputs or branch.arms[0].code
+            return qml.cond(selector, taken, otherwise if is_needed else None)(*values) or ()
+
+        def zeros(*_: Any) -> Any:
+            return [jnp.zeros(v.aval.shape, v.aval.dtype) for v in branch.outputs] or None
+
+        first = qml.cond(selector, taken, zeros)(*values) or ()
+        second = qml.cond(jnp.logical_not(selector), otherwise, zeros)(*values) or ()
+        return [jnp.where(selector, a, b) for a, b in zip(first, second, strict=True)]
 
     def _kernel(self, kernel: Kernel, env: Env) -> Sequence[Any]:
         free = free_variables(kernel.block)
@@ -170,6 +198,16 @@ class _Replay:
             derivative = "grad" if params.get("scalar_out") else name
             result = getattr(qml, derivative)(function, **options)(*arguments)
         return jax.tree.leaves(result)
+
+
+def _passed(instruction: Instruction) -> list[Unknown]:
+    """What control flow must be given: Catalyst fails if it closes over both wires and numbers."""
+    free = dict.fromkeys(v for block in blocks(instruction) for v in free_variables(block))
+    return [v for v in free if not is_allocated(v)] if any(map(is_allocated, free)) else []
+
+
+def _with(env: Env, variables: Sequence[Unknown], values: Sequence[Any]) -> Env:
+    return {**env, **dict(zip(variables, values, strict=True))} if variables else env
 
 
 def _strong(values: Sequence[Any], like: Sequence[Any]) -> list[Any]:

@@ -227,11 +227,10 @@ class Router:
 
 def _diverges(node: _Node) -> bool:
     """Whether rules keep adding controls to one operator, which would go on for ever."""
-    base = private.controlled_base(node.rep)
-    if base is None:
-        return False
+    base, controls = private.controlled_base(node.rep)
     seen, ancestor = 0, node.parent
-    while ancestor is not None:
-        seen += private.controlled_base(ancestor.rep) == base
+    while controls and ancestor is not None:
+        earlier, fewer = private.controlled_base(ancestor.rep)
+        seen += 0 < fewer < controls and earlier == base
         ancestor = ancestor.parent
     return seen > 3

@@ -28,15 +28,15 @@ def allclose(original: Callable[..., Any]) -> Callable[..., Any]:
     return close
 
 
-def all_wires(original: Callable[..., Any]) -> Any:
-    def union(list_of_wires: Any, sort: bool = False) -> Any:
+def quick_all_wires(original: Callable[..., Any]) -> Any:
+    def all_wires(list_of_wires: Any, sort: bool = False) -> Any:
         labels = None if sort else _placeholders(list_of_wires)
         if labels is None:
             return original(list_of_wires, sort)
         unique = dict(zip(map(id, labels), labels, strict=True))
         return private.unchecked_wires(tuple(unique.values()))
 
-    return staticmethod(union)
+    return staticmethod(all_wires)
 
 
 def shared_wires(original: Callable[..., Any]) -> Any:

@@ -218,9 +218,9 @@ class Specializer(Interpreter):
 
     def _is_sensitive(self, gate: Any) -> bool:
         """Whether knowing the gate's parameters could change what it becomes."""
-        if self.library.options.optimize:
+        if self.library.options.optimize or gate.kind.reads_values:
             return True
-        routes = self.library.routes(Request(gate.kind, gate.params, (), self.budget))
+        routes = self.library.ranking(Request(gate.kind, gate.params, (), self.budget)).routes
         if routes and routes[0].is_users:
             return True
         try:

@@ -135,7 +135,13 @@ def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) ->
 _UNLIMITED_TRIES = 64
 
 
-def out_of_order(name: str) -> PevalError:
+def out_of_order(name: str, has_pass: bool = True) -> PevalError:
+    if not has_pass:
+        return PevalError(
+            Code.TRANSFORM_ORDER,
+            f"The transform {name} needs the whole tape, which a captured program does not have.",
+            fix="Apply it to a quantum function that only has gates, or to program.tape().",
+        )
     return PevalError(
         Code.TRANSFORM_ORDER,
         f"The transform {name} is set to run before the decomposition, but it runs in Catalyst's "

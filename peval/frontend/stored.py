@@ -20,7 +20,7 @@ from peval.frontend import _pennylane as private
 from peval.frontend.codec import UNREADABLE, read_error, read_expansion, write_payload
 from peval.frontend.forms import Form
 from peval.frontend.labels import LabelRead
-from peval.frontend.library import Expansion, Library, Needs, Request
+from peval.frontend.library import Expansion, Library, Needs, Ranking, Request
 from peval.frontend.options import Options
 from peval.frontend.plain import NotPlain, Plain
 from peval.frontend.routes import Route, Router
@@ -86,7 +86,7 @@ class RecordingLibrary(Library):
         self._by_key: dict[str, Record | None] = {}
         self._owners: dict[int, Record] = {}
         self._frames: list[Record] = []
-        self._consulted: dict[tuple[Form, int | None], frozenset[str]] = {}
+        self._consulted: dict[tuple[Form, Any, int | None], frozenset[str]] = {}
         self._names: dict[str, frozenset[str]] = {}
         self._unsaved: list[Record] = []
         self._kinds: dict[Record, Form] = {}
@@ -112,15 +112,15 @@ class RecordingLibrary(Library):
         if not (self._frames and self._frames[-1].is_rerun):
             super().use(expansion)
 
-    def routes(self, request: Request) -> list[Route]:
-        routes = super().routes(request)
-        slot = request.kind, request.budget.work_wires
+    def ranking(self, request: Request) -> Ranking:
+        ranking = super().ranking(request)
+        slot = request.kind, ranking.rep, request.budget.work_wires
         if slot not in self._consulted:
             self._consulted[slot] = self.router.consulted(*slot)
             self.stamps.stamp(self._consulted[slot])
         if self._frames:
             self._frames[-1].consulted |= self._consulted[slot]
-        return routes
+        return ranking
 
     def save(self) -> None:
         """Put what is new in the store, and note on its decision what cannot go there."""
@@ -325,13 +325,12 @@ class RecordingLibrary(Library):
 
 
 class _Surveyor(Router):
-    def consulted(self, kind: Form, free: int | None) -> frozenset[str]:
+    def consulted(self, kind: Form, rep: Any, free: int | None) -> frozenset[str]:
         """The operators whose rules had a part in ranking those of this one."""
         names = {private.to_name(kind.name)}
-        try:
-            root = self._nodes[private.representation(kind.example()), free]
-        except Exception:  # It is not set up for the graph, so nothing was ranked.
+        if rep is None:
             return frozenset(map(base_name, names))
+        root = self._nodes[rep, free]
         pending, seen = [root], {root}
         while pending:
             node = pending.pop()

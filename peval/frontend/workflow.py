@@ -14,7 +14,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
-from peval.frontend.passes import can_run_early, transform_name
+from peval.frontend.passes import can_run_early, is_one_stretch, transform_name
 from peval.frontend.readouts import capture_results
 from peval.frontend.sites import user_site
 from peval.frontend.stages import Stage, out_of_order, stage_code
@@ -43,7 +43,7 @@ def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Stage], list[Any]]:
 
 def early_stage(bound: Any) -> Stage:
     if not can_run_early(bound):
-        raise out_of_order(transform_name(bound))
+        raise out_of_order(transform_name(bound), bool(bound.pass_name))
     return Stage({}, bound)
 
 
@@ -131,10 +131,13 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
         if any(isinstance(i, Gate) for i in inside) and not any(
             isinstance(i, Kernel) for i in inside
         ):
-            if not can_run_early(bound):
-                name = transform_name(bound)
-                message = f"The transform {name} is applied to a quantum function."
-                raise PevalError(Code.UNSUPPORTED, message, "Apply it to the QNode.", user_site())
+            if not (can_run_early(bound) or (bound.tape_transform and is_one_stretch(block))):
+                message = (
+                    f"The transform {transform_name(bound)} is applied to a quantum function "
+                    "that is not a plain list of gates on fixed wires."
+                )
+                fix = "Apply it to the QNode." if bound.pass_name else "Apply it to the gates only."
+                raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
             return tree.unflatten(_emit_stage(capture, Stage({}, bound), block))
         capture.evaluator.code.extend(add_pass(block).code)
         return tree.unflatten(map(capture.tracing.wrap, block.results))

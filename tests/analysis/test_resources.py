@@ -234,3 +234,12 @@ def test_bound_from_an_array_element():
         lambda k: repeat(k[1])(lambda i: qml.T(0))(), np.ones(2, int), **OPTIONS
     )
     assert program.resources().t_count.subs(sympy.Symbol("k[1]"), 6) == 6
+
+
+def test_text_of_a_nested_sum_has_the_same_value():
+    def circuit(n, m):
+        repeat(n)(lambda i: repeat(i)(lambda j: repeat(i - j - m)(lambda k: qml.T(0))())())()
+
+    program = peval.specialize(circuit, 3, 2, **OPTIONS)
+    count = sympy.sympify(program.resources().to_json()["t_count"])
+    assert count.subs({"n": 6, "m": 1}).doit() == len(program.tape(6, 1).operations)

@@ -25,6 +25,7 @@ READOUTS = {
     "all probs": lambda x: qml.probs(),
     "hamiltonian": lambda x: qml.expval(qml.Hamiltonian([x, 2], [qml.X(0) @ qml.Y(1), qml.H(2)])),
     "offset": lambda x: qml.expval(0.5 * qml.Z(0) + 2 * qml.I() - qml.X(1)),
+    "run-time offset": lambda x: qml.expval(x * (qml.H(0) + qml.Z(1)) + qml.I(1)),
     "hermitian": lambda x: qml.expval(qml.Hermitian(HERMITIAN, 1) @ qml.Z(0)),
     "projector": lambda x: qml.expval(qml.Projector([0, 1], [0, 2])),
     "pytree": lambda x: {"a": [qml.expval(qml.Z(0)), qml.var(qml.X(0))], "b": qml.probs(1)},
@@ -72,7 +73,12 @@ def test_shots():
     def circuit():
         qml.X(0)
         qml.SWAP([0, 2])
-        return qml.sample(), qml.sample(wires=[2]), qml.counts(wires=[2, 1]), qml.expval(qml.Z(2))
+        return (
+            qml.sample(),
+            qml.sample(wires=[2]),
+            qml.counts(wires=[2, 1], all_outcomes=True),
+            qml.expval(qml.Z(2)),
+        )
 
     for function in both_routes(qml.set_shots(qnode(circuit, 3), 7)):
         samples, one, (keys, counts), mean = function()
@@ -217,3 +223,29 @@ def test_gates_that_the_device_lacks_are_lowered_only_for_execution():
     assert {"SX", "TemporaryAND"} <= set(program.resources().gates)
     assert '"SX"' in program.mlir() and '"SX"' not in program.mlir(for_device=True)
     assert "SX" not in executed_gates(both_routes(qnode(circuit, 3), gate_set=gate_set)[1])
+
+
+@pytest.mark.parametrize("layout", ["flat", "table"])
+def test_rule_that_allocates_under_a_measurement_of_all_wires(layout):
+    def circuit(x):
+        spread(5)
+        for k in range(2):
+            qml.MultiControlledX([(k + j) % 5 for j in range(5)])
+            qml.RX(x, k)
+        return qml.probs()
+
+    for function in both_routes(qnode(circuit, 5), 0.3, num_work_wires=2, layout=layout):
+        assert_close(function(0.3), undecomposed(circuit, 5, 0.3))
+
+
+def test_branch_with_results_and_an_allocated_wire_in_both_arms():
+    def circuit(x):
+        with qml.allocate(1) as (work,):
+            angle = qml.cond(x > 0, lambda: (qml.X(work), x)[1], lambda: (qml.Z(work), -2 * x)[1])()
+            qml.CRY(angle, [work, 0])
+            qml.RY(angle, 1)
+            qml.measure(work, reset=True)
+        return qml.expval(qml.Z(0)), qml.expval(qml.Z(1))
+
+    for function in both_routes(qnode(circuit, 2), 0.3):
+        assert_close([function(0.3), function(-0.3)], [np.cos(0.3), np.cos(0.3), 1, np.cos(0.6)])

@@ -148,3 +148,64 @@ def test_adjoint_of_code_that_allocates():
     decomposed = peval.decompose(qnode(circuit, 2), gate_set=ROTATIONS)
     assert_close(peval.specialize(decomposed).run(), undecomposed(plain, 2))
     assert_close(qml.qjit(decomposed, capture=True)(), undecomposed(plain, 2))
+
+
+def squarings(n):
+    repeat(3)(lambda i: qml.ctrl(qml.pow(qml.T(3), 2**i), i))()
+    repeat(3)(lambda i: qml.ctrl(qml.pow(qml.RX(0.3, 3) @ qml.S(3), 2**i), i))()
+
+
+POWERS = {
+    "of the loop index": squarings,
+    "of a choice": lambda n: qml.pow(qml.S(0), jnp.where(n > 0, 1, 2)),
+    "equal to the angle": lambda n: qml.RX(0.5, 0) ** 0.5,
+    "run-time": lambda n: qml.pow(qml.ISWAP([0, 1]), n),
+    "run-time, controlled": lambda n: qml.ctrl(qml.adjoint(qml.pow(qml.SX(0), n)), 1, [0]),
+    "run-time, of a rotation": lambda n: qml.pow(qml.RY(0.4, 0), n / 4),
+    "negative": lambda n: qml.pow(qml.QFT([0, 1]), -3),
+    "high": lambda n: qml.ctrl(qml.pow(qml.CRY(0.1, [0, 1]) @ qml.T(1), 40), 2),
+    "root of a square": lambda n: qml.pow(qml.pow(qml.Z(0), 2), 0.5),
+    "root past a turn": lambda n: qml.ctrl(qml.pow(qml.RX(8.0, 0), 0.5), 1),
+    "root of a product": lambda n: qml.pow(qml.RX(0.3, 0) @ qml.T(0), 0.25),
+}
+
+
+@pytest.mark.parametrize("name", POWERS)
+def test_power(name):
+    def circuit(n):
+        spread(4)
+        POWERS[name](n)
+        return qml.state()
+
+    program = peval.specialize(qnode(circuit, 4), 3, gate_set=ROTATIONS)
+    for n in (3, 0, -1):
+        assert_close(program.run(n), undecomposed(circuit, 4, n), 1e-7)
+
+
+def test_powers_of_the_loop_index_have_tape_modes_gates():
+    ours = peval.specialize(squarings, 0, gate_set=ROTATIONS).resources().gates
+    assert sum(ours.values()) <= len(tape_mode(squarings, 0, gate_set=ROTATIONS).operations)
+
+
+def test_high_powers_are_loops():
+    def walk():
+        return qml.Qubitization(qml.dot([0.3, -0.5], [qml.X(0) @ qml.Z(1), qml.Y(1)]), [2])
+
+    def cnots(circuit):
+        return peval.specialize(circuit, gate_set=ROTATIONS).resources().gates["CNOT"]
+
+    assert cnots(lambda: qml.pow(walk(), 2**30)) == 2**30 * cnots(walk)
+    one = cnots(lambda: qml.ctrl(walk(), 3))
+    assert cnots(lambda: qml.ControlledSequence(walk(), range(3, 23))) == (2**20 - 1) * one
+    estimation = cnots(lambda: qml.QuantumPhaseEstimation(walk(), estimation_wires=range(3, 23)))
+    assert estimation == (2**20 - 1) * one + cnots(lambda: qml.adjoint(qml.QFT(range(20))))
+
+
+@pytest.mark.parametrize("make", [qml.X, lambda wire: qml.IsingXY(0.3, [wire, 20])])
+def test_many_controls_take_no_more_gates_than_in_tape_mode(make):
+    def circuit():
+        qml.ctrl(make(0), range(1, 14))
+
+    gate_set = ROTATIONS | {"Toffoli", "X", "H"}
+    ours = peval.specialize(circuit, gate_set=gate_set).resources().gates
+    assert sum(ours.values()) <= len(tape_mode(circuit, gate_set=gate_set).operations)

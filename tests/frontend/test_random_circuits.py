@@ -1,6 +1,7 @@
 """Seeded random programs of loops, branches and modifiers agree with default.qubit."""
 
 import random
+from contextlib import nullcontext
 
 import jax.numpy as jnp
 import numpy as np
@@ -107,6 +108,62 @@ class Generator:
                 part(*scope)
 
         return block
+
+
+class WithAllocation(Generator):
+    """Also borrows wires around a block: allocated ones, or else `spare` ones of the device."""
+
+    def __init__(self, seed, spare):
+        super().__init__(seed)
+        self.spare, self.held = spare, []
+
+    def gate(self, wires, depth):
+        plain, angle = super().gate(wires, depth), self.angle()
+        place, target = self.random.randrange(4), self.random.choice(wires)
+
+        def gate(*scope):
+            plain(*scope)
+            if self.held:
+                qml.PhaseShift(angle(*scope), self.held[place % len(self.held)])
+                qml.CPhase(0.7, [self.held[(place + 1) % len(self.held)], target])
+
+        return gate
+
+    def borrowing(self, wires, depth):
+        body = self.block(wires[2:], depth)
+
+        def borrow(*scope):
+            with nullcontext(self.spare) if self.spare else qml.allocate(2, restored=True) as work:
+                self.held = [work[0], work[1]]
+                copy = qml.CNOT([wires[0], work[0]]), qml.CNOT([wires[1], work[1]])
+                body(*scope)
+                for gate in copy:
+                    qml.apply(gate)
+
+        return borrow
+
+
+@pytest.mark.parametrize(
+    "seed", [s if s < 3 else pytest.param(s, marks=pytest.mark.sweep) for s in range(30)]
+)
+def test_random_circuit_with_allocated_wires(seed):
+    def make(spare):
+        body = WithAllocation(seed, spare).borrowing(list(range(WIRES + 1)), depth=2)
+
+        def circuit(x, n):
+            spread(WIRES + 1)
+            for _ in range(2):
+                body([x, 0.25], [n, 2])
+            spread(WIRES + 1)
+            return qml.probs(wires=range(WIRES + 1))
+
+        return circuit
+
+    wanted = undecomposed(make([WIRES + 1, WIRES + 2]), WIRES + 3, 0.3, 1)
+    options = {"gate_set": GATE_SET, "layout": ("flat", "shared", "table")[seed % 3]}
+    program = peval.specialize(qnode(make(None), WIRES + 1), 0.3, 1, **options)
+    assert_close(program.run(0.3, 1), wanted)
+    assert_close(compiled(make(None), WIRES + 1, **options)(0.3, 1), wanted)
 
 
 @pytest.mark.parametrize(

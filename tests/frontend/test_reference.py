@@ -250,3 +250,41 @@ print(float(program.tape().operations[0].data[0]))
 def test_tracing_is_in_64_bits_and_loads_only_what_it_needs():
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_CATALYST], text=True)
     assert float(printed) == 0.1 * 3 / 2
+
+
+def test_rule_conditions_see_the_operators_own_values():
+    class Turn(qml.operation.Operation):
+        resource_keys = frozenset({"is_trivial"})
+
+        @property
+        def resource_params(self):
+            return {
+                "is_trivial": bool(not qml.math.is_abstract(self.data[0]) and self.data[0] == 0)
+            }
+
+    @qml.register_condition(lambda is_trivial: is_trivial)
+    @qml.register_resources({})
+    def nothing(*_, **__):
+        pass
+
+    @qml.register_resources({qml.RX: 1})
+    def rotation(angle, wires, **_):
+        qml.RX(angle, wires)
+
+    def circuit(x):
+        for angle in (0.0, 0.3, x):
+            Turn(angle, 0)
+
+    options = {"gate_set": {"RX"}, "alt_decomps": {Turn: [nothing, rotation]}}
+    tape = peval.specialize(circuit, 0.0, **options).tape(0.5)
+    assert tape.operations == [qml.RX(0.3, 0), qml.RX(0.5, 0)]
+
+
+def test_rule_that_intersects_its_wires_with_fixed_ones():
+    @qml.register_resources({qml.RX: 1})
+    def doubled_on_one(wires, **_):
+        qml.RX(1 + len(qml.wires.Wires.shared_wires([wires, qml.wires.Wires([1])])), wires)
+
+    options = {"gate_set": (name for name in ["RX"]), "fixed_decomps": {qml.T: doubled_on_one}}
+    tape = peval.specialize(lambda: [qml.T(0), qml.T(1)], **options).tape()
+    assert tape.operations == [qml.RX(1, 0), qml.RX(2, 1)]

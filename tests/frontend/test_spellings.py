@@ -88,6 +88,7 @@ SPELLINGS = {
     "layer": lambda x: qml.layer(lambda a: qml.CRZ(a, [0, 1]), 2, [x, 0.4]),
     "phase with wires": lambda x: qml.ctrl(qml.GlobalPhase(x, wires=1), 0),
     "mapped wires": lambda x: qml.map_wires(qml.CRY(x, [0, 1]), {0: 2}, queue=True, replace=True),
+    "mapped function": lambda x: qml.map_wires(lambda: qml.CRX(x, [0, 1]), {0: 2})(),
     "simplified": lambda x: qml.simplify(qml.adjoint(qml.CRY(0.3, [0, 1]))),
     "qml.math": lambda x: qml.RX(qml.math.sum(qml.math.stack([x, x])), 0),
     "numpy on a jnp constant": lambda x: qml.RX(np.sin(jnp.array(0.3) * 2), 0),
