@@ -1,12 +1,13 @@
 """The entry points that take a user's function."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import pennylane as qml
 
-from peval.core.errors import Code, PevalError
+from peval.core.errors import Code, PevalError, PevalWarning
 from peval.frontend import decorate
 from peval.frontend.compilation import Subject, compile_subject
 from peval.frontend.options import parse_options
@@ -53,7 +54,14 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
     if not qjit_options.pop("capture", True):
         message = "peval.qjit always captures, and got capture=False."
         raise PevalError(Code.BAD_OPTION, message, "Leave that option out.")
-    return qml.qjit(decorate.for_qjit(fn), capture=True, **qjit_options)
+    if qjit_options.get("circuit_transform_pipeline"):
+        message = (
+            "Catalyst ignores circuit_transform_pipeline under capture, so its passes do not run. "
+            "Put them on the QNode as decorators."
+        )
+        warnings.warn(message, PevalWarning, stacklevel=2)
+    function = decorate.for_qjit(fn, has_own_pipelines=bool(qjit_options.get("pipelines")))
+    return qml.qjit(function, capture=True, **qjit_options)
 
 
 def specialize(

@@ -3,7 +3,7 @@
 from peval.core.choices import one_of
 from peval.core.limits import Limits
 from peval.core.provenance import causes
-from peval.core.values import Array, Cause, Known, Partial, Value
+from peval.core.values import Array, Cause, Known, Partial, Source, Value
 
 _MOST_ELEMENTS = 6
 _MOST_CAUSES = 3
@@ -19,6 +19,7 @@ def describe(value: Value, limits: Limits) -> str:
     if choice is not None and choice.count <= limits.variants:
         return f"one of {choice.count}"
     origins = [root.origin for root in causes([value]) if isinstance(root.origin, Cause)]
+    origins = [origin for origin in origins if origin.source is not Source.STAGE_RESULT]
     reasons = list(dict.fromkeys(f"{origin.source} {origin.name}".strip() for origin in origins))
     if len(reasons) > _MOST_CAUSES:
         reasons[_MOST_CAUSES:] = [f"{len(reasons) - _MOST_CAUSES} more"]

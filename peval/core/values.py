@@ -121,6 +121,7 @@ class Source(StrEnum):
     LOOP_CARRY = "loop carry"
     LOOP_RESULT = "loop result"
     BRANCH_RESULT = "branch result"
+    STAGE_RESULT = "stage result"
     RULE_PARAMETER = "rule parameter"
     WIRE = "wire"
     ALLOCATION = "allocated wire"

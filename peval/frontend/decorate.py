@@ -62,19 +62,22 @@ def decompose(function: Any, stage: Stage) -> Any:
                 private.with_pipeline(function, _wrapper(decoration), earlier)
             )
     stages = [as_stage(bound) or early_stage(bound) for bound in earlier]
-    return _restaged(function, [*stages, stage], [])
+    return _restaged(function, [*stages, stage], [], has_later_passes=False)
 
 
-def for_qjit(function: Any) -> Any:
+def for_qjit(function: Any, *, has_own_pipelines: bool) -> Any:
     """The function for Catalyst to compile. A QNode stays one, which `qml.specs` needs."""
     if isinstance(function, qml.QNode):
-        return _restaged(function, *split_pipeline(list(function.compile_pipeline)))
-    return _wrapper(Decoration(function, ()))
+        stages, passes = split_pipeline(list(function.compile_pipeline))
+        return _restaged(function, stages, passes, has_own_pipelines or bool(passes))
+    return _wrapper(Decoration(function, (), has_later_passes=has_own_pipelines))
 
 
-def _restaged(qnode: Any, stages: Sequence[Stage], passes: list[Any]) -> Any:
+def _restaged(
+    qnode: Any, stages: Sequence[Stage], passes: list[Any], has_later_passes: bool
+) -> Any:
     labels = qnode.device.wires and tuple(qnode.device.wires)
-    decoration = Decoration(qnode.func, tuple(stages), labels or None, bool(passes))
+    decoration = Decoration(qnode.func, tuple(stages), labels or None, has_later_passes)
     return private.with_pipeline(qnode, _wrapper(decoration), passes)
 
 

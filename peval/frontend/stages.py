@@ -55,9 +55,7 @@ def new_context(limits: Limits) -> ReusingContext:
 
 def stage_code(stage: Stage, block: Block, budget: Budget | None = None) -> list[Wrapped]:
     """Code that applies a stage to a block, and defines a new variable for each of its results."""
-    outputs = tuple(
-        Unknown(v.aval, Cause(Source.BRANCH_RESULT, inputs=(v,))) for v in block.results
-    )
+    outputs = tuple(Unknown(v.aval, Cause(Source.STAGE_RESULT, inputs=(v,))) for v in block.results)
     return [Wrapped(stage_p, {"stage": stage, "budget": budget}, False, (), (), block, outputs)]
 
 

@@ -12,9 +12,8 @@ from peval.core.limits import Limits
 from peval.core.values import Cause, Compute, Partial, Source, Unknown
 
 _LOOK_UPS = frozenset({"dynamic_slice", "gather"})
-_FOLLOWED = frozenset(
-    {Source.LOOP_INDEX, Source.LOOP_CARRY, Source.LOOP_RESULT, Source.BRANCH_RESULT}
-)
+_OF_LOOPS = (Source.LOOP_INDEX, Source.LOOP_CARRY, Source.LOOP_RESULT)
+_FOLLOWED = frozenset({*_OF_LOOPS, Source.BRANCH_RESULT, Source.STAGE_RESULT})
 
 
 @dataclass(eq=False)

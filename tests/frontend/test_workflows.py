@@ -215,6 +215,18 @@ def test_qjit_hides_no_gate_from_a_pass():
     assert executed_gates(function, 0.3)["CNOT"] == 800
 
 
+def test_qjit_hides_no_gate_from_a_pass_in_its_pipelines():
+    pipelines = catalyst.pipelines.default_pipeline()
+    pipelines[0][1].append("cancel-inverses")
+    function = peval.qjit(redundant(400), pipelines=pipelines)
+    assert executed_gates(function, 0.3)["CNOT"] == 800
+
+
+def test_qjit_warns_of_passes_that_catalyst_would_skip():
+    with pytest.warns(peval.PevalWarning, match="ignores circuit_transform_pipeline"):
+        peval.qjit(redundant(), circuit_transform_pipeline={"cancel_inverses": {}})
+
+
 def test_own_mlir_runs_the_passes():
     program = peval.specialize(qml.transforms.cancel_inverses(redundant()), 0.3)
     assert 'apply_registered_pass "cancel-inverses"' in program.mlir()
