@@ -123,12 +123,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     rows = []
+    RESULTS.mkdir(exist_ok=True)
     for name in parser.parse_args().only:
         for size in SIZES[name]:
             print(f"Measuring {name}({size})", file=sys.stderr)
             rows.append(measure_all(name, size))
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / "speed.json").write_text(json.dumps(rows, indent=1))
+            # After each row, so that an interrupted run keeps what it has measured.
+            (RESULTS / "speed.json").write_text(json.dumps(rows, indent=1))
     plot(rows).savefig(RESULTS / "speed.png")
     Console(width=170).print(table(rows))
     wrong = [
