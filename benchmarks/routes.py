@@ -1,6 +1,7 @@
 """One timed run of one route: `python -m benchmarks.routes ROUTE WORKLOAD SIZE` prints JSON.
 
-Each run has a process to itself, so that every cache is cold. Imports are not timed.
+The last line is the whole result. Each run has a process to itself, so that every cache is cold.
+Imports are not timed.
 """
 
 import json
@@ -50,10 +51,8 @@ def _executable(function: Callable, workload: Workload, capture: bool) -> Report
         compiled.jit_compile(workload.args)
 
     def report() -> dict:
-        memory = _peak_megabytes()  # Before counting adds to it.
         specs = qml.specs(compiled, level="device", compute_depth=False)(*workload.args)
-        size = len(compiled.mlir)
-        return {"gates": specs.resources.gate_types, "code_bytes": size, "megabytes": memory}
+        return {"gates": specs.resources.gate_types, "code_bytes": len(compiled.mlir)}
 
     return report
 
@@ -105,7 +104,9 @@ def main(route: str, name: str, size: str) -> None:
     start = cpu_seconds()
     report = function(subject)
     seconds = cpu_seconds() - start
-    print(json.dumps({"seconds": seconds, "megabytes": _peak_megabytes(), **report()}))
+    result = {"seconds": seconds, "megabytes": _peak_megabytes()}
+    print(json.dumps(result), flush=True)  # The time stands even if counting is cut short.
+    print(json.dumps(result | report()))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def run_once(route: str, name: str, size: int) -> dict:
             printed, errors = child.communicate(timeout=TIMEOUT + SLOW)  # Imports take a while.
         except subprocess.TimeoutExpired:
             os.killpg(child.pid, signal.SIGKILL)  # Catalyst's compiler is a process of its own.
-            return {"seconds": TIMEOUT, "stopped": True}
+            timed = child.communicate()[0].splitlines()
+            return json.loads(timed[-1]) if timed else {"seconds": TIMEOUT, "stopped": True}
     if child.returncode:
         return {"failed": (errors.strip().splitlines() or ["killed"])[-1][:200]}
     return json.loads(printed.splitlines()[-1])
