@@ -31,8 +31,9 @@ def test_operator_is_right_and_no_dearer(name, controlled):
         if controlled:
             qml.ctrl(qml.adjoint(op), case.wires)
 
-    tape = optimized(circuit, gate_set=GATE_SET)
+    options = {"gate_set": GATE_SET, "num_work_wires": case.allocates}
+    tape = optimized(circuit, **options)
     np.testing.assert_allclose(run(tape, before), after, atol=1e-7)
     assert special_rzs(tape) == []
-    plain = peval.specialize(circuit, gate_set=GATE_SET).tape()
+    plain = peval.specialize(circuit, **options).tape()
     assert cost(tape, GATE_SET) <= cost(plain, GATE_SET)
