@@ -45,36 +45,37 @@ def specialize(workload: Workload) -> Report:
     return lambda: {"gates": gates}
 
 
-def _executable(function: Callable, workload: Workload, capture: bool) -> Report:
+def _executable(function: Callable, args: tuple, *, capture: bool) -> Report:
     compiled = qml.qjit(function, capture=capture)  # Without arguments, this compiles it.
-    if workload.args:
-        compiled.jit_compile(workload.args)
+    if args:
+        compiled.jit_compile(args)
 
     def report() -> dict:
-        specs = qml.specs(compiled, level="device", compute_depth=False)(*workload.args)
+        specs = qml.specs(compiled, level="device", compute_depth=False)(*args)
         return {"gates": specs.resources.gate_types, "code_bytes": len(compiled.mlir)}
 
     return report
 
 
 def peval_qjit(workload: Workload) -> Report:
-    return _executable(peval.decompose(qnode(workload), **workload.options), workload, True)
+    decomposed = peval.decompose(qnode(workload), **workload.options)
+    return _executable(decomposed, workload.args, capture=True)
 
 
 def stock_capture(workload: Workload) -> Report:
     qml.decomposition.enable_graph()
-    return _executable(
-        qml.transforms.decompose(qnode(workload), **workload.options), workload, True
-    )
+    decomposed = qml.transforms.decompose(qnode(workload), **workload.options)
+    return _executable(decomposed, workload.args, capture=True)
 
 
 def stock_flat(workload: Workload) -> Report:
-    def circuit(*args):
-        with qml.QueuingManager.stop_recording():
-            flat = decomposed_tape(workload, args)
+    """Run-time arguments become constants here, which can only favour this route."""
+    flat = decomposed_tape(workload, workload.args)
+
+    def circuit():
         return [qml.apply(item) for item in flat][-1]
 
-    return _executable(qnode(workload, circuit), workload, False)
+    return _executable(qnode(workload, circuit), (), capture=False)
 
 
 ROUTES = {r.__name__: r for r in (tape, specialize, peval_qjit, stock_capture, stock_flat)}

@@ -6,6 +6,7 @@ It writes benchmarks/results/speed.json and speed.png, and fails only on a wrong
 import argparse
 import json
 import os
+import re
 import signal
 import statistics
 import subprocess
@@ -52,7 +53,8 @@ def run_once(route: str, name: str, size: int) -> dict:
             timed = child.communicate()[0].splitlines()
             return json.loads(timed[-1]) if timed else {"seconds": TIMEOUT, "stopped": True}
     if child.returncode:
-        return {"failed": (errors.strip().splitlines() or ["killed"])[-1][:200]}
+        causes = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", errors, re.MULTILINE)
+        return {"failed": causes[-1][:200] if causes else f"exit status {child.returncode}"}
     return json.loads(printed.splitlines()[-1])
 
 
@@ -105,7 +107,7 @@ def table(rows: list[dict]) -> Table:
 
 def plot(rows: list[dict]) -> Figure:
     names = list(dict.fromkeys(row["workload"] for row in rows))
-    figure = Figure(figsize=(3 * len(names), 4), layout="constrained")
+    figure = Figure(figsize=(max(3 * len(names), 8), 4), layout="constrained")
     panels, lines = figure.subplots(1, len(names), sharey=True, squeeze=False)[0], {}
     for name, axes in zip(names, panels, strict=True):
         for colour, route in enumerate(("tape", "specialize", "stock", "peval_qjit", *PEERS)):
@@ -133,6 +135,10 @@ def main() -> int:
             (RESULTS / "speed.json").write_text(json.dumps(rows, indent=1))
     plot(rows).savefig(RESULTS / "speed.png")
     Console(width=170).print(table(rows))
+    for row in rows:
+        for route, result in row["routes"].items():
+            if "failed" in result:
+                print(f"{row['workload']}({row['size']}): {route} failed: {result['failed']}")
     wrong = [
         f"{row['workload']}({row['size']}): {route} does not have tape mode's gate counts."
         for row in rows
