@@ -4,6 +4,7 @@ The last line is the whole result. Each run has a process to itself, so that eve
 Imports are not timed.
 """
 
+import gc
 import json
 import resource
 import sys
@@ -88,6 +89,11 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
+def start_clock() -> float:
+    gc.collect()  # Imports leave a full collection due, which would cost some routes 0.2 s.
+    return cpu_seconds()
+
+
 def _peak_megabytes() -> int:
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return max(usage.ru_maxrss for usage in usages) >> (20 if sys.platform == "darwin" else 10)
@@ -102,7 +108,7 @@ def main(route: str, name: str, size: str) -> None:
         subject = int(size)
     else:
         function, subject = ROUTES[route], getattr(workloads, name)(int(size))
-    start = cpu_seconds()
+    start = start_clock()
     report = function(subject)
     seconds = cpu_seconds() - start
     result = {"seconds": seconds, "megabytes": _peak_megabytes()}

@@ -10,7 +10,7 @@ import pennylane as qml
 
 import peval
 from benchmarks import workloads
-from benchmarks.routes import cpu_seconds
+from benchmarks.routes import cpu_seconds, start_clock
 from benchmarks.speed import measure
 from tests import support
 
@@ -31,7 +31,7 @@ def counting() -> None:
         row = support.repeat(10**4)(lambda k: qml.CNOT([0, 1]))
         support.repeat(10**4)(lambda i: support.repeat(10**4)(lambda j: row())())()
 
-    start = cpu_seconds()
+    start = start_clock()
     count = peval.specialize(circuit, gate_set={"CNOT"}).resources().gates["CNOT"]
     print(f"Counting {count:,} gates in nested loops: {cpu_seconds() - start:.3f} s (target 1)")
 
@@ -65,7 +65,7 @@ def _compile_seconds(name: str, is_stock: bool) -> float | None:
     qml.qjit(support.qnode(qml.state, 1), capture=True)  # Catalyst's own start-up is not timed.
     decompose = qml.transforms.decompose if is_stock else peval.decompose
     qml.decomposition.enable_graph()
-    start = cpu_seconds()
+    start = start_clock()
     circuit = decompose(support.qnode(program.circuit, program.WIRES), **program.OPTIONS)
     qml.qjit(circuit, capture=True).jit_compile(program.ARGS)
     return cpu_seconds() - start
