@@ -23,11 +23,11 @@ from peval.frontend import _pennylane as private
 from peval.frontend import (
     catalyst_rules,
     control_flow,
+    corrections,
     modifiers,
     powers,
     prototypes,
     shortcuts,
-    stock_rules,
     workflow,
 )
 from peval.frontend.capture import Capture, active
@@ -110,11 +110,7 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (qml.compiler, "active_compiler", lambda _: lambda: None),
         (module("compiler.compiler"), "active_compiler", lambda _: lambda: None),
         (module("decomposition.decomposition_rule"), "inspect", lambda _: shortcuts.INSPECT),
-        (
-            module("templates.subroutines.select"),
-            "_select_decomp_unary_not_partial",
-            stock_rules.corrected_unary_select,
-        ),
+        *corrections.patches(),
     ]
     return [repair for repair in repairs if hasattr(*repair[:2])]
 

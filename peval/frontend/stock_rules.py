@@ -1,6 +1,5 @@
 """Running PennyLane's own rules, with corrections where one is known to be wrong or slow."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -74,33 +73,3 @@ def _rolled_trotter(rule: Any, op: Any) -> None:
     capture.keeps_loops = True
     loop = qml.for_loop(steps)(lambda _: rule(*coefficients, step_time, wires=op.wires, **keywords))
     control_flow.for_loop(capture, loop)
-
-
-def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
-    """Unary iteration over a `Select` that is not partial.
-
-    PennyLane 0.45 ends by uncomputing its ladder of ANDs with the last address's bits in the wrong
-    order, which leaves work wires dirty. This puts the right ladder in its place.
-    """
-
-    def select(ops: Any, control: Any, work_wires: Any) -> list[Any]:
-        gates = original(ops, control, work_wires)
-        rungs = len(control) - 1
-        if rungs < 3:
-            return gates
-        for wrong in gates[-rungs:]:
-            qml.QueuingManager.remove(wrong)
-        bits = [int(bit) for bit in np.binary_repr(len(ops) - 1, width=len(control))]
-        above = [control[0], *work_wires[: rungs - 1]]
-        ladder = [
-            qml.adjoint(
-                qml.TemporaryAND(
-                    [above[i], control[i + 1], work_wires[i]],
-                    control_values=(1 if i else bits[0], bits[i + 1]),
-                )
-            )
-            for i in reversed(range(rungs))
-        ]
-        return [*gates[:-rungs], *ladder]
-
-    return select
