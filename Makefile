@@ -7,8 +7,10 @@ NEXT_PYTHON ?= $(shell for p in python3.12 python3.13 $(HOME)/.pyenv/versions/3.
 NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
 BIN = .venv/bin
 PYTEST = -m pytest -q -n auto --dist worksteal
+COUNT ?= 5000
+FIRST ?= 0
 
-.PHONY: demo test lint test-sweep test-next bench bench-check bench-baseline clean
+.PHONY: demo test lint test-sweep test-next fuzz bench bench-check bench-baseline clean
 
 demo: .venv/.base
 	$(BIN)/peval demo
@@ -27,6 +29,9 @@ test-sweep: .venv/.dev
 
 test-next: .venv-next/.ready
 	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir tests/rules
+
+fuzz: .venv/.base
+	$(BIN)/python -m tests.fuzz --count $(COUNT) --first $(FIRST)
 
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.speed
