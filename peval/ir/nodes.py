@@ -276,6 +276,10 @@ class Decision:
     """Whether `optimize` moved the body's global phase out to its callers."""
     retraces: int = 1
     hits: int = 0
+    labels: tuple[tuple[int, Hashable], ...] = ()
+    """The position and label of each of the operator's wires that the rule was shown by label."""
+    unlifted: Body | None = None
+    """The body as its rule made it, if `optimize` has since moved phases in or out of it."""
 
 
 @dataclass(eq=False, slots=True)
@@ -285,7 +289,7 @@ class Body:
     name: str
     params: tuple[Unknown, ...]
     wires: tuple[Unknown, ...]
-    """Integer variables, one for each of the operator's wires."""
+    """Integer variables, one for each of the operator's wires that is not in `decision.labels`."""
     code: Sequence[Instruction]
     decision: Decision | None = None
     """Absent from the bodies that a layout makes up."""
