@@ -16,7 +16,9 @@ from pennylane.decomposition import decomposition_rule as _rule
 from pennylane.decomposition.utils import to_name
 from pennylane.wires import Wires
 
-__all__ = ["to_name"]
+from peval.frontend.isolation import capture_switched
+
+__all__ = ["capture_switched", "to_name"]
 
 _OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", None)]))
 _USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
@@ -38,18 +40,6 @@ def is_operator2(cls: type) -> bool:
 def module(name: str) -> Any:
     """One of PennyLane's modules. Attribute access may give a function of the same name."""
     return import_module(f"pennylane.{name}")
-
-
-@contextmanager
-def capture_switched(enabled: bool) -> Iterator[None]:
-    """Set the capture switch for a while. `qml.capture.pause` leaves it on even if it was off."""
-    switches = {True: qml.capture.enable, False: qml.capture.disable}
-    before = module("capture.switches").enabled()
-    switches[enabled]()
-    try:
-        yield
-    finally:
-        switches[before]()
 
 
 def unchecked_wires(labels: tuple[Hashable, ...]) -> Any:

@@ -1,8 +1,9 @@
 """The functions that `peval.decompose` and `peval.qjit` put in place of the user's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 import pennylane as qml
@@ -13,6 +14,7 @@ from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
 from peval.frontend.device import check_wires, lower_for_device, with_named_wires
 from peval.frontend.eager import run_eagerly, tape_transform
+from peval.frontend.isolation import own_queues
 from peval.frontend.modules import capture_module
 from peval.frontend.options import Options
 from peval.frontend.passes import can_run_early, transform_name
@@ -71,6 +73,25 @@ def for_qjit(function: Any, *, has_own_pipelines: bool) -> Any:
         stages, passes = split_pipeline(list(function.compile_pipeline))
         return _restaged(function, stages, passes, has_own_pipelines or bool(passes))
     return _wrapper(Decoration(function, (), has_later_passes=has_own_pipelines))
+
+
+def qjit(function: Any, options: Mapping[str, Any]) -> Any:
+    """`qml.qjit` with capture on, which Catalyst would switch on for every thread."""
+    with _isolated():
+        compiled = qml.qjit(function, capture=True, **options)
+    compiled.__class__ = _isolating(type(compiled))
+    return compiled
+
+
+@contextmanager
+def _isolated() -> Iterator[None]:
+    with own_queues(), private.capture_switched(qml.capture.enabled()):
+        yield
+
+
+@cache
+def _isolating(cls: Any) -> type:
+    return type(cls.__name__, (cls,), {"capture": _isolated()(cls.capture)})
 
 
 def _restaged(

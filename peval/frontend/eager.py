@@ -12,8 +12,10 @@ import pennylane as qml
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.frontend.forms import split
+from peval.frontend.isolation import own_queues
 from peval.frontend.library import Budget, Request, rule_error
-from peval.frontend.repairs import replaced, session
+from peval.frontend.patching import replaced
+from peval.frontend.repairs import session
 from peval.frontend.routes import UserRuleError
 from peval.frontend.specializer import Context
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
@@ -37,7 +39,11 @@ def run_eagerly(stage: Stage, function: Callable[[], Any]) -> Any:
     def decomposing(original: Callable[..., Any]) -> Callable[..., Any]:
         return lambda qnode, *args, **kwargs: original(transform(qnode), *args, **kwargs)
 
-    with replaced(qml.QNode, "__call__", decomposing), qml.queuing.AnnotatedQueue() as queue:
+    with (
+        own_queues(),
+        replaced(qml.QNode, "__call__", decomposing),
+        qml.queuing.AnnotatedQueue() as queue,
+    ):
         result = function()
     for op in decompose_operators(stage, queue.queue):
         qml.QueuingManager.append(op)

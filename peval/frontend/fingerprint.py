@@ -32,6 +32,7 @@ from pennylane.wires import Wires
 
 from peval.core.values import Known
 from peval.frontend.bytecode import reads_of
+from peval.frontend.patching import in_this_thread
 from peval.frontend.sites import is_library_module
 from peval.frontend.trust import impure_names, is_impure, is_vouched, remembered_results
 
@@ -89,6 +90,7 @@ class Walker:
         self._problem = self._problem or problem
 
     def _visit(self, item: Any) -> None:
+        item = in_this_thread(item)
         cls = type(item)
         if cls in _ATOMS:
             self._put(item)
@@ -228,7 +230,7 @@ class Walker:
             else:
                 self._name(path)
             try:
-                value = getattr(value, attribute)
+                value = in_this_thread(getattr(value, attribute))
             except Exception:  # The rule would raise too, if it came to this line.
                 value = _ABSENT
         # What a library holds is its own, unless the user can change it or has replaced it.

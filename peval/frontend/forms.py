@@ -15,7 +15,6 @@ from weakref import WeakValueDictionary
 
 import jax
 import numpy as np
-import pennylane as qml
 from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence, PauliWord
@@ -24,6 +23,7 @@ from pennylane.wires import DynamicWire, Wires
 from peval.core.values import Known, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.identify import op_id
+from peval.frontend.isolation import own_queues
 from peval.frontend.labels import Placeholder
 from peval.frontend.sites import is_library_module
 from peval.ir.nodes import Wire
@@ -52,7 +52,7 @@ class Form:
         self.static: Mapping[str, Any] = private.static_data(base)
 
     def build(self, params: Sequence[Any], wires: Sequence[Hashable]) -> Any:
-        with qml.QueuingManager.stop_recording():
+        with own_queues():
             return rebuild(self.skeleton, params, wires)
 
     def example(self) -> Any:
@@ -68,7 +68,7 @@ class Form:
 
     @cached_property
     def id(self) -> OpId:
-        with private.capture_switched(False), jax.core.eval_context():
+        with own_queues(), private.capture_switched(False), jax.core.eval_context():
             return op_id(self.example())
 
     def __repr__(self) -> str:

@@ -1,4 +1,5 @@
-"""Every change that peval makes to PennyLane and Catalyst. They hold only inside `session()`.
+"""Every change that peval makes to PennyLane and Catalyst. They hold only inside `session()`,
+and only for its thread.
 
 Most send a construct to the capture that is running. The rest correct or speed up PennyLane.
 """
@@ -31,49 +32,70 @@ from peval.frontend import (
     workflow,
 )
 from peval.frontend.capture import Capture, active
+from peval.frontend.isolation import own_queues
 from peval.frontend.labels import LABEL_TYPES
+from peval.frontend.patching import replaced
 
-_lock = threading.RLock()  # PennyLane's queues and switches are global, and so are these changes.
+__all__ = ["replaced", "session"]
+
+_lock = threading.RLock()  # peval's own caches, and the interpreter's settings, are shared.
 _STACK_ROOM = 20_000
 _YOUNG_COLLECTIONS_ONLY = (50_000, 10, 2**30)
+_in_session = False
+"""Whether the thread that holds the lock has made the changes."""
 
 
 @contextmanager
 def session() -> Iterator[None]:
-    """Let peval trace. PennyLane's and JAX's settings are as before when it ends."""
+    """Let this thread trace. PennyLane's and JAX's settings are as before when it ends."""
     with _lock, ExitStack() as stack:
         stack.enter_context(quantum_config())
         stack.enter_context(jax.core.eval_context())
-        stack.enter_context(qml.QueuingManager.stop_recording())
+        stack.enter_context(own_queues())
+        stack.enter_context(private.capture_switched(False))
+        stack.enter_context(private.graph_enabled())
+        if not _in_session:
+            stack.enter_context(_repaired())
         if not hasattr(qml.QNode.__call__, "is_repair"):
-            stack.enter_context(private.capture_switched(False))
-            stack.enter_context(private.graph_enabled())
-            stack.callback(sys.setrecursionlimit, sys.getrecursionlimit())
-            sys.setrecursionlimit(sys.getrecursionlimit() + _STACK_ROOM)
-            # A full collection walks all that the imports made, and would take a third of the time.
-            stack.callback(gc.set_threshold, *gc.get_threshold())
-            gc.set_threshold(*_YOUNG_COLLECTIONS_ONLY)
-            stack.callback(catalyst_rules.registered.clear)
-            for owner, name, repair in (*_repairs(), *_catalyst_repairs()):
-                stack.enter_context(replaced(owner, name, repair))
+            stack.enter_context(replaced(qml.QNode, "__call__", _sent_to(workflow.capture_qnode)))
         yield
 
 
 @contextmanager
-def replaced(owner: Any, name: str, repair: Callable[[Any], Any]) -> Iterator[None]:
-    original = vars(owner).get(name) or getattr(owner, name)  # A static method stays one.
-    setattr(owner, name, repair(original))
+def _repaired() -> Iterator[None]:
+    global _in_session
+    with ExitStack() as stack:
+        depth = sys.getrecursionlimit() + _STACK_ROOM
+        stack.enter_context(_set(lambda: (sys.getrecursionlimit(),), sys.setrecursionlimit, depth))
+        # A full collection walks all that the imports made, and would take a third of the time.
+        stack.enter_context(_set(gc.get_threshold, gc.set_threshold, *_YOUNG_COLLECTIONS_ONLY))
+        stack.callback(catalyst_rules.registered.clear)
+        for owner, name, repair in (*_repairs(), *_catalyst_repairs()):
+            stack.enter_context(replaced(owner, name, repair))
+        _in_session = True
+        try:
+            yield
+        finally:
+            _in_session = False
+
+
+@contextmanager
+def _set(read: Callable[[], Any], write: Callable[..., None], *values: int) -> Iterator[None]:
+    """Change a setting that Python keeps for the whole process. A later change by others stays."""
+    before = read()
+    write(*values)
+    ours = read()
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        if read() == ours:
+            write(*before)
 
 
 @cache
 def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
     module = private.module
     repairs: list[tuple[Any, str, Callable[[Any], Any]]] = [
-        (qml.QNode, "__call__", _sent_to(workflow.capture_qnode)),
         (
             module("control_flow.for_loop").ForLoopCallable,
             "__call__",
@@ -179,6 +201,9 @@ def _controlled(original: Callable[..., Any]) -> Callable[..., Any]:
         values = control_values
         if hasattr(values, "ndim"):  # Arrays cannot be joined with `+`, nor hashed.
             values = list(values.reshape(-1))
+        has_none = isinstance(control, list | tuple | range | qml.wires.Wires) and not len(control)
+        if has_none and not jax.tree.leaves(values):
+            return op  # PennyLane makes a control without wires, for which it has no rules.
         traced = control_flow.is_traced(*jax.tree.leaves(values))
         if isinstance(op, qml.operation.Operator) and traced:
             qml.QueuingManager.remove(op)
