@@ -8,9 +8,11 @@ only how soon a result is there, and whatever they do not deliver is made in thi
 import math
 import os
 import sys
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -24,6 +26,7 @@ from peval.frontend import _pennylane as private
 from peval.frontend.forms import Form
 from peval.frontend.library import Expansion, Needs, Request
 from peval.frontend.options import Options
+from peval.frontend.relay import Relayed
 from peval.frontend.reuse import ReusingContext
 from peval.frontend.specializer import Context
 from peval.frontend.stored import Offer, Record, RecordingLibrary
@@ -33,6 +36,8 @@ from peval.store.store import Store
 
 _MOST_TASKS = 128
 _MOST_ROUNDS = 4
+_PATIENCE = 40.0
+"""Seconds to wait while no worker finishes a task."""
 
 waiting: set[tuple[str, int]] = set()
 """The jobs that this process waits for, with its ID, which a forked child does not share."""
@@ -46,10 +51,12 @@ class Delivery:
     stamps: dict[frozenset[str], str] = field(default_factory=dict)
     """The fingerprints of the rules as the worker had them."""
     scope: str = ""
-    warned: list[str] = field(default_factory=list)
+    warned: list[Relayed] = field(default_factory=list)
     shortfall: str | None = None
     """Why some results are missing."""
     reads_labels: bool = False
+    is_late: bool = False
+    """Whether this stands for the tasks that the caller gave up on."""
 
 
 class _Scout(RecordingLibrary):
@@ -124,11 +131,9 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
         for scout in scouts:
             scout.save()
             tried.update((scout.options, key) for key in scout.deferred)
-            if len(scout.deferred) > 1:
+            if len(scout.deferred) > 1 and not any(d.is_late for d in deliveries):
                 deliveries += _distribute(scout)
         shortfalls += [delivery.shortfall for delivery in deliveries if delivery.shortfall]
-        for message in dict.fromkeys(text for d in deliveries for text in d.warned):
-            warnings.warn(message, PevalWarning, stacklevel=2)
         # Results lead to more requests if a rule wants its labels, or if a later stage takes them.
         leads_on = len(scouts) > 1 or any(delivery.reads_labels for delivery in deliveries)
         if shortfalls or not (deliveries and leads_on):
@@ -153,11 +158,12 @@ def _distribute(scout: _Scout) -> list[Delivery]:
         return [Delivery(shortfall=f"the rules cannot be sent to a worker: {_said(error)}")]
     executor, token, futures = scout.options.executor, uuid4().hex, []
     assert executor is not None
+    patience = _patience()
     waiting.add((token, os.getpid()))
     try:
         for task in tasks:
             futures.append(executor.submit(work, token, versions(), job, task))
-        deliveries: list[Delivery] = [future.result() for future in futures]
+        deliveries = _collected(futures, patience)
     except Exception as error:
         raise PevalError(
             Code.WORKER,
@@ -176,9 +182,38 @@ def _distribute(scout: _Scout) -> list[Delivery]:
             delivery.scope,
         ):
             delivery.shortfall = "a worker's copy of the rules, or of what they read, differs"
-        else:
+            continue
+        with suppress(Warning):  # A filter makes it an error, which the rule must raise here.
+            for warning in delivery.warned:
+                warning.repeat()
             scout.offers.update(delivery.offers)
     return deliveries
+
+
+def _collected(futures: Sequence[Future[Delivery]], patience: float) -> list[Delivery]:
+    """What the workers deliver, for as long as some of them keep finishing tasks."""
+    pending = list(futures)
+    while pending:
+        with suppress(TimeoutError):
+            pending[0].result(patience)
+        left = [future for future in pending if not future.done()]
+        if len(left) == len(pending):
+            break
+        pending = left
+    deliveries = [future.result() for future in futures if future not in pending]
+    if pending:
+        reason = f"no worker has answered for {patience:g} s (PEVAL_WORKER_TIMEOUT)"
+        deliveries.insert(0, Delivery(shortfall=reason, is_late=True))
+    return deliveries
+
+
+def _patience() -> float:
+    text = os.environ.get("PEVAL_WORKER_TIMEOUT") or _PATIENCE
+    with suppress(ValueError):
+        if float(text) > 0:
+            return min(float(text), threading.TIMEOUT_MAX)
+    message = f"PEVAL_WORKER_TIMEOUT is {text!r}."
+    raise PevalError(Code.BAD_OPTION, message, "Give a positive number of seconds.")
 
 
 def _job(scout: _Scout) -> tuple[dict[str, Any], dict[str, list[Any]]]:

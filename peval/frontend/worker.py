@@ -1,13 +1,15 @@
 """What runs in a worker of the user's executor."""
 
+import multiprocessing
 import os
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import cloudpickle
+from jax._src.xla_bridge import backends_are_initialized
 
 from peval.core.errors import PevalError
 from peval.frontend import _pennylane as private
@@ -15,16 +17,24 @@ from peval.frontend.library import Request
 from peval.frontend.options import Options
 from peval.frontend.parallel import Delivery, offer_of, waiting
 from peval.frontend.plain import form_of
+from peval.frontend.relay import Relayed
 from peval.frontend.repairs import session
 from peval.frontend.stages import new_context
 from peval.frontend.stored import Record, RecordingLibrary
 from peval.frontend.trust import versions
+
+_FORKED = (
+    "its workers were forked after JAX had started, which makes JAX hang: give the pool "
+    'mp_context=multiprocessing.get_context("spawn")'
+)
 
 
 def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> Delivery:
     """Specialise a task's requests. The pickles come from the process that waits for them."""
     if (token, os.getpid()) in waiting:  # That process holds the session until this returns.
         return Delivery(shortfall="its workers are threads, and only one thread can trace at once")
+    if _has_forked_jax(os.getpid()):
+        return Delivery(shortfall=_FORKED)
     if versions() != wanted_versions:
         return Delivery(shortfall=f"a worker has {versions()}, and not {wanted_versions}")
     with session():
@@ -34,9 +44,17 @@ def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> Delivery:
         except Exception as error:
             return Delivery(shortfall=f"a worker cannot load the rules: {error!r}")
         with private.registry_replaced(registry), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
             delivery = _deliver(library, requests)
-        delivery.warned = [str(warning.message) for warning in caught]
+        delivery.warned = list(dict.fromkeys(map(Relayed.of, caught)))
         return delivery
+
+
+@cache
+def _has_forked_jax(process_id: int) -> bool:
+    """Whether JAX was running when this worker was forked. It would wait for its lost threads."""
+    is_forked = type(multiprocessing.current_process()).__name__ == "ForkProcess"
+    return is_forked and backends_are_initialized()
 
 
 @lru_cache(maxsize=1)

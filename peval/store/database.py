@@ -14,7 +14,7 @@ from peval.store.location import FILE_NAME
 APPLICATION_ID = int.from_bytes(b"pevl")
 
 _PATIENCE = 20.0
-"""Seconds to wait for another process's transaction."""
+"""Seconds to wait for other processes' transactions, in all."""
 
 _SCHEMA = (
     "CREATE TABLE scopes (scope TEXT PRIMARY KEY, options TEXT NOT NULL, versions TEXT NOT NULL)",
@@ -24,7 +24,7 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 _AT = "scope = ? AND key = ? AND stamp = ?"
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _CAUSES = {
     sqlite3.SQLITE_READONLY: "is read-only",
     sqlite3.SQLITE_PERM: "is read-only",
@@ -70,6 +70,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._opened: os.stat_result | None = None
         self._is_checked = False
+        self._patience = _PATIENCE
 
     def find(self, scope: str, key: str) -> list[Row]:
         return self._rows("WHERE scope = ? AND key = ?", scope, key)
@@ -101,11 +102,12 @@ class Database:
         with self._failures():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             connection = self._connect("rwc")
-            if not self._has_tables(connection):
-                connection.execute("PRAGMA auto_vacuum = FULL")
+            if not self._has_tables():
+                self._waiting("PRAGMA auto_vacuum = FULL")
             with connection:
-                connection.execute("BEGIN IMMEDIATE")
-                for statement in () if self._has_tables(connection) else _SCHEMA:
+                # A weaker lock would wait for readers again at each page that it writes.
+                self._waiting("BEGIN EXCLUSIVE")
+                for statement in () if self._has_tables() else _SCHEMA:
                     connection.execute(statement)
                 connection.executemany(f"DELETE FROM entries WHERE {_AT}", dropped)
                 connection.executemany(f"UPDATE entries SET used = {now} WHERE {_AT}", used)
@@ -137,23 +139,34 @@ class Database:
         with self._failures():
             if self._connection is None and not self.path.exists():
                 return []
-            connection = self._connection or self._connect("rw")
-            self._is_checked = self._is_checked or self._has_tables(connection)
-            return connection.execute(query, values).fetchall() if self._is_checked else []
+            if self._connection is None:
+                self._connect("rw")
+            self._is_checked = self._is_checked or self._has_tables()
+            return self._waiting(query, *values).fetchall() if self._is_checked else []
+
+    def _waiting(self, statement: str, *values: str) -> sqlite3.Cursor:
+        """Run a statement that takes a lock. SQLite's own timeout starts anew for each."""
+        assert self._connection is not None
+        self._connection.execute(f"PRAGMA busy_timeout = {int(1000 * self._patience)}")
+        start = time.monotonic()
+        try:
+            return self._connection.execute(statement, values)
+        finally:
+            self._patience = max(0.0, self._patience - (time.monotonic() - start))
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         self._opened = None
         with suppress(FileNotFoundError):
             self._opened = self.path.stat()
         uri = f"{self.path.as_uri()}?mode={mode}"
-        self._connection = sqlite3.connect(uri, _PATIENCE, isolation_level=None, uri=True)
+        self._connection = sqlite3.connect(uri, self._patience, isolation_level=None, uri=True)
         self._connection.text_factory = lambda text: text.decode(errors="replace")
         self._connection.execute("PRAGMA trusted_schema = OFF")
         return self._connection
 
-    def _has_tables(self, connection: sqlite3.Connection) -> bool:
+    def _has_tables(self) -> bool:
         """False for an empty file, which a writer may just have made."""
-        owner, version, tables = connection.execute(
+        owner, version, tables = self._waiting(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
@@ -176,12 +189,23 @@ class Database:
             self.close()
             cause = "is read-only" if isinstance(error, PermissionError) else "cannot be used"
             raise StoreError(f"{cause}: {error.strerror}") from error
-        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema.
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = _code(error)
+            is_damage = code in _DAMAGE or (code == sqlite3.SQLITE_ERROR and self._is_misshapen())
             self.close()
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-            if code in _DAMAGE:
+            if is_damage:
                 raise self._damage() from error
             raise StoreError(_CAUSES.get(code, f"cannot be used: {error}")) from error
+
+    def _is_misshapen(self) -> bool:
+        """Whether the file is to blame for a `SQLITE_ERROR`, the code for any other failure."""
+        if self._connection is None:
+            return False
+        try:
+            found = self._waiting("SELECT sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            return _code(error) in _DAMAGE or str(error) == "unsupported file format"
+        return {sql for (sql,) in found} != {sql for sql in _SCHEMA if sql.startswith("CREATE")}
 
     def _damage(self) -> StoreError:
         """What the header says of a file that SQLite refuses."""
@@ -200,6 +224,12 @@ class Database:
             pages * page_size, 100
         )
         return StoreError("is truncated" if is_short else "is corrupt", rebuildable=True)
+
+
+def _code(error: Exception) -> int:
+    if isinstance(error, UnicodeDecodeError):  # SQLite quotes a damaged schema.
+        return sqlite3.SQLITE_CORRUPT
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_MISUSE) & 0xFF
 
 
 def _other_format(version: int) -> StoreError:
