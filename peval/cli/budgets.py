@@ -1,17 +1,21 @@
 """`--max NAME=COUNT`: limits that a program's counts must keep to."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peval.cli.loading import suggestion
-from peval.core.errors import Code, PevalError
+from peval.core.errors import Code, PevalError, PevalWarning
 
 if TYPE_CHECKING:
     from peval.analysis.resources import Resources
 
 _TOTALS = ["gates", "t_count", "toffoli_count", "rotation_count", "qubits"]
 _MEASUREMENTS = {"MidMeasureMP": "MidCircuitMeasure", "MidMeasure": "MidCircuitMeasure"}
+_NUMBER = r"[0-9]+(_[0-9]+)*(\.[0-9]*)?([eE]\+?[0-9]{1,3})?"
+_MODIFIED = re.compile(r"(?P<modifier>Adjoint|C|Controlled|Pow)\((?P<base>.+)\)", re.IGNORECASE)
 
 
 class Budget(NamedTuple):
@@ -20,11 +24,12 @@ class Budget(NamedTuple):
 
 
 def parse_budget(text: str) -> Budget:
-    match = re.fullmatch(r"\s*(\S.*?)\s*=\s*([0-9]+(_[0-9]+)*)\s*", text)
-    if match is None:
-        message = f"--max is {text!r}."
-        raise PevalError(Code.BAD_OPTION, message, "Write a name and a count, as in Toffoli=18.")
-    return Budget(match[1], int(match[2]))
+    match = re.fullmatch(rf"\s*(\S.*?)\s*=\s*({_NUMBER})\s*", text)
+    most = match and Fraction(match[2])
+    if match is None or most is None or most.denominator != 1:
+        fix = "Write a name and a whole count, as in Toffoli=18 or t_count=1e6."
+        raise PevalError(Code.BAD_OPTION, f"--max is {text!r}.", fix)
+    return Budget(match[1], int(most))
 
 
 def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
@@ -33,7 +38,8 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
 
     problems = []
     for name, most in budgets:
-        count = _count(name, resources)
+        canonical = _canonical(name, resources.gates)
+        count = _count(canonical, resources)
         if not isinstance(count, int):
             problems.append(
                 f"{name} is {number(count)}, which may be more than {most:,}. "
@@ -42,19 +48,58 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
         elif count > most:
             bound = "" if resources.exact else "up to "
             problems.append(f"{name} is {bound}{count:,}, and the most allowed is {most:,}.")
+        else:
+            _warn_of_other_forms(canonical, most, resources.gates)
     return problems
 
 
 def _count(name: str, resources: "Resources") -> Any:
-    from peval.frontend.options import gate_name
-
     if name in _TOTALS:
         return sum(resources.gates.values()) if name == "gates" else getattr(resources, name)
-    if name in resources.gates or name in _MEASUREMENTS.values():
-        return resources.gates.get(name, 0)
+    return resources.gates.get(name, 0)
+
+
+def _warn_of_other_forms(name: str, most: int, gates: Mapping[str, Any]) -> None:
+    """A budget for a gate does not cover its adjoint, power or controlled form."""
+    from peval.analysis.wording import gate_list
+
+    others = {other: count for other, count in gates.items() if name in _bases(other)}
+    total = gates.get(name, 0) + sum(others.values())
+    if others and not (isinstance(total, int) and total <= most):
+        fix = "Use t_count for T with its adjoint." if name == "T" else "Give each its own --max."
+        message = f"The budget for {name} leaves out {gate_list(others)}. {fix}"
+        warnings.warn(message, PevalWarning, stacklevel=1)
+
+
+def _bases(name: str) -> Iterator[str]:
+    """The name without its outermost modifier, then without the next, and so on."""
+    while match := _MODIFIED.fullmatch(name) or re.fullmatch(r"(?P<base>.+)\*\*.+", name):
+        name = match["base"]
+        yield name
+
+
+def _canonical(name: str, gates: Collection[str]) -> str:
+    """A total or a gate, as `Resources` spells it. Letter case only settles a tie."""
+    import pennylane as qml
+
+    from peval.frontend.options import gate_name, operator_names
+
+    if name in gates:
+        return name
+    if match := _MODIFIED.fullmatch(name):
+        modifier = match["modifier"].title().replace("Controlled", "C")
+        return f"{modifier}({_canonical(match['base'].strip(), gates)})"
+    used = [*gates, *(base for gate in gates for base in _bases(gate))]
+    own = [*_TOTALS, *_MEASUREMENTS.values(), *used]
+    aliases = [alias for alias, found in vars(qml).items() if isinstance(found, type)]
+    known = [*own, *sorted(operator_names()), *aliases]
+    if name not in known:
+        name = next((other for other in known if other.lower() == name.lower()), name)
+    if name in own:
+        return name
     try:  # A misspelt name must not pass as a gate that is never used.
         canonical = gate_name(name)
     except PevalError as error:
         error.fix, error.site = suggestion(name, _TOTALS) or error.fix, None
         raise
-    return resources.gates.get(_MEASUREMENTS.get(canonical, canonical), 0)
+    return _MEASUREMENTS.get(canonical, canonical)

@@ -111,6 +111,19 @@ def _is_numeric(leaf: Any) -> bool:
     return isinstance(leaf, int | float | complex) or hasattr(leaf, "dtype")
 
 
+def warn_without_gates(compilation: "Compilation", reference: str) -> None:
+    """A function that only builds a circuit would pass every budget."""
+    from peval.ir.nodes import Gate, Measure
+    from peval.ir.walk import reachable
+
+    if not any(isinstance(i, Gate | Measure) for i in reachable(compilation.captured.main.code)):
+        message = (
+            f"{reference} applies no gate. If it returns a circuit, name that circuit, or a "
+            "function that calls it."
+        )
+        warnings.warn(message, PevalWarning, stacklevel=1)
+
+
 def _warn_without_gate_set(compilation: "Compilation") -> None:
     """Counts of a circuit that nothing decomposed would pass most budgets."""
     from peval.frontend.options import parse_options

@@ -126,13 +126,14 @@ def resources(
     import json
 
     from peval.cli.budgets import overruns, parse_budget
-    from peval.cli.compiling import compile_target
+    from peval.cli.compiling import compile_target, warn_without_gates
     from peval.cli.listings import detailed_table
 
     budgets = [parse_budget(text) for text in limits or ()]
-    program = compile_target(target).program
+    compiled = compile_target(target)
+    warn_without_gates(compiled.compilation, target.function)
     with working("Counting"):
-        counted = program.resources()
+        counted = compiled.program.resources()
     problems = overruns(budgets, counted)
     if as_json:
         write(json.dumps(counted.to_json(), indent=2))
