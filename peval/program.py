@@ -1,6 +1,7 @@
 """A specialised program, and the ways to look at it and run it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verification import Verification, verify
 from peval.core._jax import quantum_config
 from peval.core.errors import PevalError
+from peval.core.recursion import deep_recursion
 from peval.frontend.backend import backend_of
 from peval.frontend.compilation import Compilation, flat_arguments
 from peval.frontend.device import lower_for_device
@@ -31,6 +33,16 @@ class Stats:
     """How often a rule was run."""
     hits: int
     """How often a specialised rule was used again."""
+
+
+class _PrintableJaxpr(ClosedJaxpr):
+    """JAX prints by recursion, with ten calls for each level of control flow."""
+
+    def __str__(self) -> str:
+        with deep_recursion():
+            return str(self.jaxpr)
+
+    __repr__ = __str__
 
 
 class Program:
@@ -52,23 +64,24 @@ class Program:
     @cached_property
     def jaxpr(self) -> ClosedJaxpr:
         """The residual program. Its quantum primitives are for reading, and may change."""
-        with quantum_config():
-            return as_jaxpr(self._module)
+        with self._working():
+            closed = as_jaxpr(self._module)
+        return _PrintableJaxpr(closed.jaxpr, closed.consts)
 
     def tape(self, *args: Any) -> Any:
         """The gates that run for these arguments, as a PennyLane tape."""
-        with session():
+        with self._working(), session():
             arguments = flat_arguments(self._module, args)
             return to_tape(self._module.main, arguments, self._options.limits)
 
     def resources(self, id_style: str = "named") -> Resources:
         """Gate and qubit counts. `id_style` is `"named"`, `"positional"` or `"coarse"`."""
-        with quantum_config():
+        with self._working():
             return count_resources(self._module, id_style)
 
     def explain(self) -> Explanation:
         """Which rule each operator got, what stayed unknown and why, and what to change."""
-        with quantum_config():
+        with self._working():
             try:
                 _, layout = self._laid_out(for_device=False)
             except PevalError as error:
@@ -77,18 +90,24 @@ class Program:
 
     def verify(self, *args: Any) -> Verification:
         """Simulate the program beside the undecomposed function, or else each rule alone."""
-        return verify(self._compilation, args)
+        with deep_recursion(self._options.limits):
+            return verify(self._compilation, args)
 
     def mlir(self, for_device: bool = False) -> str:
         """MLIR text. With `for_device`, gates that the device lacks are lowered further."""
-        with quantum_config():
+        with self._working():
             return to_mlir(self._laid_out(for_device)[0], backend_of)
 
     def run(self, *args: Any) -> Any:
         """Compile the MLIR text with Catalyst, once, and run it on the program's device."""
-        with quantum_config():
+        with self._working():
             arguments = [known.value for known in flat_arguments(self._module, args)]
             return self._module.out_tree.unflatten(self._executable(*arguments))
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with quantum_config(), deep_recursion(self._options.limits):
+            yield
 
     @cached_property
     def _executable(self) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ import typer
 from peval.cli.exits import Status
 from peval.cli.terminal import complain, write
 from peval.core.errors import Code, PevalError
+from peval.core.recursion import deep_recursion
 
 _USAGE_CODES = (Code.BAD_ARGUMENT, Code.BAD_OPTION, Code.UNKNOWN_GATE)
 _COMMAND_LIBRARIES = ("typer", "click")
@@ -23,7 +24,7 @@ _COMMAND_LIBRARIES = ("typer", "click")
 def reported() -> Iterator[None]:
     """Run a command, and end any failure with a message and its exit code."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), deep_recursion():
             warnings.showwarning = _show_warning
             yield
     except BrokenPipeError:

@@ -12,6 +12,7 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import as_jax
+from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
 from peval.core.values import Cause, Known, Source, Unknown
 from peval.frontend import decorate
@@ -86,7 +87,7 @@ def compile_subject(subject: Subject) -> Compilation:
         overrides = keywords if is_decorator and not stage.transform else own
         return replace(stage, keywords={**stage.keywords, **overrides}) if overrides else stage
 
-    with session():
+    with deep_recursion(limits), session():
         args = [_argument(arg, i in subject.static) for i, arg in enumerate(subject.args)]
         _check_arity(function, args)
         captured = capture_module(function, subject.function, args, {}, limits, restage)

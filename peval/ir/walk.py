@@ -79,11 +79,16 @@ def map_blocks(instruction: Instruction, change: Callable[[Block], Block]) -> In
 
 def nested(code: Iterable[Instruction]) -> Iterator[Instruction]:
     """Every instruction, inside blocks too, but not inside the bodies that are called."""
-    for instruction in code:
-        yield instruction
-        if type(instruction) not in (Gate, Call):
-            for block in blocks(instruction):
-                yield from nested(block.code)
+    # With a generator for each level, an instruction would take time in proportion to its depth.
+    levels = [iter(code)]
+    while levels:
+        for instruction in levels[-1]:
+            yield instruction
+            if type(instruction) not in (Gate, Call) and (inner := blocks(instruction)):
+                levels += [iter(block.code) for block in reversed(inner)]
+                break
+        else:
+            levels.pop()
 
 
 def bodies(code: Iterable[Instruction]) -> list[Body]:
@@ -130,7 +135,8 @@ def has_effect(instruction: Instruction) -> bool:
         case Compute():
             return not instruction.pure
         case Loop() | While() | Branch():
-            return any(has_effect(i) for block in blocks(instruction) for i in block.code)
+            inner = (i for i in nested([instruction]) if type(i) not in (Loop, While, Branch))
+            return any(map(has_effect, inner))
         case _:
             return True
 

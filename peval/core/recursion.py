@@ -1,0 +1,87 @@
+"""Bounds on how deep a program nests, and on the recursion that follows it down."""
+
+import sys
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from types import FrameType
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.limits import Limits
+
+MOST_NESTED = 256
+"""Loops, branches, adjoints and controls of functions, one inside another."""
+
+_FRAMES = 8000
+"""Beyond Python's own limit. With more, endless recursion through C overflows a stack of 8 MB."""
+_FRAMES_PER_RULE = 40
+_MOST_FRAMES = 20_000
+_OURS = frozenset({"peval", "pennylane", "catalyst", "jax", "sympy", *sys.stdlib_module_names})
+
+_depth: ContextVar[int] = ContextVar("depth", default=0)
+_lock = threading.Lock()  # Python has one limit for all threads.
+_wanted: list[int] = []
+_usual = 0
+
+
+class TooDeep(PevalError):
+    """No other way of tracing the same code would do better."""
+
+
+@contextmanager
+def one_level_deeper() -> Iterator[None]:
+    """Enter the body of a loop, a branch or a modifier."""
+    if _depth.get() >= MOST_NESTED:
+        raise TooDeep(
+            Code.LIMIT,
+            f"Loops, branches, adjoints and controls are nested more than {MOST_NESTED} deep.",
+            fix="End a recursion with a Python `if` on a static value: qml.cond traces both arms.",
+            site=_most_repeated(traceback.walk_stack(sys._getframe())),
+        )
+    token = _depth.set(_depth.get() + 1)
+    try:
+        yield
+    finally:
+        _depth.reset(token)
+
+
+@contextmanager
+def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
+    """Raise Python's recursion limit for a while, and give a `limit` error past that."""
+    global _usual
+    frames = min(max(_FRAMES, _FRAMES_PER_RULE * (limits.depth if limits else 0)), _MOST_FRAMES)
+    with _lock:
+        if not _wanted:
+            _usual = sys.getrecursionlimit()
+        _wanted.append(frames)
+        sys.setrecursionlimit(_usual + max(_wanted))
+    try:
+        yield
+    except Exception as error:
+        # PennyLane and JAX raise errors of their own from it.
+        overflow = error if isinstance(error, RecursionError) else error.__cause__
+        if isinstance(error, PevalError) or not isinstance(overflow, RecursionError):
+            raise
+        raise TooDeep(
+            Code.LIMIT,
+            f"The program recurses more than {sys.getrecursionlimit():,} Python calls deep.",
+            fix="Give the recursion a base case, or write what repeats as a loop.",
+            site=_most_repeated(traceback.walk_tb(error.__traceback__)),
+        ) from None
+    finally:
+        with _lock, suppress(RecursionError):  # The caller is itself deeper than the usual limit.
+            _wanted.remove(frames)
+            sys.setrecursionlimit(_usual + max(_wanted, default=0))
+
+
+def _most_repeated(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
+    """The line of the user's that recurses, if there is one."""
+    sites = Counter(
+        Site(frame.f_code.co_filename, line)
+        for frame, line in frames
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OURS
+    )
+    return next((site for site, count in sites.most_common(1) if count > 1), None)
