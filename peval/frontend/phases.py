@@ -138,6 +138,10 @@ class _Merger:
             if total and lifted and free_variables(lifted):  # It depends on a measurement.
                 code.append(Gate(self._kind, (total,), ()))
                 lifted = None
-            decision = body.decision and replace(body.decision, lifted_phase=lifted is not None)
+            decision = body.decision and replace(
+                body.decision,
+                lifted_phase=lifted is not None,
+                unlifted=body.decision.unlifted or body,
+            )
             self._bodies[body] = replace(body, code=prune(code), decision=decision), lifted
         return self._bodies[body]
