@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pennylane as qml
@@ -9,24 +10,12 @@ import pennylane as qml
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
 from peval.frontend.capture import Capture
+from peval.frontend.peephole import own_version
 from peval.frontend.phases import error_of
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Inliner
 from peval.ir.nodes import Block, Call, Gate, Instruction
 from peval.ir.walk import map_blocks
-
-_LOCAL = frozenset(
-    {
-        "cancel_inverses",
-        "combine_global_phases",
-        "commute_controlled",
-        "merge_rotations",
-        "remove_barrier",
-        "single_qubit_fusion",
-        "unitary_to_rot",
-    }
-)
-"""These rewrite any stretch of gates into an equal one, whatever is around it."""
 
 
 def transform_name(bound: Any) -> str:
@@ -35,7 +24,7 @@ def transform_name(bound: Any) -> str:
 
 
 def can_run_early(bound: Any) -> bool:
-    return transform_name(bound) in _LOCAL
+    return own_version(bound) is not None
 
 
 def is_one_stretch(block: Block) -> bool:
@@ -45,12 +34,19 @@ def is_one_stretch(block: Block) -> bool:
 
 def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
     """Apply a transform to each stretch of gates on fixed wires."""
-    transform = bound.tape_transform or getattr(qml.transforms, transform_name(bound))
+    transform = own_version(bound) or bound.tape_transform
 
     def rewrite_gates(gates: Sequence[Any]) -> list[Instruction]:
         capture = Capture(evaluator, is_rule=True)
         with capture.frame() as code:
-            ops = [g.kind.build([*map(capture.tracing.show, g.params)], g.wires) for g in gates]
+            # One tracer for each run-time value, so that a transform can tell equal angles.
+            tracer, show = cache(capture.tracing.show), capture.tracing.show
+            ops = [
+                g.kind.build(
+                    [(tracer if type(p) is Unknown else show)(p) for p in g.params], g.wires
+                )
+                for g in gates
+            ]
             with qml.QueuingManager.stop_recording():
                 (tape,), _ = transform(qml.tape.QuantumScript(ops), *bound.args, **bound.kwargs)
             for op in tape.operations:
