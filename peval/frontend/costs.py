@@ -13,6 +13,12 @@ ROTATION_WEIGHT = 1000.0
 """What `optimize` charges for a gate with an angle when the user gives no weights."""
 
 _T_GATES = {"T": 1, "Toffoli": 7, "CCZ": 7, "CSWAP": 7, "TemporaryAND": 4, "CH": 2}
+_MOST_TIMES = 1e150
+
+
+def times(weight: float, count: int) -> float:
+    """The weight of a gate that repeats. It stops growing where a float would overflow."""
+    return min(weight, _MOST_TIMES) * min(count, _MOST_TIMES)
 
 
 class Cost(NamedTuple):
@@ -24,11 +30,11 @@ class Cost(NamedTuple):
     def beats(self, other: "Cost") -> bool:
         return self < other and self.magic <= other.magic
 
-    def plus(self, other: "Cost", times: int = 1) -> "Cost":
+    def plus(self, other: "Cost", count: int = 1) -> "Cost":
         weight, magic, gates = other
-        return Cost(
-            self.weight + times * weight, self.magic + times * magic, self.gates + times * gates
-        )
+        if count != 1:
+            weight, magic, gates = times(weight, count), times(magic, count), gates * count
+        return Cost(self.weight + weight, self.magic + magic, self.gates + gates)
 
 
 class Costs:
@@ -69,8 +75,8 @@ class Costs:
                     total = total.plus(max(self._of_code(arm.code) for arm in instruction.arms))
                 case Loop():
                     steps = known_range(instruction.start, instruction.stop, instruction.step)
-                    times = 1 if steps is None else size(steps)
-                    total = total.plus(self._of_code(instruction.block.code), times)
+                    count = 1 if steps is None else size(steps)
+                    total = total.plus(self._of_code(instruction.block.code), count)
                 case While():
                     total = total.plus(self._of_code(instruction.block.code))
         return total

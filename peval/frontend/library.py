@@ -22,7 +22,12 @@ from peval.frontend.options import Options
 from peval.frontend.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
 from peval.frontend.routes import Route, Router, UserRuleError
 from peval.frontend.sites import raising_site
-from peval.frontend.stock_rules import apply_builtin_rule, apply_rule, backup_routes
+from peval.frontend.stock_rules import (
+    WITHOUT_CONTROLS,
+    apply_builtin_rule,
+    apply_rule,
+    backup_routes,
+)
 from peval.ir.nodes import Block, Body, Decision, Instruction
 
 _ROLLED_SIZE = 48
@@ -167,6 +172,8 @@ class Library:
 
     def rank(self, op: Any, free: int | None) -> Ranking:
         """Rules in the order to try them. The operator's own `decomposition()` backs them up."""
+        if type(op) in private.GENERIC_CONTROLS and not len(op.control_wires):
+            return Ranking(None, [WITHOUT_CONTROLS])
         backups = backup_routes(op)
         try:
             rep = private.representation(op)
@@ -271,7 +278,8 @@ class Library:
         below.sensitive = bool(unknown) and (below.sensitive or route.is_users or run.asked)
         needs.add(below)
         needs.add(Needs(run.compared.labels, run.compared.by_user))
-        decision = Decision(kind, run.values, route.rule.name, run.error)
+        labels = tuple((i, w) for i, w in enumerate(request.shown) if not isinstance(w, Hidden))
+        decision = Decision(kind, run.values, route.rule.name, run.error, labels=labels)
         return Body(kind.name, unknown, run.block.inputs[len(unknown) :], code, decision)
 
     def _stops(self, request: Request, needs: Needs) -> bool:

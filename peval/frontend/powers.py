@@ -1,6 +1,7 @@
 """Powers of operators, plain or under adjoints and controls, where PennyLane's rules fall short."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,9 +11,12 @@ import pennylane as qml
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
 from peval.frontend.control_flow import is_traced
+from peval.frontend.corrections.exponents import whole
 
 _MOST_COPIES = 32
 """A higher power is a loop."""
+_LONGEST_LOOP = 2**62
+"""A loop counts in 64 bits, so a higher power is loops inside one another."""
 _WIDEST_ROOT = 8
 _TOLERANCE = 1e-6
 """SciPy's fractional powers lose half their digits at a repeated eigenvalue."""
@@ -23,7 +27,7 @@ Rule = Callable[[Any], None]
 def exponent(op: Any) -> Any:
     """`None` if the operator is not a power."""
     base = private.peel_modifiers(op)[0]
-    return base.z if isinstance(base, private.POWERS) else None
+    return whole(base.z) if isinstance(base, private.POWERS) else None
 
 
 def is_high(op: Any) -> bool:
@@ -70,15 +74,25 @@ def rules(op: Any) -> list[tuple[str, Rule]]:
 
 def repeated(op: Any) -> None:
     def loop(power: Any) -> None:
-        def step(_: Any) -> None:
-            qml.apply(power.base)
-
-        qml.for_loop(power.z)(step)()
-        qml.adjoint(qml.for_loop(-power.z)(step))()
+        z, step = whole(power.z), partial(qml.apply, power.base)
+        _repeat(step, z)
+        qml.adjoint(partial(_repeat, step, -z))()
 
     if capture := active.get():
         capture.keeps_loops = True
     _inside_modifiers(loop, op)
+
+
+def _repeat(action: Callable[[], Any], times: Any) -> None:
+    def step(_: Any) -> None:
+        action()
+
+    if is_traced(times) or 0 < times <= _LONGEST_LOOP:
+        qml.for_loop(times)(step)()
+    elif times > 0:
+        rounds, rest = divmod(times, _LONGEST_LOOP)
+        _repeat(partial(_repeat, action, _LONGEST_LOOP), rounds)
+        _repeat(action, rest)
 
 
 def apply_checked(rule: Rule, op: Any) -> None:
@@ -102,8 +116,14 @@ def _as_matrix(op: Any) -> None:
 def _inside_modifiers(rule: Rule, op: Any) -> None:
     if isinstance(op, private.POWERS):
         rule(op)
-    elif isinstance(op, private.ADJOINTS):
-        qml.adjoint(lambda: _inside_modifiers(rule, op.base))()
+    else:
+        under_modifier(partial(_inside_modifiers, rule), op)
+
+
+def under_modifier(rule: Rule, op: Any) -> None:
+    """Run a rule on the base of an adjoint or a control, and modify what it applies likewise."""
+    if isinstance(op, private.ADJOINTS):
+        qml.adjoint(lambda: rule(op.base))()
     else:
         settings = op.control_wires, op.control_values, op.work_wires, op.work_wire_type
-        qml.ctrl(lambda: _inside_modifiers(rule, op.base), *settings)()
+        qml.ctrl(lambda: rule(op.base), *settings)()

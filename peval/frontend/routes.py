@@ -9,25 +9,50 @@ from __future__ import annotations
 
 import heapq
 import math
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
-from peval.core.errors import Code, PevalError
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError, PevalWarning
 from peval.frontend import _pennylane as private
+from peval.frontend.corrections.exponents import with_whole_exponents
+from peval.frontend.costs import times
 from peval.frontend.options import MEASUREMENTS, Options
 from peval.frontend.sites import is_library_module
 
-# Costs of last resort, each far above the one before.
-_UNASKED_MEASUREMENT = 1e9
-_LEFT_AS_IT_IS = 1e15
-_WISHFUL = 1e30
-"""For a basic gate with no route. A rule that declares one may not emit it for a given value."""
+
+class _Resort(IntEnum):
+    """The worst that a route does to reach the gate set."""
+
+    NONE = 0
+    UNASKED_MEASUREMENT = 1
+    LEFT_AS_IT_IS = 2
+    WISHFUL = 3
+    """A basic gate has no route. A rule that declares one may not emit it for a given value."""
+    NO_ROUTE = 4
+
+
+class _Cost(NamedTuple):
+    resort: _Resort
+    weight: float
+    """Each resort weighs far more than the one before, so that the route with fewest wins."""
+
+
+_UNASKED_MEASUREMENT = _Cost(_Resort.UNASKED_MEASUREMENT, 1e9)
+_LEFT_AS_IT_IS = _Cost(_Resort.LEFT_AS_IT_IS, 1e15)
+_WISHFUL = _Cost(_Resort.WISHFUL, 1e30)
+_NO_ROUTE = _Cost(_Resort.NO_ROUTE, math.inf)
 
 _BASIC = frozenset({"RZ", "RX", "RY", "PhaseShift"})
 _FREE = frozenset({"Allocate", "Deallocate", "Barrier", "Snapshot"})
-_MAX_NODES = 50_000
+_MOST_OPERATORS = 20_000
+_LONGEST_CHAIN = 1_000
+"""Bounds on one search. Rules can declare new operators for ever, such as one with another size."""
 
 
 class UserRuleError(PevalError):
@@ -44,17 +69,25 @@ class Route:
     children: list[tuple[_Node, int]] = field(default_factory=list)
 
     @property
+    def rank(self) -> _Cost:
+        resort, weight = _Resort.NONE, 0.0
+        for child, count in self.children:
+            resort = max(resort, child.cost.resort)
+            weight += times(child.cost.weight, count)
+        return _NO_ROUTE if resort is _Resort.NO_ROUTE else _Cost(resort, weight)
+
+    @property
     def cost(self) -> float:
-        return sum(child.cost * count for child, count in self.children)
+        return self.rank.weight
 
     @property
     def is_solved(self) -> bool:
-        return self.cost < _WISHFUL
+        return self.rank.resort < _Resort.WISHFUL
 
     @property
     def is_ordinary(self) -> bool:
         """Whether it reaches the gate set with no last resort, such as a measurement."""
-        return self.cost < _UNASKED_MEASUREMENT
+        return self.rank.resort is _Resort.NONE
 
     @property
     def is_exact(self) -> bool:
@@ -68,22 +101,23 @@ class _Node:
     rep: Any
     free: int | None
     parent: _Node | None
-    cost: float = math.inf
+    depth: int
+    cost: _Cost = _NO_ROUTE
     routes: list[Route] | None = None
     best: Route | None = None
     is_exact: bool = True
     is_final: bool = False
 
-    def leads_to(self, other: _Node) -> bool:
-        pending, seen = [self], {self}
-        while pending:
-            node = pending.pop()
-            if node is other:
-                return True
-            fresh = [c for c, _ in node.best.children if c not in seen] if node.best else []
-            seen.update(fresh)
-            pending += fresh
-        return False
+
+def _leads_to(route: Route, target: _Node) -> bool:
+    pending = [child for child, _ in route.children]
+    seen = set(pending)
+    while pending and target not in seen:
+        best = pending.pop().best
+        fresh = [child for child, _ in best.children if child not in seen] if best else []
+        seen.update(fresh)
+        pending += fresh
+    return target in seen
 
 
 class Router:
@@ -94,6 +128,7 @@ class Router:
         given = [*options.fixed_decomps.values()]
         given += [rule for rules in options.alt_decomps.values() for rule in rules]
         self._given = {private.innermost_rule(rule) for rule in given}
+        self._has_warned = False
         self._nodes: dict[tuple[Hashable, int | None], _Node] = {}
         self._declared: dict[Hashable, list[tuple[Any, int, dict[Any, int]]]] = {}
 
@@ -113,22 +148,22 @@ class Router:
         useful = [
             route
             for route in node.routes or ()
-            if route.is_users
-            or (route.cost < math.inf and not any(c.leads_to(node) for c, _ in route.children))
+            if route.is_users or (route.rank < _NO_ROUTE and not _leads_to(route, node))
         ]
-        if _WISHFUL <= node.cost < math.inf and node.best is None:
+        if node.cost.resort is _Resort.WISHFUL and node.best is None:
             useful = [route for route in useful if route.is_users]
-        return sorted(useful, key=lambda route: (route.cost, route is not node.best))
+        return sorted(useful, key=lambda route: (route.rank, route is not node.best))
 
     def _node(self, rep: Any, free: int | None, parent: _Node | None, fresh: list[_Node]) -> _Node:
         node = self._nodes.get((rep, free))
         if node is None:
-            node = self._nodes[rep, free] = _Node(rep, free, parent)
+            depth = parent.depth + 1 if parent else 0
+            node = self._nodes[rep, free] = _Node(rep, free, parent, depth)
             fresh.append(node)
         return node
 
     def _discover(self, root: _Node, fresh: list[_Node]) -> None:
-        pending = deque(fresh or [root])
+        pending, is_cut_short = deque(fresh or [root]), False
         while pending:
             node = pending.popleft()
             name = private.to_name(node.rep)
@@ -137,7 +172,10 @@ class Router:
                 node.cost = weight
             # A gate in the gate set has its rules listed only when `optimize` asks for them.
             is_leaf = weight is not None and node is not root
-            if node.routes is not None or is_leaf or len(fresh) > _MAX_NODES or _diverges(node):
+            if node.routes is not None or is_leaf or (node is not root and _diverges(node)):
+                continue
+            if len(fresh) > _MOST_OPERATORS or node.depth - root.depth > _LONGEST_CHAIN:
+                is_cut_short = True
                 continue
             before = len(fresh)
             node.routes = []
@@ -147,27 +185,32 @@ class Router:
                     children = [(self._node(r, free, node, fresh), n) for r, n in counts.items()]
                     node.routes.append(Route(rule, self.is_users(rule), work_wires, children))
             if weight is None and not self._options.strict:
-                node.cost = math.inf if node.routes else _LEFT_AS_IT_IS
+                node.cost = _NO_ROUTE if node.routes else _LEFT_AS_IT_IS
             elif weight is None and name in _BASIC:
                 node.cost = _WISHFUL
             pending.extend(fresh[before:])
+        if is_cut_short and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(_cut_short(private.to_name(root.rep)), PevalWarning, stacklevel=2)
 
-    def _weight(self, name: str) -> float | None:
+    def _weight(self, name: str) -> _Cost | None:
         if name in self._weights:
-            return self._weights[name]
+            return _Cost(_Resort.NONE, self._weights[name])
         if name == "GlobalPhase" and name not in self._options.fixed_decomps:
-            return 1.0
+            return _Cost(_Resort.NONE, 1.0)
         if name in _FREE or name.rstrip(")").rpartition("(")[2] == "Region":
-            return 0.0
+            return _Cost(_Resort.NONE, 0.0)
         return _UNASKED_MEASUREMENT if name in MEASUREMENTS else None
 
     def _declarations(self, rep: Any) -> list[tuple[Any, int, dict[Any, int]]]:
         if rep not in self._declared:
             found = []
-            arguments = private.resource_arguments(rep)
+            arguments = with_whole_exponents(private.resource_arguments(rep))
             try:
                 rules = self._list_rules(rep)
             except ValueError as error:
+                if "null_decomp" in str(error):  # Pow(Identity) to the 0 gets that rule twice.
+                    return [(qml.decomposition.null_decomp, 0, {})]
                 message = f"PennyLane refuses the rules for {private.to_name(rep)}: {error}"
                 raise UserRuleError(Code.BAD_OPTION, message, "Rename one of them.") from error
             except TypeError:  # It passes a modified rule's work-wire count the wrong keywords.
@@ -195,13 +238,13 @@ class Router:
 
     def _solve(self, fresh: list[_Node]) -> None:
         """Knuth's form of Dijkstra's search: a route is ready once all its operators are final."""
-        heap: list[tuple[float, int, int, _Node, Route | None]] = []
+        heap: list[tuple[_Cost, int, int, _Node, Route | None]] = []
         waiting: dict[Route, int] = {}
         users: dict[_Node, list[tuple[int, int, _Node, Route]]] = defaultdict(list)
         for position, node in enumerate(fresh):
-            if node.cost < math.inf:
+            if node.cost < _NO_ROUTE:
                 heap.append((node.cost, position, -1, node, None))
-            if node.cost < _LEFT_AS_IT_IS:
+            if node.cost.resort < _Resort.LEFT_AS_IT_IS:
                 continue
             for rank, route in enumerate(node.routes or ()):
                 open_children = [child for child, _ in route.children if not child.is_final]
@@ -209,25 +252,35 @@ class Router:
                 for child in open_children:
                     users[child].append((position, rank, node, route))
                 if not open_children:
-                    heap.append((route.cost, position, rank, node, route))
+                    heap.append((route.rank, position, rank, node, route))
         heapq.heapify(heap)
         while heap:
             cost, _, _, node, best = heapq.heappop(heap)
-            if node.is_final or cost == math.inf:
+            if node.is_final or cost == _NO_ROUTE:
                 continue
             node.cost, node.best, node.is_final = cost, best, True
             node.is_exact = best is None or best.is_exact
             for position, rank, user, route in users[node]:
                 waiting[route] -= 1
                 if not waiting[route]:
-                    heapq.heappush(heap, (route.cost, position, rank, user, route))
+                    heapq.heappush(heap, (route.rank, position, rank, user, route))
         for node in fresh:
             node.is_final = True
 
 
+def _cut_short(name: str) -> str:
+    return (
+        f"The search among the rules for {name} stopped at {_MOST_OPERATORS:,} kinds of operator "
+        f"or {_LONGEST_CHAIN:,} rules in a row, so a cheaper route may be missed. Give each rule "
+        "that declares its own operator a condition which ends the recursion."
+    )
+
+
 def _diverges(node: _Node) -> bool:
-    """Whether rules keep adding controls to one operator, which would go on for ever."""
+    """Whether rules keep adding controls to one operator, or taking them, without end."""
     base, controls = private.controlled_base(node.rep)
+    if controls < 0:  # A rule took a control from an operator that had none.
+        return True
     seen, ancestor = 0, node.parent
     while controls and ancestor is not None:
         earlier, fewer = private.controlled_base(ancestor.rep)

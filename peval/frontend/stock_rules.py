@@ -5,19 +5,60 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+from pennylane.decomposition import DecompositionRule
 
 from peval.frontend import _pennylane as private
 from peval.frontend import control_flow, powers
 from peval.frontend.capture import active
+from peval.frontend.corrections import correction_for, hyperparameters
+from peval.frontend.corrections.stock import Stock
+from peval.frontend.corrections.unitaries import controlled_unitary
 from peval.frontend.exact import OwnRule
 from peval.frontend.routes import Route
 from peval.frontend.sites import is_library_module
+
+_PHASES = ("GlobalPhase", "Identity")
+
+WITHOUT_CONTROLS = Route(OwnRule("its base", lambda op: qml.apply(op.base)), False)
+"""For a control over no wires, which PennyLane's rules do not expect."""
 
 
 def apply_rule(rule: Any, op: Any) -> None:
     if isinstance(rule, OwnRule):
         rule.apply(op)
-    elif rule.name.rstrip(")").endswith("repeat_pow_base") and powers.is_high(op):
+    elif (inner := _wrapped_rule(rule)) and _needs_care(op.base):
+        powers.under_modifier(partial(apply_rule, inner), op)
+    elif (correction := correction_for(op)) and _is_pennylanes(rule):
+        correction(op, Stock(rule.name, partial(_call, rule)))
+    else:
+        _call(rule, op)
+
+
+def _wrapped_rule(rule: Any) -> Any:
+    """The base's rule, if PennyLane made this one by taking its adjoint or controlling it."""
+    if rule.name.startswith(("adjoint(", "controlled(")) and _is_pennylanes(rule):
+        cells = (cell.cell_contents for cell in private.rule_function(rule).__closure__ or ())
+        return next((item for item in cells if isinstance(item, DecompositionRule)), None)
+    return None
+
+
+def _is_pennylanes(rule: Any) -> bool:
+    return str(getattr(private.rule_function(rule), "__module__", "")).startswith("pennylane.")
+
+
+def _needs_care(op: Any) -> bool:
+    """Whether a correction may apply to the operator, or to what it is an adjoint or control of."""
+    if correction_for(op) or hyperparameters.are_left_out(op):
+        return True
+    return _is_modifier(op) and _needs_care(op.base)
+
+
+def _is_modifier(op: Any) -> bool:
+    return isinstance(op, private.ADJOINTS) or type(op) in private.GENERIC_CONTROLS
+
+
+def _call(rule: Any, op: Any) -> None:
+    if rule.name.rstrip(")").endswith("repeat_pow_base") and powers.is_high(op):
         powers.repeated(op)
     elif rule.name == "_trotter_product_decomposition" and active.get():
         _rolled_trotter(rule, op)
@@ -26,6 +67,8 @@ def apply_rule(rule: Any, op: Any) -> None:
         control, *targets = op.wires.labels
         for position in np.flatnonzero(op.data[0]).tolist():
             qml.CNOT((control, targets[position]))
+    elif hyperparameters.are_left_out(op):
+        hyperparameters.call_with_them(rule, op)
     else:
         private.call_rule(rule, op)
 
@@ -50,13 +93,44 @@ def backup_routes(op: Any) -> list[Route]:
     ours = [Route(OwnRule(name, rule), False) for name, rule in rules]
     if powers.would_be_copied(op):
         return ours
-    if not (control_flow.is_traced(exponent) or op.has_decomposition):
+    if not (control_flow.is_traced(exponent) or _may_decompose(op)):
         return ours
     is_users = not is_library_module(type(op).__module__)
     return [Route(OwnRule(f"{op.name}.decomposition", _decomposition), is_users), *ours]
 
 
+def _may_decompose(op: Any) -> bool:
+    """The operator may be an example, whose parameters are zeros that mislead or are refused."""
+    if type(private.peel_modifiers(op)[0]) is qml.ops.Exp:
+        return True
+    try:
+        return bool(op.has_decomposition)
+    except Exception:
+        return True
+
+
 def _decomposition(op: Any) -> None:
+    stock = Stock(f"{op.name}.decomposition", _call_method)
+    if _is_modifier(op) and _needs_care(op.base) and not _has_own_adjoint(op):
+        powers.under_modifier(_decomposition, op)  # The method would call that of the base.
+    elif correction := correction_for(op):
+        correction(op, stock)
+    elif type(op) in private.GENERIC_CONTROLS and _is_one_wire_matrix(op.base):
+        controlled_unitary(op, stock)
+    else:
+        _call_method(op)
+
+
+def _has_own_adjoint(op: Any) -> bool:
+    return isinstance(op, private.ADJOINTS) and bool(op.base.has_adjoint)
+
+
+def _is_one_wire_matrix(op: Any) -> bool:
+    is_known = not control_flow.is_traced(*op.data)
+    return is_known and len(op.wires) == 1 and op.has_matrix and op.name not in _PHASES
+
+
+def _call_method(op: Any) -> None:
     with qml.QueuingManager.stop_recording():
         parts = op.decomposition()
     for part in parts:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
+from peval.frontend.corrections.stock import Stock
+
 
 def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
     """Unary iteration over a `Select` that is not partial.
@@ -35,3 +37,18 @@ def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., 
         return [*gates[:-rungs], *ladder]
 
     return select
+
+
+def qrom(op: Any, stock: Stock) -> None:
+    """PennyLane loads a table with no address twice, and can swap among three or five blocks."""
+    (rows,), data = op.data, op.hyperparameters
+    if not len(op.control_wires):
+        qml.BasisEmbedding(rows[0], op.target_wires)
+        return
+    blocks = len(op.work_wires) // len(op.target_wires) + 1
+    missing = (1 << (len(rows) - 1).bit_length()) - len(rows)
+    if stock.is_method and missing and blocks >= len(rows) + missing:
+        padded = qml.math.concatenate([rows, qml.math.zeros_like(rows[:missing])])
+        with qml.QueuingManager.stop_recording():
+            op = qml.QROM(padded, **data)
+    stock.apply(op)

@@ -1,0 +1,64 @@
+"""Giving the rules of a user's operator its hyperparameters, which PennyLane 0.45 can leave out.
+
+That version takes an operator with no resource keys, or only `num_wires`, to be nothing but its
+class, parameters and wires. Its rules, and the copies made for a power, then get default values.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pennylane as qml
+
+from peval.frontend import _pennylane as private
+from peval.frontend.sites import is_library_module
+
+
+def are_left_out(op: Any) -> bool:
+    gate = _innermost(op)
+    if is_library_module(type(gate).__module__) or not gate.hyperparameters:
+        return False
+    try:
+        reconstruct = private.module("decomposition.reconstruct")
+    except ImportError:
+        return False
+    if type(gate) in reconstruct._reconstructors:
+        return False
+    return bool(reconstruct.decomps_use_reconstructor(type(op), op.resource_params))
+
+
+def call_with_them(rule: Any, op: Any) -> None:
+    gate, keywords = _innermost(op), dict(op.resource_params)
+    if gate is op:
+        taken = inspect.signature(private.rule_function(rule)).parameters
+        takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in taken.values())
+        keywords |= {k: v for k, v in op.hyperparameters.items() if takes_any or k in taken}
+    elif private.rule_function(rule).__module__.startswith("pennylane."):
+        keywords = _with_class(keywords, _Copier(gate))
+    rule(*op.data, wires=op.wires, **keywords)
+
+
+def _innermost(op: Any) -> Any:
+    return _innermost(op.base) if isinstance(op, (*private.ADJOINTS, *private.POWERS)) else op
+
+
+@dataclass
+class _Copier:
+    """Stands for the gate's class where PennyLane makes the gate anew."""
+
+    gate: Any
+    resource_keys: ClassVar[frozenset[str]] = frozenset()
+    __hash__ = object.__hash__
+    __bases__ = ()  # So that `issubclass` takes it.
+
+    def __call__(self, *data: Any, wires: Any) -> Any:
+        with qml.QueuingManager.stop_recording():
+            copy = qml.ops.functions.bind_new_parameters(self.gate, data)
+        return qml.apply(copy)
+
+
+def _with_class(params: Mapping[str, Any], copier: _Copier) -> dict[str, Any]:
+    if params["base_class"] is type(copier.gate):
+        return {**params, "base_class": copier}
+    return {**params, "base_params": _with_class(params["base_params"], copier)}
