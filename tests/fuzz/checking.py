@@ -77,9 +77,14 @@ def report(case, extra, finding):
 def check(case, extra):
     """What is wrong with the case under these further options, or `None`."""
     oracle, names = Oracle(case), {"jnp": jnp, "np": np, "qml": qml, "peval": peval}
-    names |= {"arguments": case.arguments, "options": case.options | extra}
+    names |= {"__name__": "__main__", "arguments": case.arguments, "options": case.options | extra}
     try:
-        with _alarm(), jax.experimental.enable_x64(), warnings.catch_warnings(action="ignore"):
+        with (
+            _alarm(),
+            jax.experimental.enable_x64(),
+            warnings.catch_warnings(action="ignore"),
+            qml.decomposition.local_decomps(),
+        ):
             exec(case.source(), names)
             result = eval(_CALLS[case.route], names)
     except _Hang:

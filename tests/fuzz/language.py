@@ -11,9 +11,17 @@ import numpy as np
 
 from tests.fuzz.state import Step, inverse, under_control
 
-PICK = """def pick(wires, k):
+HELPERS = {
+    "pick": """def pick(wires, k):
     return (wires if isinstance(k, int) else jnp.array(wires))[k % len(wires)]
-"""
+""",
+    "as_operator": """def as_operator(function):
+    custom = type(function.__name__, (qml.operation.Operation,), {"resource_params": {}})
+    qml.add_decomps(custom, qml.register_resources({qml.RZ: 1}, function, exact=False))
+    return custom
+""",
+}
+"""The source of functions that a program may call."""
 
 
 def names_for(**arguments):
@@ -185,20 +193,27 @@ class While(Nest):
 class If(Nest):
     tests: tuple[str, ...]
     """One for each body, but for a last one that runs otherwise."""
+    results: tuple[str, ...] = ()
+    """An angle for each body to return, or none."""
 
     def source(self):
         arms = [self.name + "_" * arm for arm in range(len(self.bodies))]
         arguments = [self.tests[0], arms[0], *arms[len(self.tests) :]]
         if others := [f"({test}, {arm})" for test, arm in zip(self.tests, arms, strict=False)][1:]:
             arguments.append(f"elifs={listed(others)}")
-        functions = [line for arm in range(len(arms)) for line in self.function(arm=arm)]
-        return [*functions, f"qml.cond({', '.join(arguments)})()"]
+        functions = [line for arm in range(len(arms)) for line in self._arm(arm)]
+        assignment = f"{self.name}_result = " if self.results else ""
+        return [*functions, f"{assignment}qml.cond({', '.join(arguments)})()"]
+
+    def _arm(self, arm):
+        return self.function("", [f"return {self.results[arm]}"] if self.results else [], arm)
 
     def run(self, names, out):
-        for is_taken, body in zip((*evaluate(self.tests, names), True), self.bodies, strict=False):
-            if is_taken:
-                run_block(body, dict(names), out)
-                return
+        arm = [*map(bool, evaluate(self.tests, names)), True].index(True)
+        if arm < len(self.bodies):
+            run_block(self.bodies[arm], dict(names), out)
+        if self.results:
+            names[f"{self.name}_result"] = eval(self.results[arm], names)
 
 
 @dataclass(frozen=True)
@@ -240,11 +255,43 @@ class Transformed(Nest):
 
 
 @dataclass(frozen=True)
+class Routine(Nest):
+    """A function of an angle and of wires, which is used several times."""
+
+    wrapper: str
+    """It has a `{}` for the function."""
+    calls: tuple[tuple[str, list[str], bool], ...]
+    """The angle, the wires, and whether it is the adjoint."""
+
+    def source(self):
+        lines = self.function(f"{self.name}_angle, wires")
+        lines.append(f"{self.name} = {self.wrapper.format(self.name)}")
+        for angle, wires, is_inverted in self.calls:
+            function = f"qml.adjoint({self.name})" if is_inverted else self.name
+            lines.append(f"{function}({angle}, {listed(wires)})")
+        return lines
+
+    def run(self, names, out):
+        for angle, wires, is_inverted in self.calls:
+            given = {f"{self.name}_angle": eval(angle, names), "wires": evaluate(wires, names)}
+            steps = run_block(self.bodies[0], names | given, [])
+            out.extend(inverse(steps) if is_inverted else steps)
+
+    def smaller(self):
+        yield from super().smaller()
+        for position in range(len(self.calls)):
+            yield replace(self, calls=self.calls[:position] + self.calls[position + 1 :])
+
+
+@dataclass(frozen=True)
 class Allocated(Nest):
     """The body gives the wires back as it got them, so the oracle may start them in |0>."""
 
     count: int
     state: str
+
+    def smaller(self):
+        return super().smaller() if self.state == "zero" else ()
 
     def source(self):
         head = f"with qml.allocate({self.count}, {self.state!r}, restored=True) as {self.name}:"

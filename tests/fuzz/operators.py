@@ -1,5 +1,7 @@
 """Random gates, and operators that are made of other operators."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tests.fuzz import matrices, templates
@@ -16,7 +18,8 @@ def named(name, wires, angles=()):
 
 
 def gate(scope, depth=0):
-    name = scope.random.choice(_COMMON if scope.chance(0.4) else list(matrices.GATES))
+    names = _COMMON if scope.chance(0.4) else matrices.GATES
+    name = scope.one_of(*(name for name in names if matrices.GATES[name][0] <= len(scope.wires)))
     wires, angles, _ = matrices.GATES[name]
     return named(name, scope.moving_wires(wires), [scope.angle() for _ in range(angles)])
 
@@ -34,7 +37,8 @@ def adjoint_of(part):
 
 
 def adjoint(scope, depth):
-    return adjoint_of(operator(scope, depth - 1))
+    inverted = adjoint_of(operator(scope, depth - 1))
+    return replace(inverted, text="qml.adjoint({}, lazy=False)") if scope.chance(0.2) else inverted
 
 
 def controls(scope):
@@ -80,7 +84,8 @@ def power(scope, depth):
         run_time = [f"{scope.integer()} % 4 - 1"] if scope.integers else []
         return power_of(gate(scope), scope.one_of("8", "9", "-5", "33", *run_time))
     exponent = scope.one_of("-2", "-1", "0", "1", "2", "2", "3", "2.0", "-1.0", "0.0")
-    return power_of(operator(scope, depth - 1), exponent)
+    raised = power_of(operator(scope, depth - 1), exponent)
+    return replace(raised, text=f"({{}} ** {exponent})") if scope.chance(0.3) else raised
 
 
 def root(scope, depth):
@@ -142,16 +147,36 @@ def controlled_sequence(scope, depth):
     wires = scope.some_wires(1, 2)
 
     def combine(names, steps):
-        powers = enumerate(reversed(evaluate(wires, names)))
-        return [s for k, wire in powers for s in under_control(steps * 2**k, [wire], [1])]
+        return _powers(steps, evaluate(wires, names))
 
     part = operator(scope.without(wires).but(integers=()), 0)
     return Composite(f"qml.ControlledSequence({{}}, {listed(wires)})", (part,), combine)
 
 
+def phase_estimation(scope, depth):
+    (wire,) = scope.some_wires(1)
+    wires = scope.without([wire]).some_wires(1, 2)
+    part = gate(scope.but(wires=(wire,), integers=()))
+
+    def combine(names, steps):
+        labels = evaluate(wires, names)
+        spread = [Step(matrices.H, (label,)) for label in labels]
+        return (
+            spread + _powers(steps, labels) + inverse([Step(matrices.fourier(len(wires)), labels)])
+        )
+
+    text = f"qml.QuantumPhaseEstimation({{}}, estimation_wires={listed(wires)})"
+    return Composite(text, (part,), combine)
+
+
+def _powers(steps, wires):
+    powers = enumerate(reversed(wires))
+    return [s for k, wire in powers for s in under_control(steps * 2**k, [wire], [1])]
+
+
 _SIMPLE = {gate: 12, global_phase: 1}
 _ALL = {gate: 20, global_phase: 1, template: 9, adjoint: 4, controlled: 5, power: 3, root: 1}
-_ALL |= {product: 1, change_of_basis: 2, select: 1, controlled_sequence: 0.5}
+_ALL |= {product: 1, change_of_basis: 2, select: 1, controlled_sequence: 0.5, phase_estimation: 0.3}
 
 
 def operator(scope, depth):

@@ -61,8 +61,8 @@ class Case:
         qnode = f"qml.QNode(circuit, {device})"
         for transform in self.transforms:
             qnode = transform.format(qnode)
-        helper = language.PICK + "\n" if "pick(" in body else ""
-        return f"{helper}def circuit(x, y, n):\n{body}\nqnode = {qnode}\n"
+        helpers = "".join(f"{text}\n" for name, text in language.HELPERS.items() if name in body)
+        return f"{helpers}def circuit(x, y, n):\n{body}\nqnode = {qnode}\n"
 
     def start(self):
         """The amplitudes of `wires`. Compiled code starts from |0>, and spreads that with gates."""
@@ -109,6 +109,9 @@ def random_case(seed, route=None):
     options = {"gate_set": choose.choice(GATE_SETS)}
     if scope.chance(0.4):
         options["num_work_wires"] = scope.one_of(1, 2, 3, None)
+        options["minimize_work_wires"] = scope.chance(0.15)
+    if scope.chance(0.1):
+        options["gate_set"] = {name: scope.one_of(1, 1, 5, 50) for name in options["gate_set"]}
     if route in ("run", "qjit"):
         options["layout"] = scope.one_of("flat", "shared", "table")
     angles = [scope.one_of(0.3, 0.8, -1.9, 2.6, 7.1, 0.0, np.pi, 1e-5) for _ in range(2)]
@@ -126,10 +129,9 @@ def random_case(seed, route=None):
 
 
 def _modified(first, scope, is_invertible):
+    rest = scope.without(first.wires)
     if is_invertible and scope.chance(0.3):
-        first, rest = operators.adjoint_of(first), scope.without(first.wires)
-    else:
-        rest = scope.without(first.wires)
+        first = operators.adjoint_of(first)
     if rest.wires and scope.chance(0.3):
         return operators.control_of(first, rest.some_wires(1), [scope.one_of("0", "1")])
     return first
@@ -222,7 +224,12 @@ def _branch(scope, depth):
     # A tape cannot hold a measurement that depends on another.
     inner = scope.but(may_measure=scope.may_measure and not scope.outcomes)
     bodies = tuple(block(inner, depth) for _ in range(len(tests) + scope.one_of(0, 1)))
-    return [language.If(scope.name("arm"), bodies, tests)], scope
+    name = scope.name("arm")
+    if len(bodies) == len(tests) or scope.outcomes or scope.chance(0.6):
+        return [language.If(name, bodies, tests)], scope
+    results = tuple(f"1.0 * ({scope.angle()})" for _ in bodies)
+    after = scope.but(angles=(*scope.angles, f"{name}_result"))
+    return [language.If(name, bodies, tests, results)], after
 
 
 def _adjoint(scope, depth):
@@ -232,6 +239,8 @@ def _adjoint(scope, depth):
 
 def _control(scope, depth):
     wires, values, keywords, rest = operators.controls(scope)
+    if scope.integers and scope.chance(0.15):
+        values = [f"{scope.integer()} % 2" for _ in wires]
     body = block(rest.but(may_measure=False), depth)
     return [language.Controlled(scope.name("part"), (body,), wires, values, keywords)], scope
 
@@ -242,6 +251,52 @@ def _transformed(scope, depth):
     if "decompose" in transform:
         body = block(scope.but(may_measure=False), 0)
     return [language.Transformed(scope.name("part"), (body,), transform)], scope
+
+
+def _long_loop(scope, depth):
+    """Enough steps for a table of angles to repeat, or to be more than a branch may choose from."""
+    index, length = scope.name("i"), scope.one_of(5, 8, 13, 70)
+    inner = scope.but(integers=(index,), angles=(f"({index} * np.pi / 8)", *scope.angles[:1]))
+    bounds = scope.one_of(
+        ("0", str(length), "1"), (str(length), "0", "-1"), ("n", str(length), "3")
+    )
+    wires, angles = inner.moving_wires(1), [inner.angle()]
+    gate = operators.named(scope.one_of("RX", "RZ", "PhaseShift"), wires, angles)
+    body = (gate, operators.gate(inner)) if length < 70 else (gate,)
+    return [language.For(scope.name("loop"), (body,), index, bounds, None)], scope
+
+
+def _routine(scope, depth):
+    """As a user's operator it has one body for all uses, with stand-ins for the wires."""
+    name, width = scope.name("routine"), len(scope.some_wires(1, 3))
+    inner = scope.but(
+        wires=tuple(f"wires[{position}]" for position in range(width)),
+        clean=(),
+        angles=(f"{name}_angle",),
+        integers=(),
+        outcomes=(),
+        may_measure=False,
+        may_allocate=False,
+    )
+    wrapper = scope.one_of(
+        "as_operator({})", "as_operator({})", "qml.templates.Subroutine({})", "{}"
+    )
+    angles = [f"1.0 * ({scope.angle()})" for _ in range(2)]
+    calls = tuple(
+        (scope.one_of(*angles), scope.moving_wires(width), scope.chance(0.3)) for _ in range(2)
+    )
+    return [language.Routine(name, (block(inner, depth),), wrapper, calls)], scope
+
+
+def _borrowing(scope, depth):
+    """Two controlled gates that undo each other unless a wire flips the borrowed one between."""
+    if not scope.may_allocate:
+        raise NoRoom
+    name, (source, target) = scope.name("work"), scope.some_wires(2)
+    flip, use = (
+        operators.named("CNOT", w) for w in ([source, f"{name}[0]"], [f"{name}[0]", target])
+    )
+    return [language.Allocated(name, ((flip, use, flip, use),), 1, "any")], scope
 
 
 def _allocation(scope, depth):
@@ -268,3 +323,4 @@ def _computed(scope, depth):
 _FLAT = {_operator: 10, _neighbours: 1}
 _NESTING = {_operator: 8, _neighbours: 1, _for_loop: 4, _while_loop: 1.5, _branch: 2, _adjoint: 2.5}
 _NESTING |= {_control: 2, _transformed: 2.5, _allocation: 1, _computed: 1, _measurement: 1.5}
+_NESTING |= {_routine: 2, _long_loop: 0.7, _borrowing: 0.3}

@@ -67,7 +67,7 @@ class Scope:
     def moving_wires(self, number):
         """Distinct wires, of which some may depend on an integer."""
         wires = self.some_wires(number)
-        if not (self.integers and self.chance(0.2)):
+        if not (self.integers and self.chance(0.2) and all(map(str.isdigit, self.wires))):
             return wires
         fixed = wires[: self.random.randrange(number)]
         others, shift = ", ".join(self.without(fixed).wires), self.integer()

@@ -11,6 +11,7 @@ from tests.fuzz import matrices
 from tests.fuzz.language import Gate, listed
 from tests.fuzz.matrices import permutation, phases, rotation
 from tests.fuzz.scope import NoRoom
+from tests.fuzz.state import Step, matrix_of
 
 
 def _fixed(text, wires, matrix):
@@ -73,10 +74,37 @@ def _unitary(scope, wires):
 def unitary(scope):
     wires = scope.some_wires(scope.one_of(1, 1, 1, 2, 2, 2, 2, 2, 2, 3))
     matrix = _unitary(scope, len(wires))
-    if len(wires) == 1 and scope.chance(0.4):
+    if len(wires) < 3 and scope.chance(0.3 / len(wires) ** 2):
         text = f"qml.QubitUnitary({_array(matrix)} * jnp.exp(1j * ({{}})), {listed(wires)})"
         return Gate(text, wires, lambda a: matrix * np.exp(1j * a), (scope.angle(),))
     return _fixed(f"qml.QubitUnitary({_array(matrix)}, {listed(wires)})", wires, matrix)
+
+
+def controlled_unitary(scope):
+    controls, targets = _registers(scope, 3, scope.one_of(1, 1, 1, 2))
+    matrix, values = _unitary(scope, len(targets)), scope.bits(len(controls))
+    rows = np.ndindex(*[2] * len(controls))
+    whole = block_diag(*(matrix if list(row) == values else np.eye(len(matrix)) for row in rows))
+    wires = controls + targets
+    text = f"qml.ControlledQubitUnitary({_array(matrix)}, {listed(wires)}, control_values={values})"
+    return _fixed(text, wires, whole)
+
+
+def layers(scope):
+    wires, depth = scope.some_wires(2, 3), scope.one_of(1, 2)
+    ring = [(k, (k + 1) % len(wires)) for k in range(1 if len(wires) == 2 else 3)]
+    cnots = [Step(matrices.controlled(matrices.X), pair) for pair in ring]
+
+    def matrix(*angles):
+        rows = np.reshape(angles, (depth, -1))
+        turns = [[Step(rotation("X", a), (k,)) for k, a in enumerate(row)] for row in rows]
+        return matrix_of([step for row in turns for step in row + cnots], range(len(wires)))
+
+    table = listed([listed(["{}"] * len(wires))] * depth)
+    angles = tuple(scope.angle() for _ in range(depth * len(wires)))
+    return Gate(
+        f"qml.BasicEntanglerLayers(jnp.array({table}), {listed(wires)})", wires, matrix, angles
+    )
 
 
 def diagonal(scope):
@@ -244,7 +272,13 @@ def reflection(scope):
 ANY_STATE = {pauli_rotation: 3, multi_controlled_x: 2, unitary: 4, evolution: 2, product_formula: 2}
 ANY_STATE |= dict.fromkeys([diagonal, multiplexer, projector_phase, fourier, grover, flip_sign], 1)
 ANY_STATE |= dict.fromkeys([permute, comparator, adder, semi_adder, out_of_place, embedding], 1)
-ANY_STATE |= {commuting_evolution: 1, reflection: 0.5, multiplier: 0.3}
+ANY_STATE |= {
+    commuting_evolution: 1,
+    reflection: 0.5,
+    multiplier: 0.3,
+    controlled_unitary: 1,
+    layers: 1,
+}
 """These are defined on every state of their wires. The numbers are weights."""
 
 
