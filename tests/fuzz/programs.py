@@ -258,7 +258,9 @@ def _long_loop(scope, depth):
     index, length = scope.name("i"), scope.one_of(5, 8, 13, 70)
     inner = scope.but(integers=(index,), angles=(f"({index} * np.pi / 8)", *scope.angles[:1]))
     bounds = scope.one_of(
-        ("0", str(length), "1"), (str(length), "0", "-1"), ("n", str(length), "3")
+        ("0", str(length), "1"),
+        (str(length), "0", "-1"),
+        (f"{scope.integer()} % 3", str(length), "3"),
     )
     wires, angles = inner.moving_wires(1), [inner.angle()]
     gate = operators.named(scope.one_of("RX", "RZ", "PhaseShift"), wires, angles)
