@@ -16,7 +16,7 @@ HELPERS = {
     return (wires if isinstance(k, int) else jnp.array(wires))[k % len(wires)]
 """,
     "as_operator": """def as_operator(function):
-    custom = type(function.__name__, (qml.operation.Operation,), {"resource_params": {}})
+    custom = type(f"Custom{id(function)}", (qml.operation.Operation,), {"resource_params": {}})
     qml.add_decomps(custom, qml.register_resources({qml.RZ: 1}, function, exact=False))
     return custom
 """,
