@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import pennylane as qml
 
-from peval.frontend.peephole.angles import is_zero
+from peval.frontend.corrections.unitaries import synthesise
+from peval.frontend.peephole.angles import is_known, is_zero
 from peval.frontend.peephole.euler import of_matrix
 
 
@@ -27,4 +29,8 @@ def _as_rotations(op: Any) -> Sequence[Any]:
         (phi, theta, omega), phase = of_matrix(matrix)
         gates = [qml.RZ(phi, op.wires), qml.RY(theta, op.wires), qml.RZ(omega, op.wires)]
         return gates if is_zero(phase) else [*gates, qml.GlobalPhase(-phase)]
-    return [op]
+    if not (is_known(matrix) or isinstance(matrix, jax.core.Tracer)):
+        return [op]  # Only JAX can differentiate the synthesis.
+    with qml.queuing.AnnotatedQueue() as queue:
+        synthesise(matrix, op.wires)
+    return list(queue.queue)
