@@ -13,7 +13,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.folding import eagerly, fold, fold_with_numpy, is_wide
 from peval.core.jaxprs import bind
 from peval.core.limits import Limits
-from peval.core.primitives import ELEMENTWISE, FIRST_ORDER, MOVES, params_key
+from peval.core.primitives import ELEMENTWISE, FIRST_ORDER, only_moves, params_key
 from peval.core.provenance import definitions, history
 from peval.core.values import Array, Compute, Known, Unknown, Value
 
@@ -99,7 +99,8 @@ def vectorises(compute: Compute) -> bool:
     if compute.primitive in ELEMENTWISE:
         return True
     integral = all(v.aval.dtype.kind in "biu" for v in (*compute.inputs, *compute.outputs))
-    return compute.primitive in MOVES or (compute.primitive in FIRST_ORDER and integral)
+    moves = only_moves(compute.primitive, compute.params)
+    return moves or (compute.primitive in FIRST_ORDER and integral)
 
 
 def _arrays(values: Sequence[Value]) -> list[Array]:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from peval.core.folding import fold_with_numpy
-from peval.core.primitives import ELEMENTWISE, FIRST_ORDER, MOVES
+from peval.core.primitives import ELEMENTWISE, FIRST_ORDER, MOVES, only_moves
 from peval.core.provenance import history
 from peval.core.values import Array, Cause, Compute, Known, Unknown, Value
 
@@ -92,7 +92,8 @@ def _analyse(variable: Unknown, whole: Span, facts: dict[Unknown, _Fact]) -> _Fa
         if _is_needless_rounding(origin, facts):
             return _Fact((0, 0), None, np.array(False))
         span = _span(origin, [fact.span if fact else None for fact in inputs])
-    if span is None or span[0] < whole[0] or span[1] > whole[1]:
+    # The maximum of an empty array is the least value of its type.
+    if span is None or span[0] < whole[0] or span[1] > whole[1] or 0 in variable.aval.shape:
         span = whole
     steps = domain or range(span[0], span[1] + 1)
     if variable.aval.shape or size(steps) > _MOST_TABULATED:
@@ -154,7 +155,7 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
         last = len(given) - 2
         low, high = (max(0, min(end, last)) for end in given[0])
         return _hull(given[1:][low : high + 1])
-    if primitive in MOVES:
+    if only_moves(primitive, params):
         sources = given[MOVES[primitive]]
         if primitive.name == "gather" and _may_fill(compute, given[1]):
             fill = int(params["fill_value"])

@@ -8,7 +8,7 @@ from jax import lax
 from jax.extend.core import Primitive
 
 from peval.core.folding import eagerly, fold, is_wide
-from peval.core.primitives import ACCUMULATING_SCATTERS, ELEMENTWISE, MOVES, Params
+from peval.core.primitives import ELEMENTWISE, MOVES, Params, only_moves
 from peval.core.values import Array, Known, Partial, Value
 
 
@@ -36,7 +36,7 @@ def _masks(primitive: Primitive, params: Params, inputs: Sequence[Value]) -> lis
         if not all(informative):
             return None
         return [np.logical_and.reduce(np.broadcast_arrays(*map(_mask, inputs)))]
-    if primitive in MOVES:
+    if only_moves(primitive, params):
         data = range(len(inputs))[MOVES[primitive]]
         indices_known = all(isinstance(v, Known) for k, v in enumerate(inputs) if k not in data)
         if not indices_known or not any(informative[k] for k in data):
@@ -45,7 +45,7 @@ def _masks(primitive: Primitive, params: Params, inputs: Sequence[Value]) -> lis
             params = {**params, "fill_value": True}
         operands = [_mask(v) if k in data else _values(v) for k, v in enumerate(inputs)]
         return fold(primitive, params, operands)
-    if primitive in ACCUMULATING_SCATTERS and informative[0] and isinstance(inputs[1], Known):
+    if "update_jaxpr" in params and informative[0] and isinstance(inputs[1], Known):
         return [_untouched(params, inputs[0], inputs[1].value, inputs[2])]
     return None
 

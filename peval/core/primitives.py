@@ -36,7 +36,7 @@ MOVES: dict[Primitive, slice] = {
     PRIMITIVES["scatter"]: slice(0, 3, 2),
     PRIMITIVES["select_n"]: slice(1, None),
 }
-"""Primitives that only move elements, and which operands they come from. The rest are indices."""
+"""Primitives that move elements, and which operands they come from. The rest are indices."""
 
 ACCUMULATING_SCATTERS = named("scatter-add scatter-sub scatter-mul scatter-min scatter-max")
 
@@ -64,6 +64,11 @@ CUSTOM_DERIVATIVES = named("custom_jvp_call custom_vjp_call")
 COMBINATORS = named("custom_linear_solve reduce reduce_window select_and_scatter")
 _HIGHER_ORDER = CALLS | CUSTOM_DERIVATIVES | COMBINATORS | named("cond while scan remat2")
 _RECOGNISED = FIRST_ORDER | _HIGHER_ORDER | named("device_put")
+
+
+def only_moves(primitive: Primitive, params: Params) -> bool:
+    """Whether each element of the result is one of an operand's. `x.at[i].apply(f)` computes."""
+    return primitive in MOVES and params.get("update_jaxpr") is None
 
 
 def nested(primitive: Primitive, params: Params) -> Iterator[tuple[Primitive, Params]]:
