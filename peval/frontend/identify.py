@@ -14,7 +14,7 @@ import pennylane as qml
 from pennylane.wires import Wires
 
 from peval.frontend import _pennylane as private
-from peval.ir.opid import OpId, attribute_text, type_text
+from peval.ir.opid import CONTROL_WORK_WIRES, OpId, attribute_text, type_text
 
 _OWN_MLIR_OPERATION = {
     "GlobalPhase": "phi",
@@ -33,9 +33,25 @@ def op_id(op: Any) -> OpId:
     """The ID. Parameter values and wire labels have no part in it."""
     try:
         base, adjoint, control_values = private.peel_modifiers(op)
-        return replace(_base_id(base), adjoint=adjoint, controls=len(control_values))
+        plain = replace(_base_id(base), adjoint=adjoint, controls=len(control_values))
+        return _with_control_work_wires(plain, op, base)
     except Exception:  # A user's operator may hold anything, and must still be counted.
         return OpId(op.name, wires=(("wires", len(op.wires)),), uid=_digest(_path(type(op))))
+
+
+def _with_control_work_wires(plain: OpId, op: Any, base: Any) -> OpId:
+    """The work wires of generic controls decide which rules apply, so they are part of the ID."""
+    count, types = 0, set()
+    while op is not base:
+        if type(op) in private.GENERIC_CONTROLS and len(op.work_wires):
+            count += len(op.work_wires)
+            types.add(op.work_wire_type)
+        op = op.base
+    if not count:
+        return plain
+    text = str(attribute_text("zeroed" if types == {"zeroed"} else "borrowed"))
+    wires, static = (CONTROL_WORK_WIRES, count), ("ctrl_work_wire_type", text)
+    return replace(plain, wires=(*plain.wires, wires), static=(*plain.static, static))
 
 
 def _base_id(op: Any) -> OpId:

@@ -2,13 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from jax.dtypes import float0
+from jax.interpreters import mlir
 
 from peval.core.errors import Code, PevalError
 
 STYLES = ("named", "positional", "coarse")
+CONTROL_WORK_WIRES = "ctrl_work_wires"
+"""The group of wires that generic controls may use. The gate does not act on them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +46,7 @@ class OpId:
         if self.controls:
             name = f"{self.controls if self.controls > 1 else ''}C({name})"
         if style == "coarse":
-            width = self.controls + sum(size for _, size in self.wires)
+            width = self.controls + sum(n for key, n in self.wires if key != CONTROL_WORK_WIRES)
             return f"{name}({width},{len(self.params)})"
         static = ", ".join(f"{key} = {text}" for key, text in sorted(self.static))
         data = f"{{{static}}}" + ("" if self.uid is None else f"[{self.uid}]")
@@ -66,10 +71,18 @@ def check_style(style: object) -> None:
 
 def type_text(dtype: np.dtype[Any], shape: tuple[int, ...] | None = None) -> str:
     """The MLIR type of a number, or of a tensor if there is a shape."""
+    element = _element_text(dtype)
+    return element if shape is None else f"tensor<{'x'.join([*map(str, shape), element])}>"
+
+
+@cache
+def _element_text(dtype: np.dtype[Any]) -> str:
+    if dtype.type.__module__ == "ml_dtypes" or dtype == float0:  # Such as bfloat16 and int4.
+        with mlir.make_ir_context():
+            return str(mlir.dtype_to_ir_type(dtype))
     bits = 8 * dtype.itemsize
     names = {"b": "i1", "i": f"i{bits}", "u": f"ui{bits}", "c": f"complex<f{bits // 2}>"}
-    element = names.get(dtype.kind, f"f{bits}")
-    return element if shape is None else f"tensor<{'x'.join([*map(str, shape), element])}>"
+    return names.get(dtype.kind, f"f{bits}")
 
 
 def attribute_text(value: object, nested: bool = False) -> str | None:
