@@ -6,6 +6,7 @@ from typing import Any
 
 from peval.analysis.counting import Allocations, Counting
 from peval.analysis.resources import by_id
+from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
 from peval.ir.classical import index
@@ -23,9 +24,9 @@ _RUNTIME = [
 ]
 
 
-def entry_point(module: Module) -> tuple[str, list[str]]:
-    """The name of the function that runs the program, and the types of its results."""
-    return f"jit_{identifier(module.name)}", types_of(module.main.results)
+def entry_point(module: Module) -> tuple[str, list[Any]]:
+    """The name of the function that runs the program, and the abstract values of its results."""
+    return f"jit_{identifier(module.name)}", [physical_aval(v.aval) for v in module.main.results]
 
 
 def to_mlir(module: Module, backend_of: Callable[[Kernel], Backend]) -> str:

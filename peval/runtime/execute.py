@@ -9,6 +9,7 @@ from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 
 from peval.core.errors import Code, PevalError
+from peval.ir.opid import type_text
 
 _LONGEST_DIAGNOSTIC = 2000
 
@@ -19,17 +20,18 @@ def require_catalyst(user: str) -> None:
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
 
 
-def compile_text(text: str, entry: str, result_types: Sequence[str]) -> Callable[..., list[Any]]:
-    """A function of the flat arguments, which gives the flat results."""
+def compile_text(text: str, entry: str, results: Sequence[Any]) -> Callable[..., list[Any]]:
+    """A function of the flat arguments, which gives flat results of these abstract values."""
     require_catalyst("Program.run")
     from peval.runtime import _catalyst as catalyst
+    from peval.runtime.boundary import call
 
     options = catalyst.CompileOptions()
     workspace = catalyst.WorkspaceManager.get_or_create_workspace(entry, None)
     try:
         library, _ = catalyst.Compiler(options).run_from_ir(text, entry, workspace)
         context = make_ir_context()
-        types = [ir.Type.parse(type_, context) for type_ in result_types]
+        types = [ir.Type.parse(_declared_type(aval), context) for aval in results]
         function = catalyst.CompiledFunction(library, entry, types, None, options)
     except (catalyst.CompileError, OSError) as error:
         message = f"Catalyst could not compile the program:\n{str(error)[:_LONGEST_DIAGNOSTIC]}"
@@ -39,8 +41,22 @@ def compile_text(text: str, entry: str, result_types: Sequence[str]) -> Callable
 
     def run(*arguments: Any) -> list[Any]:
         try:
-            return list(function(*(np.asarray(array, order="C") for array in arguments)))
+            return call(function, arguments, [aval.dtype for aval in results])
         except RuntimeError as error:
             raise PevalError(Code.COMPILER, f"Catalyst's runtime stopped: {error}") from error
 
     return run
+
+
+def _declared_type(aval: Any) -> str:
+    """Catalyst returns no float of under 32 bits, so such a result passes for an integer."""
+    is_narrow = aval.dtype.kind in "fV" and aval.dtype.itemsize < 4
+    return type_text(np.dtype(f"i{aval.dtype.itemsize}") if is_narrow else aval.dtype, aval.shape)
+
+
+def with_exact_boundary(compiled: Any) -> Any:
+    """What `qml.qjit` gave, now passing arguments and results as `Program.run` does."""
+    from peval.runtime.boundary import QJIT
+
+    compiled.__class__ = QJIT
+    return compiled
