@@ -10,10 +10,12 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
 from peval.core.values import Unknown
+from peval.frontend.backend import check_mcm_settings
 from peval.frontend.options import Options
+from peval.frontend.runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
 from peval.frontend.stages import new_context, specialize_module
 from peval.ir.nodes import Allocate, Block, Call, Gate, Instruction, Kernel, Kind, Module, Readout
-from peval.ir.walk import map_blocks, nested, reachable
+from peval.ir.walk import map_blocks, reachable
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}
@@ -53,10 +55,10 @@ def _device_options() -> Options:
 
 
 def lower_for_device(module: Module, limits: Limits) -> Module:
-    """The module with only gates that the runtime has. Call it inside a session."""
+    """The module with only what the runtime has and gets right. Call it inside a session."""
     options = _device_options()
-    gates = [i for i in reachable(module.main.code) if isinstance(i, Gate)]
-    if not all(map(options.accepts, {gate.kind for gate in gates})):
+    sites, others = _contents(module)
+    if not all(map(options.accepts, sites)):
         try:
             module = specialize_module(module, new_context(limits), options)
         except PevalError as error:
@@ -64,13 +66,25 @@ def lower_for_device(module: Module, limits: Limits) -> Module:
             if error.code is Code.NO_ROUTE:
                 error.fix = "Give it a rule with qml.add_decomps, or a decomposition() method."
             raise
-        gates = [i for i in reachable(module.main.code) if isinstance(i, Gate)]
-    for kind, site in {gate.kind: gate.site for gate in gates}.items():
+        sites, others = _contents(module)
+    for kind, site in sites.items():
         _check_unbatched(kind, site)
-    for kernel in nested(module.main.code):
+    for kernel in others:
         if isinstance(kernel, Kernel):
             check_wires(kernel.block.code, kernel.labels)
+            check_mcm_settings(kernel)
+    if any(map(is_faulty_kind, sites)) or any(map(is_faulty_measurement, others)):
+        module = replace(module, main=without_faults(module.main, limits))
+    if any(type(instruction) is Allocate for instruction in others):
+        module = replace(module, main=with_named_wires(module.main, None))
     return module
+
+
+def _contents(module: Module) -> tuple[dict[Kind, Site | None], list[Instruction]]:
+    """Each kind of gate with a place where it is used, and the instructions that are not gates."""
+    every = list(reachable(module.main.code))
+    sites = {gate.kind: gate.site for gate in every if type(gate) is Gate}
+    return sites, [instruction for instruction in every if type(instruction) is not Gate]
 
 
 def _check_unbatched(kind: Any, site: Site | None) -> None:

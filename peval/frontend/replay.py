@@ -11,12 +11,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import pennylane as qml
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import mlir
 
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
 from peval.frontend import _pennylane as private
+from peval.ir.guards import STAND_IN, guarded
 from peval.ir.inline import is_allocated
 from peval.ir.nodes import (
     Allocate,
@@ -34,9 +35,11 @@ from peval.ir.nodes import (
     Release,
     Term,
     While,
+    Wire,
     Wrapped,
 )
 from peval.ir.normal import is_normal, normalised
+from peval.ir.preparations import preparation
 from peval.ir.walk import blocks, free_variables
 
 Env = dict[Unknown, Any]
@@ -77,22 +80,22 @@ class _Replay:
         ]
 
     def _apply(self, instruction: Instruction, env: Env) -> Sequence[Any]:
-        read = partial(self._read, env)
+        read, on = partial(self._read, env), partial(_wires, env)
         match instruction:
             case Gate(kind, params, wires):
-                _gate(kind, read(params), read(wires))
+                _gate(kind, read(params), on(wires))
             case Compute():
-                return bind(instruction, read(instruction.inputs))
+                return _compute(guarded(instruction), read(instruction.inputs))
             case Call(body, params, wires):
-                self._function(body)(*read(params), *read(wires))
+                self._function(body)(*read(params), *on(wires))
             case Measure(wires, _, reset, postselect, None):
-                return [qml.measure(*read(wires), reset=reset, postselect=postselect)]
+                return [qml.measure(*on(wires), reset=reset, postselect=postselect)]
             case Measure(wires, _, _, postselect, word):
-                return [qml.pauli_measure(word, read(wires), postselect)]
-            case Allocate(outputs, state, restored):
-                return [qml.allocate(1, state, restored)[0] for _ in outputs]
+                return [qml.pauli_measure(word, on(wires), postselect)]
+            case Allocate(outputs):
+                return [_allocated(instruction) for _ in outputs]
             case Release(wires):
-                for wire in read(wires):
+                for wire in on(wires):
                     qml.deallocate([wire])
             case Loop() | Branch() if not is_normal(instruction):
                 return self.run(Block((), normalised(instruction), instruction.outputs), env)
@@ -103,7 +106,7 @@ class _Replay:
             case Branch():
                 return self._branch(instruction, env)
             case Readout(statistic, params, wires):
-                return _readout(instruction, statistic, read(params), read(wires))
+                return _readout(instruction, statistic, read(params), on(wires))
             case Kernel():
                 return self._kernel(instruction, env)
             case Wrapped():
@@ -198,6 +201,34 @@ class _Replay:
             derivative = "grad" if params.get("scalar_out") else name
             result = getattr(qml, derivative)(function, **options)(*arguments)
         return jax.tree.leaves(result)
+
+
+def _wires(env: Env, wires: Sequence[Wire]) -> list[Any]:
+    """Catalyst cannot index its register with an unsigned integer."""
+    return [
+        (jnp.asarray(env[wire], int) if wire.aval.dtype.kind == "u" else env[wire])
+        if isinstance(wire, Unknown)
+        else wire
+        for wire in wires
+    ]
+
+
+def _compute(compute: Compute, arguments: Sequence[Any]) -> list[Any]:
+    if compute.primitive is STAND_IN:
+        return list(jaxpr_as_fun(compute.params["call_jaxpr"])(*arguments))
+    return bind(compute, arguments)
+
+
+def _allocated(allocate: Allocate) -> Any:
+    """Catalyst allocates |0> whatever state it is asked for."""
+    gates = preparation(allocate.state, allocate.site)
+    state, restored = ("zero", False) if gates else (allocate.state, allocate.restored)
+    wire = qml.allocate(1, state, restored)[0]
+    for name, adjoint in gates:
+        op = getattr(qml, name)(wire)
+        if adjoint:
+            qml.adjoint(op)
+    return wire
 
 
 def _passed(instruction: Instruction) -> list[Unknown]:

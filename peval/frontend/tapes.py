@@ -35,6 +35,7 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
+from peval.ir.preparations import preparation
 
 MAX_OPERATORS = 5_000_000
 
@@ -95,8 +96,16 @@ class _Expander(Inliner):
         for variable in variables:
             self._allocated[variable] = DynamicWire(uuid.UUID(int=len(self._allocated) + 1))
         labels = self._labels(variables)
-        state = qml.allocation.AllocateState(allocate.state)
-        self.operators.append(qml.allocation.Allocate(labels, state, allocate.restored))
+        states = qml.allocation.AllocateState
+        if allocate.state in list(states):
+            state = states(allocate.state)
+            self.operators.append(qml.allocation.Allocate(labels, state, allocate.restored))
+            return variables
+        self.operators.append(qml.allocation.Allocate(labels, states.ZERO, False))
+        with qml.QueuingManager.stop_recording():
+            for name, adjoint in preparation(allocate.state, allocate.site):
+                ops = [getattr(qml, name)(label) for label in labels]
+                self.operators += map(qml.adjoint, ops) if adjoint else ops
         return variables
 
     def readout(self, readout: Readout) -> Sequence[Value]:
@@ -119,7 +128,10 @@ class _Expander(Inliner):
         raise _no_tape("The workflow takes a derivative", wrapped.site)
 
     def loop(self, loop: Loop, env: Env, wanted: bool = True) -> Sequence[Value]:
-        steps = known_range(*read(env, [loop.start, loop.stop, loop.step]))
+        start, stop, stride = read(env, [loop.start, loop.stop, loop.step])
+        if isinstance(stride, Known) and not stride.value:
+            raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", loop.site)
+        steps = known_range(start, stop, stride)
         if steps is None:
             raise _no_tape("A loop's length depends on a measurement", loop.site)
         self._count(size(steps), loop.site)

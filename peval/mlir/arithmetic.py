@@ -1,7 +1,7 @@
 """Classical equations as StableHLO, lowered by JAX and then spliced into our text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,13 @@ from peval.core._jax import use_shardy_partitioner
 from peval.core.errors import Code, PevalError
 from peval.core.jaxprs import captured, to_jaxpr
 from peval.core.values import Compute, Unknown, Value
+from peval.ir.guards import guarded
+from peval.mlir.text import identifier
 
-_NAME = re.compile(r'"[^"]*"|[%@][\w.]+')
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_SYMBOL = rf"@(?:{_STRING}|[\w.$]+)"
+_NAME = re.compile(rf"{_SYMBOL}|{_STRING}|%[\w.]+")
+_DEFINITION = re.compile(rf"^func\.func \w+ ({_SYMBOL})", re.MULTILINE)
 _INDENT = "    "
 
 
@@ -33,21 +38,25 @@ class Snippet:
     ) -> tuple[list[str], list[str], list[str]]:
         """The lines, the outputs' names and the helpers, with names that clash with no others."""
         given = {f"%arg{position}": name for position, name in enumerate(arguments)}
+        # Any other symbol, such as a LAPACK routine, is the name of something outside.
+        functions = {
+            symbol: f"@{prefix}_{identifier(symbol)}_{number}"
+            for number, symbol in enumerate(_DEFINITION.findall("\n".join(self.helpers)))
+        }
 
-        def rename(lines: Sequence[str], is_local: Callable[[str], bool]) -> list[str]:
-            def new_name(found: re.Match[str]) -> str:
-                name = found[0]
-                if name[0] == '"' or (name[0] == "%" and not is_local(name)):
-                    return name
-                return given.get(name) or f"{name[0]}{prefix}_{name[1:]}"
+        def in_helper(found: re.Match[str]) -> str:
+            return functions.get(found[0], found[0])
 
-            return [_NAME.sub(new_name, line) for line in lines]
+        def in_body(found: re.Match[str]) -> str:
+            if found[0][0] != "%":
+                return in_helper(found)
+            return given.get(found[0]) or f"%{prefix}_{found[0][1:]}"
 
-        def always(_: str) -> bool:
-            return True
-
-        helpers = rename(self.helpers, lambda _: False)
-        return rename(self.lines, always), rename(self.returned, always), helpers
+        return (
+            [_NAME.sub(in_body, line) for line in self.lines],
+            [_NAME.sub(in_body, name) for name in self.returned],
+            [_NAME.sub(in_helper, line) for line in self.helpers],
+        )
 
 
 def lower(code: Sequence[Compute]) -> Snippet:
@@ -62,7 +71,7 @@ def lower(code: Sequence[Compute]) -> Snippet:
     outputs = [output for compute in code for output in compute.outputs]
     inputs = captured((), code, outputs)
     types = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs]
-    function: Any = jaxpr_as_fun(to_jaxpr(inputs, code, outputs))
+    function: Any = jaxpr_as_fun(to_jaxpr(inputs, [guarded(c) for c in code], outputs))
     with jax.core.eval_context(), use_shardy_partitioner(False):  # Catalyst lacks its dialect.
         text = jax.jit(function, keep_unused=True).lower(*types).as_text()
 

@@ -25,6 +25,7 @@ from peval.ir.nodes import (
 )
 from peval.ir.normal import is_normal, normalised
 from peval.ir.opid import type_text
+from peval.ir.preparations import preparation
 from peval.ir.walk import blocks, free_variables, has_effect
 from peval.mlir.arithmetic import lower
 from peval.mlir.qubits import Qubits
@@ -95,9 +96,10 @@ class Function:
                 self.qubits.measure(instruction)
             case Readout():
                 self.qubits.readout(instruction)
-            case Allocate(outputs):
+            case Allocate(outputs, state, _, site):
                 for wire in outputs:
                     self.qubits.allocate(wire, 1)
+                    self.qubits.prepare(wire, preparation(state, site))
             case Release(wires):
                 for released in wires:
                     self.qubits.release(released)

@@ -58,12 +58,20 @@ class Qubits:
     def allocate(self, key: Unknown | None, size: int) -> None:
         self.registers[key] = self._writer.define(f"quantum.alloc({size}) : {REGISTER}", "r")
 
+    def prepare(self, wire: Unknown, gates: Sequence[tuple[str, bool]]) -> None:
+        for name, adjoint in gates:
+            (qubit,) = self.take([wire])
+            text = f"quantum.custom {quoted(name)}() {qubit}{' adj' * adjoint} : {BIT}"
+            self._out[wire] = self._writer.define(text, "q")
+
     def release(self, key: Any) -> None:
         self.put_back(None if key is None else [key] * (key in self._out))
         self._writer.line(f"quantum.dealloc {self.registers.pop(key)} : {REGISTER}")
 
     def gate(self, gate: Gate) -> None:
         kind, writer = gate.kind, self._writer
+        if kind.base == "Identity" and not gate.wires:
+            return  # The dialect has no gate on no wires.
         split = len(kind.control_values)
         wires = gate.wires[: split if kind.base == "GlobalPhase" else kind.num_wires]
         operation, attributes = self._operation(gate)

@@ -1,0 +1,177 @@
+"""Replacing the gates and measurements that Catalyst's runtime gets wrong by ones it gets right."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.evaluator import Evaluator
+from peval.core.limits import Limits
+from peval.core.values import Known, Value
+from peval.frontend.forms import split
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Factor,
+    Gate,
+    Instruction,
+    Kernel,
+    Kind,
+    Measure,
+    Readout,
+    Term,
+    Wire,
+)
+from peval.ir.walk import bodies, map_blocks
+
+_MOST_MATRIX_WIRES = 8
+"""Of an observable that is measured as one matrix."""
+
+
+def is_faulty_kind(kind: Kind) -> bool:
+    return _gate_fix(kind) is not None
+
+
+def is_faulty_measurement(instruction: Instruction) -> bool:
+    if type(instruction) is Measure:
+        return bool(instruction.pauli_word) and instruction.postselect is not None
+    statistic = instruction.statistic if type(instruction) is Readout else None
+    return statistic is not None and statistic.name == "var" and len(statistic.terms) > 1
+
+
+def without_faults(block: Block, limits: Limits) -> Block:
+    """Code that means the same. Its gates must be among those that the runtime has."""
+    rewriter = _Rewriter(Evaluator(limits))
+    for body in bodies(block.code):
+        rewriter.bodies[body] = replace(body, code=rewriter.block(body.as_block(), None).code)
+    return rewriter.block(block, None)
+
+
+class _Rewriter:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self.bodies: dict[Body, Body] = {}
+
+    def block(self, block: Block, kernel: Kernel | None) -> Block:
+        with self._evaluator.scope(closed=True) as code:
+            for step in block.code:
+                code += self._instruction(step, kernel)
+        return replace(block, code=code)
+
+    def _instruction(self, step: Instruction, kernel: Kernel | None) -> Sequence[Instruction]:
+        match step:
+            case Gate(kind) if fix := _gate_fix(kind):
+                return fix(self._evaluator, step)
+            case Call(body):
+                return [replace(step, body=self.bodies[body])]
+            case Measure() if is_faulty_measurement(step):
+                return _by_parity(step)
+            case Readout() if is_faulty_measurement(step):
+                return [_of_one_matrix(self._evaluator, step, kernel)]
+        inner = step if isinstance(step, Kernel) else kernel
+        return [map_blocks(step, lambda block: self.block(block, inner))]
+
+
+def _gate_fix(kind: Kind) -> Callable[[Evaluator, Gate], list[Gate]] | None:
+    if kind.base == "Identity" and not kind.num_wires:
+        return lambda *_: []  # Catalyst rejects a gate on no wires.
+    if kind.base != "QubitUnitary" and any(dtype.kind == "c" for dtype, _ in kind.signature):
+        return _with_real_angles
+    if kind.base == "PauliRot" and "I" in kind.static["pauli_word"]:
+        return _without_identities
+    return None
+
+
+def _with_real_angles(evaluator: Evaluator, gate: Gate) -> list[Gate]:
+    angles = []
+    for value in gate.params:
+        if value.aval.dtype.kind == "c":
+            if not isinstance(value, Known) or value.value.imag.any():
+                message = f"{gate.kind.name} has a complex angle, which Catalyst cannot run."
+                raise PevalError(Code.UNSUPPORTED, message, "Pass its real part.", gate.site)
+            value = Known(np.array(value.value.real))
+        angles.append(value)
+    zeros = [np.zeros((), value.aval.dtype)[()] for value in angles]
+    kind, _, _ = split(gate.kind.build(zeros, range(len(gate.wires))))
+    real = Gate(kind, tuple(angles), gate.wires, gate.site)
+    fix = _gate_fix(kind)
+    return fix(evaluator, real) if fix else [real]
+
+
+def _without_identities(evaluator: Evaluator, gate: Gate) -> list[Gate]:
+    """The runtime takes each I in the word of a `PauliRot` for an X."""
+    letters = zip(gate.kind.static["pauli_word"], gate.wires, strict=True)
+    kept = [(letter, wire) for letter, wire in letters if letter != "I"]
+    (angle,), adjoint = gate.params, gate.kind.adjoint
+    if not kept:
+        return [_gate("GlobalPhase", [], gate.site, adjoint, evaluator.trace(_half, angle))]
+    word, wires = zip(*kept, strict=True)
+    return [_gate("PauliRot", wires, gate.site, adjoint, angle, pauli_word="".join(word))]
+
+
+def _half(angle: Any) -> Any:
+    return jnp.asarray(angle, float) / 2
+
+
+def _by_parity(measure: Measure) -> list[Instruction]:
+    """Catalyst ignores the postselection of a Pauli measurement, but not that of one wire."""
+    last = measure.wires[-1]
+    steps: list[tuple[str, list[Wire]]] = []
+    for letter, wire in zip(measure.pauli_word or "", measure.wires, strict=True):
+        steps += [("S", [wire])] * (letter == "Y") + [("Hadamard", [wire])] * (letter != "Z")
+    steps += [("CNOT", [wire, last]) for wire in measure.wires[:-1]]
+    return [
+        *(_gate(name, wires, measure.site, name == "S") for name, wires in steps),
+        replace(measure, wires=(last,), pauli_word=None),
+        *(_gate(name, wires, measure.site, False) for name, wires in reversed(steps)),
+    ]
+
+
+def _gate(
+    name: str, wires: Sequence[Wire], site: Site | None, adjoint: bool, *angles: Value, **data: Any
+) -> Gate:
+    with qml.QueuingManager.stop_recording():
+        op = getattr(qml, name)(*[0.0] * len(angles), wires=range(len(wires)), **data)
+        kind, _, _ = split(qml.adjoint(op) if adjoint else op)
+    return Gate(kind, angles, tuple(wires), site)
+
+
+def _of_one_matrix(evaluator: Evaluator, readout: Readout, kernel: Kernel | None) -> Readout:
+    """With shots, Lightning adds up the variances of a sum's terms, without their covariances.
+
+    Outside a kernel, whether there are shots cannot be seen.
+    """
+    width, statistic = len(readout.wires), readout.statistic
+    if (kernel and kernel.shots is None) or (not kernel and width > _MOST_MATRIX_WIRES):
+        return readout
+    if width > _MOST_MATRIX_WIRES:
+        message = f"Catalyst cannot sample the variance of a sum on {width} wires."
+        raise PevalError(Code.UNSUPPORTED, message, "Leave the shots out.", readout.site)
+    matrix = evaluator.trace(partial(_matrix, statistic.terms, width), *readout.params)
+    whole = Term((Factor("Hermitian", tuple(range(width)), len(readout.params)),))
+    statistic = replace(statistic, terms=(whole,))
+    return replace(readout, statistic=statistic, params=(*readout.params, matrix))
+
+
+def _matrix(terms: Sequence[Term], width: int, *params: Any) -> Any:
+    def part(factor: Factor) -> Any:
+        if factor.matrix is None:
+            return getattr(qml, factor.name).compute_matrix()
+        return params[factor.matrix]
+
+    total = jnp.zeros((2**width,) * 2, complex)
+    for term in terms:
+        order = [place for factor in term.factors for place in factor.wires]
+        idle = [place for place in range(width) if place not in order]
+        product = reduce(jnp.kron, [*map(part, term.factors), np.eye(2 ** len(idle))])
+        axes = np.argsort(order + idle)
+        product = product.reshape((2,) * 2 * width).transpose(*axes, *axes + width)
+        weight = 1.0 if term.coefficient is None else params[term.coefficient]
+        total += weight * product.reshape(total.shape)
+    return total
