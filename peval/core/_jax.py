@@ -20,6 +20,7 @@ from jax._src.lax import (
 )
 from jax._src.lax.control_flow import conditionals
 from jax._src.linear_util import DebugInfo
+from jax._src.xla_bridge import backends_are_initialized
 from jax.extend.core import Primitive
 from jax.lax import gather_p
 
@@ -28,6 +29,7 @@ __all__ = [
     "DebugInfo",
     "DropVar",
     "JaxprPpContext",
+    "backends_are_initialized",
     "batched_device_put",
     "current_trace",
     "dynamic_shapes",
@@ -67,12 +69,17 @@ def current_trace() -> Any:
 @contextmanager
 def quantum_config() -> Iterator[None]:
     """64-bit mode with static shapes and JAX's own gather, whatever Catalyst has put in place."""
-    patched, slicing.gather_p = slicing.gather_p, gather_p
+    patched = slicing.gather_p
+    # Outside a trace the patch is another thread's, which may end before this could put it back.
+    is_swapped = patched is not gather_p and not is_untraced()
+    if is_swapped:
+        slicing.gather_p = gather_p
     try:
         with enable_x64(True), dynamic_shapes(False):
             yield
     finally:
-        slicing.gather_p = patched
+        if is_swapped:
+            slicing.gather_p = patched
 
 
 def is_untraced() -> bool:

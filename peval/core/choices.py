@@ -73,6 +73,16 @@ class OneOf:
             return evaluator.trace(_look_up, Known(self._codes), point)
 
 
+def is_bit(value: Value) -> bool:
+    """Whether a value is sure to be 0 or 1, in whatever type."""
+    if value.aval.dtype == bool:
+        return True
+    if isinstance(value, Known):
+        return bool(np.isin(value.value, (0, 1)).all())
+    choice = one_of([value], Limits())
+    return choice is not None and all(is_bit(case) for (case,) in choice.cases)
+
+
 def _integer(number: int) -> Known:
     return Known(np.array(number % 2**64, np.uint64).view(np.int64))
 

@@ -16,9 +16,11 @@ from peval.core.folding import is_wide
 from peval.core.jaxprs import to_jaxpr
 from peval.core.keys import is_key
 from peval.core.limits import Limits
+from peval.core.recursion import deep_recursion
 from peval.core.values import Array, Cause, Source, Unknown, Value
 
 
+@deep_recursion()
 def partial_eval(closed_jaxpr: ClosedJaxpr, known: Mapping[int, Any]) -> ClosedJaxpr:
     """Specialise a jaxpr to the values of some of its arguments.
 

@@ -14,8 +14,9 @@ from peval.frontend.backend import check_mcm_settings
 from peval.frontend.options import Options
 from peval.frontend.runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
 from peval.frontend.stages import new_context, specialize_module
+from peval.ir.distinct_wires import may_repeat_wire, with_distinct_wires
 from peval.ir.nodes import Allocate, Block, Call, Gate, Instruction, Kernel, Kind, Module, Readout
-from peval.ir.walk import map_blocks, reachable
+from peval.ir.walk import map_blocks, nested, reachable
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}
@@ -75,6 +76,8 @@ def lower_for_device(module: Module, limits: Limits) -> Module:
             check_mcm_settings(kernel)
     if any(map(is_faulty_kind, sites)) or any(map(is_faulty_measurement, others)):
         module = replace(module, main=without_faults(module.main, limits))
+    if any(map(may_repeat_wire, nested(module.main.code))):
+        module = replace(module, main=with_distinct_wires(module.main, limits))
     if any(type(instruction) is Allocate for instruction in others):
         module = replace(module, main=with_named_wires(module.main, None))
     return module

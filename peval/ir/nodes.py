@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 from jax.extend.core import Primitive
 
+from peval.core.choices import is_bit
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Compute, Unknown, Value
 
@@ -193,6 +194,16 @@ class Readout:
                 Code.UNSUPPORTED,
                 f"Catalyst cannot return the measurement {self.statistic.name}.",
                 fix="Use state, expval or var, or else probs, sample or counts of wires.",
+                site=self.site,
+            )
+        if not all(term.factors for term in self.statistic.terms):
+            message = "Catalyst cannot measure an observable on no wires."
+            raise PevalError(Code.UNSUPPORTED, message, "Give its Identity a wire.", self.site)
+        if not all(is_bit(self.params[place]) for place in self.statistic.outcomes):
+            raise PevalError(
+                Code.UNSUPPORTED,
+                f"Catalyst can only return the {self.statistic.name} of an outcome that is 0 or 1.",
+                fix="Return that of each outcome, or of a comparison such as `m0 + m1 == 2`.",
                 site=self.site,
             )
 

@@ -261,6 +261,31 @@ def test_a_postselected_outcome_needs_no_average():
     assert_close(measuring(postselect=1, mcm_method="deferred").run(), -1)
 
 
+def test_statistics_of_outcomes_are_of_bits():
+    def program(function):
+        def circuit():
+            qml.X(0)
+            return qml.expval(function(qml.measure(0)))
+
+        return peval.specialize(qnode(circuit, 1, mcm_method="one-shot", shots=3), **AS_WRITTEN)
+
+    assert_close(program(lambda m: 1.0 - m).run(), 0)
+    with pytest.raises(peval.PevalError, match="outcome that is 0 or 1"):
+        program(lambda m: 2 * m + 1).run()
+
+
+def test_run_time_wires_that_coincide_stop_the_program():
+    def circuit(i, j):
+        qml.PauliRot(ANGLE, "XYZ", [i, j, 2])
+        return qml.state()
+
+    program = peval.specialize(qnode(circuit, 3), 0, 1, **AS_WRITTEN)
+    assert_close(program.run(1, 0), turn("YXZ")[:, 0])
+    for wires in (1, 1), (0, 2):
+        with pytest.raises(peval.PevalError, match="runtime stopped"):
+            program.run(*wires)
+
+
 def test_a_step_of_zero_has_no_tape():
     def circuit(step):
         qml.for_loop(0, 3, step)(lambda i: qml.RX(i, 0) and None)()
