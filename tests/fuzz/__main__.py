@@ -9,11 +9,35 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from multiprocessing import get_context
 
-from tests.fuzz.checking import OPTION_SETS, findings
+from tests.fuzz.checking import OPTION_SETS, Finding, findings, report
+from tests.fuzz.programs import random_case
 
-_BATCH = 25
-_BATCHES_FOR_A_WORKER = 20
+_SEEDS_FOR_A_PROCESS = 1000
 """Then it is replaced, since JAX keeps all that it has compiled."""
+
+
+def reports_for(seeds, jobs, route):
+    """For each seed in turn, a list with its report if it has one."""
+    stride = _SEEDS_FOR_A_PROCESS * jobs
+    while seeds:
+        with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
+            try:
+                batches = [[seed] for seed in seeds[:stride]]
+                for reports in pool.map(partial(findings, route=route), batches):
+                    seeds = seeds[1:]
+                    yield reports
+            except BrokenProcessPool:
+                yield _alone(seeds[0], route)
+                seeds = seeds[1:]
+
+
+def _alone(seed, route):
+    """A crash takes all processes with it, so the seed that was waited for may not be at fault."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        try:
+            return pool.submit(findings, [seed], route).result()
+        except BrokenProcessPool:
+            return [report(random_case(seed, route), {}, Finding("crash", "The process died."))]
 
 
 def main():
@@ -25,20 +49,14 @@ def main():
     settings = parser.parse_args()
 
     seeds, started = range(settings.first, settings.first + settings.count), time.monotonic()
-    batches = [seeds[start : start + _BATCH] for start in range(0, len(seeds), _BATCH)]
-    done = failed = 0
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    with ProcessPoolExecutor(
-        settings.jobs, get_context("spawn"), max_tasks_per_child=_BATCHES_FOR_A_WORKER
-    ) as pool:
-        try:
-            for reports in pool.map(partial(findings, route=settings.route), batches):
-                done, failed = min(done + _BATCH, len(seeds)), failed + len(reports)
-                print(*reports, sep="\n", end="\n" * bool(reports), flush=True)
-                if sys.stderr.isatty():
-                    print(f"{done:,} programs", end="\r", file=sys.stderr)
-        except BrokenProcessPool:
-            sys.exit(f"A process crashed, at seed {seeds[done]} or soon after.")
+    done = failed = 0
+    for reports in reports_for(seeds, settings.jobs, settings.route):
+        done, failed = done + 1, failed + len(reports)
+        for text in reports:
+            print(text, flush=True)
+        if sys.stderr.isatty():
+            print(f"{done:,} programs", end="\r", file=sys.stderr)
     print(
         f"{done:,} programs from seed {settings.first}, each with {len(OPTION_SETS)} option sets: "
         f"{failed} went wrong, in {time.monotonic() - started:.0f} s."

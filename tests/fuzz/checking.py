@@ -26,7 +26,7 @@ OPTION_SETS = [
 
 TOLERANCE = 1e-6
 """On the norm of the difference between two states, so the global phase counts."""
-CPU_SECONDS = 60
+CPU_SECONDS = 40
 
 _CALLS = {
     "tape": "peval.specialize(qnode, *arguments, **options).tape(*arguments)",
@@ -74,13 +74,13 @@ def report(case, extra, finding):
     return f"{head}\n{_IMPORTS}\n{case.source()}{settings}\nresult = {_CALLS[case.route]}\n"
 
 
-def check(case, extra):
+def check(case, extra, seconds=CPU_SECONDS):
     """What is wrong with the case under these further options, or `None`."""
     oracle, names = Oracle(case), {"jnp": jnp, "np": np, "qml": qml, "peval": peval}
     names |= {"__name__": "__main__", "arguments": case.arguments, "options": case.options | extra}
     try:
         with (
-            _alarm(),
+            _alarm(seconds),
             jax.experimental.enable_x64(),
             warnings.catch_warnings(action="ignore"),
             qml.decomposition.local_decomps(),
@@ -88,7 +88,7 @@ def check(case, extra):
             exec(case.source(), names)
             result = eval(_CALLS[case.route], names)
     except _Hang:
-        return Finding("hang", f"No result after {CPU_SECONDS} CPU seconds.")
+        return Finding("hang", f"No result after {seconds} CPU seconds.")
     except peval.PevalError as error:
         return Finding(f"refused with {error.code}", str(error))
     except Exception as error:
@@ -114,8 +114,7 @@ def findings(seeds, route=None):
         case = random_case(seed, route)
         for extra in OPTION_SETS:
             if finding := check(case, extra):
-                if finding.kind != "hang":
-                    case, finding = shrink(case, extra, finding)
+                case, finding = shrink(case, extra, finding)
                 reports.append(report(case, extra, finding))
                 break
     return reports
@@ -123,10 +122,11 @@ def findings(seeds, route=None):
 
 def shrink(case, extra, finding):
     """A case that no one step makes simpler, with the same kind of finding."""
+    seconds = CPU_SECONDS / 10 if finding.kind == "hang" else CPU_SECONDS
     while True:
         for smaller in case.smaller():
             try:
-                found = check(smaller, extra)
+                found = check(smaller, extra, seconds)
             except NameError:  # The step removed a name that the oracle needs.
                 continue
             if found and found.kind == finding.kind and "NameError" not in found.detail:
@@ -137,12 +137,12 @@ def shrink(case, extra, finding):
 
 
 @contextmanager
-def _alarm():
+def _alarm(seconds):
     def ring(*_):
         raise _Hang
 
     previous = signal.signal(signal.SIGPROF, ring)
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS, 1)
+    signal.setitimer(signal.ITIMER_PROF, seconds, 1)
     try:
         yield
     finally:

@@ -79,7 +79,6 @@ def _endless(angle, wires):
         ({"fixed_decomps": {"PhaseShift": _endless}}, "hang"),
     ],
 )
-def test_other_kinds_of_finding(extra, kind, monkeypatch):
-    if kind == "hang":
-        monkeypatch.setattr(checking, "CPU_SECONDS", 0.5)
-    assert checking.check(_case(named("PhaseShift", ["0"], ["0.7"])), extra).kind == kind
+def test_other_kinds_of_finding(extra, kind):
+    case, seconds = _case(named("PhaseShift", ["0"], ["0.7"])), 0.5 if kind == "hang" else 40
+    assert checking.check(case, extra, seconds).kind == kind
