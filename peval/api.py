@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import pennylane as qml
-
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.frontend import decorate
 from peval.frontend.compilation import Subject, compile_subject
@@ -61,7 +59,7 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
         )
         warnings.warn(message, PevalWarning, stacklevel=2)
     function = decorate.for_qjit(fn, has_own_pipelines=bool(qjit_options.get("pipelines")))
-    return qml.qjit(function, capture=True, **qjit_options)
+    return decorate.qjit(function, qjit_options)
 
 
 def specialize(
