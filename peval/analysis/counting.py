@@ -1,14 +1,18 @@
 """Counting what a program runs, on its shared structure and never by expanding it."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from peval.analysis import symbolic
+from peval.analysis.effort import Effort, TooHard
 from peval.analysis.iterations import Controls, Env, cases_of_loop, known_value, periodic_cases
+from peval.analysis.wording import place
+from peval.core.errors import PevalWarning, Site
 from peval.core.intervals import bounds, size
 from peval.core.values import Known, Value
-from peval.ir.classical import counted_while, known_range
+from peval.ir.classical import known_range
 from peval.ir.nodes import (
     Allocate,
     Body,
@@ -56,10 +60,17 @@ def _exactly(counts: Counts) -> Tally:
 def _total(parts: Sequence[tuple[Tally, Count]]) -> Tally:
     def add(side: int) -> Counts:
         total: Counts = {}
+        formulas: dict[Hashable, list[Count]] = {}
         for tally, times in parts:
             for key, count in tally[side].items():
-                total[key] = total.get(key, 0) + symbolic.product(count, times)
-        return total
+                term = symbolic.product(count, times)
+                if not isinstance(term, int | float):
+                    formulas.setdefault(key, []).append(term)
+                    term = 0
+                total[key] = total.get(key, 0) + term
+        return total | {
+            key: symbolic.added([total[key], *terms]) for key, terms in formulas.items()
+        }
 
     upper = add(1)
     return Tally(upper if all(t.lower is t.upper for t, _ in parts) else add(0), upper)
@@ -93,9 +104,14 @@ class Counting:
         self._bodies: dict[Hashable, Tally] = {}
         self._cases_left = _MOST_CASES
         self._depth = 0
+        self._effort = Effort()
+        self._is_in_nest = False
+        self._is_rough = False
+        """Whether the nest is being counted again, with no formulas and no cases."""
+        self._loosened: set[Site | None] = set()
 
     def body(self, body: Body, env: Env | None = None) -> Tally:
-        key = (body, *env.items()) if env else body
+        key = (body, self._is_rough, *(env or {}).items()) if env or self._is_rough else body
         if key not in self._bodies:
             tally = self._code(body.code, env or {}, self._shared)
             if body.decision and body.decision.error:
@@ -150,10 +166,35 @@ class Counting:
     def _passed(self, call: Call, env: Env) -> Env:
         passed = {}
         for variable, value in self._controls.arguments(call):
-            meaning = known_value(value, env) or symbolic.expression(value, env)
+            meaning = self._known(value, env) or self._expression(value, env, call.site)
             if meaning is not None:
                 passed[variable] = meaning
         return passed
+
+    def _known(self, value: Value, env: Env) -> Known | None:
+        return known_value(
+            value, env, self._effort if self._is_in_nest and not self._is_rough else None
+        )
+
+    def _expression(self, value: Value, env: Env, site: Site | None) -> Any:
+        if self._is_rough:
+            return None
+        if not self._is_in_nest:
+            self._effort.renew()
+        try:
+            return symbolic.expression(value, env, self._effort)
+        except TooHard:
+            self._warn(site)
+            return None
+
+    def _warn(self, site: Site | None) -> None:
+        if site not in self._loosened:
+            self._loosened.add(site)
+            message = (
+                f"An exact count of the control flow{place(site)} would take too long, so its "
+                "counts are bounds. Make its arguments static, or its loops' lengths simpler."
+            )
+            warnings.warn(message, PevalWarning, stacklevel=2)
 
     def _code(self, code: Sequence[Instruction], env: Env, leaves: "_Leaves") -> Tally:
         parts = leaves([i for i in code if type(i) in _LEAVES], env)
@@ -161,32 +202,50 @@ class Counting:
             if type(instruction) in _LEAVES:
                 continue
             match instruction:
-                case Loop():
-                    parts.append((self._loop(instruction, env, leaves), 1))
-                case While():
-                    parts.append((self._while(instruction, env, leaves), 1))
-                case Branch():
-                    parts.append((self._branch(instruction, env, leaves), 1))
+                case Loop() | While() | Branch():
+                    count = self._control_flow if self._is_in_nest else self._nest
+                    parts.append((count(instruction, env, leaves), 1))
                 case Kernel() | Wrapped():
                     parts.append((self._code(instruction.block.code, env, leaves), 1))
         return _total(parts)
 
+    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+        """Exactly if that is quick, and else from the ranges of the loops' lengths."""
+        self._is_in_nest = True
+        self._effort.renew()
+        try:
+            return self._control_flow(outermost, env, leaves)
+        except TooHard:
+            self._warn(outermost.site)
+            self._is_rough, self._depth = True, 0
+            self._effort.renew()
+            return self._control_flow(outermost, env, leaves)
+        finally:
+            self._is_in_nest = self._is_rough = False
+
+    def _control_flow(self, node: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+        if isinstance(node, Branch):
+            tally = self._branch(node, env, leaves)
+        elif loop := self._controls.as_loop(node):
+            tally = self._loop(loop, env, leaves)
+        else:
+            tally = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
+        if not self._is_rough:
+            self._effort.collect([*tally.upper.values(), *tally.lower.values()])
+        return tally
+
     def _branch(self, branch: Branch, env: Env, leaves: "_Leaves") -> Tally:
-        possible = bounds(known_value(branch.selector, env) or branch.selector)
+        possible = bounds(self._known(branch.selector, env) or branch.selector)
         arms = [arm for i, arm in enumerate(branch.arms) if possible is None or i in possible]
         tallies = [self._code(arm.code, env, leaves) for arm in arms]
         if len(tallies) == 1:
             return tallies[0]
         keys = dict.fromkeys(key for tally in tallies for key in tally.upper)
+        effort = self._effort
         return Tally(
-            {key: symbolic.least([t.lower.get(key, 0) for t in tallies]) for key in keys},
-            {key: symbolic.greatest([t.upper.get(key, 0) for t in tallies]) for key in keys},
+            {k: symbolic.least([t.lower.get(k, 0) for t in tallies], effort) for k in keys},
+            {k: symbolic.greatest([t.upper.get(k, 0) for t in tallies], effort) for k in keys},
         )
-
-    def _while(self, loop: While, env: Env, leaves: "_Leaves") -> Tally:
-        if counted := counted_while(loop):
-            return self._loop(counted, env, leaves)
-        return _between(self._code(loop.block.code, env, leaves), 0, symbolic.unbounded())
 
     def _loop(self, loop: Loop, env: Env, leaves: "_Leaves") -> Tally:
         def step(case: Env) -> Tally:
@@ -194,28 +253,33 @@ class Counting:
 
         if not any(type(i) in _LEAVES for i in nested(loop.block.code)):
             return _exactly({})
-        limits = [known_value(v, env) or v for v in (loop.start, loop.stop, loop.step)]
-        steps = known_range(*limits)
+        limits = [self._known(v, env) or v for v in (loop.start, loop.stop, loop.step)]
+        if self._is_rough:
+            return _between(step({}), *_trip_bounds(*limits))
+        steps, effort = known_range(*limits), self._effort
         varying = self._controls.varying(loop, env)
         if steps is not None:
             if not (steps and varying.values):
                 return _total([(step({}), size(steps))])
-            if cases := cases_of_loop(loop, steps, varying, env, self._cases_left):
+            if cases := cases_of_loop(loop, steps, varying, env, self._cases_left, effort):
                 self._cases_left -= len(cases)
                 return _total([(step(case), times) for case, times in cases])
 
-        start, stop, stride = (symbolic.expression(limit, env) for limit in limits)
-        if start is None or stop is None or stride is None:
+        start, stop, stride = (self._expression(limit, env, loop.site) for limit in limits)
+        if start is None or stop is None or stride is None or stride == 0:
             return _between(step({}), *_trip_bounds(*limits))
-        trips = symbolic.raw_trip_count(start, stop, stride)
-        if steps is None and (period := periodic_cases(loop, limits, varying, env)):
-            share = symbolic.share_of_period
-            return _total([(step(case), share(trips, *places)) for case, places in period])
+        trips = effort.build(symbolic.raw_trip_count, start, stop, stride)
+        if steps is None and (period := periodic_cases(loop, limits, varying, env, effort)):
+            share, length = symbolic.share_of_period, symbolic.maximum(0, trips)
+            return _total([(step(case), share(length, *places)) for case, places in period])
+        from peval.analysis.summation import Summation  # It loads sympy.
+
         counter = symbolic.new_counter(self._depth)
         self._depth += 1
         tally = step({loop.block.inputs[0]: start + counter * stride})
         self._depth -= 1
-        return tally.map(lambda c: {k: symbolic.summed(n, counter, trips) for k, n in c.items()})
+        summation = Summation(counter, trips, effort)
+        return tally.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
 
 
 _LEAVES = frozenset({Gate, Call, Measure})
@@ -249,8 +313,10 @@ def _between(tally: Tally, fewest: Count, most: Count) -> Tally:
 
 def _trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
     starts, stops = bounds(start), bounds(stop)
-    if starts is None or stops is None or not isinstance(step, Known):
+    if starts is None or stops is None:
         return 0, symbolic.unbounded()
+    if not isinstance(step, Known) or not step.value:
+        return 0, max(stops[-1] - starts[0], starts[-1] - stops[0])
     ends = [(starts[0], stops[-1]), (starts[-1], stops[0])]
     trips = [size(range(first, last, int(step.value))) for first, last in ends]
     return min(trips), max(trips)

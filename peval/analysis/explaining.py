@@ -1,5 +1,6 @@
 """Working out an explanation from a compilation."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -70,7 +71,8 @@ def _decision(call: Call) -> Decision:
 
 
 def _size(gates: Gates) -> float:
-    return sum(map(size_of, gates.values()))
+    sizes = [size_of(count) for count in gates.values()]
+    return math.inf if math.inf in sizes else sum(sizes)  # A huge int cannot be added to a float.
 
 
 def _rule_notes(module: Module) -> Iterable[str]:

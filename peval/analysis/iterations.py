@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from peval.analysis.effort import Effort
 from peval.analysis.periods import period_of, samples
 from peval.core.batch import distinct, evaluate
 from peval.core.cuts import is_evaluable
@@ -25,6 +26,10 @@ _FEW_CASES = 256
 """Past this, inner loops of varying length are summed by formula."""
 _MOST_CARRIED_STEPS = 4096
 _ENDLESS = 2**48
+_STEPS_PER_EQUATION = 10
+_POINTS_PER_STEP = 400
+_POINTS_SORTED_PER_STEP = 20
+_STEPS_PER_SHARE = 2000
 _OF_LOOPS = (Source.LOOP_INDEX, Source.LOOP_CARRY)
 
 
@@ -44,6 +49,15 @@ class Controls:
     def __init__(self) -> None:
         self._inputs: dict[Body, list[int]] = {}
         self._loops: dict[Instruction, dict[Unknown, bool]] = {}
+        self._counted: dict[While, Loop | None] = {}
+
+    def as_loop(self, loop: Loop | While) -> Loop | None:
+        """A `for` loop with the same steps, if there is one."""
+        if isinstance(loop, Loop):
+            return loop
+        if loop not in self._counted:
+            self._counted[loop] = counted_while(loop)
+        return self._counted[loop]
 
     def inputs_of(self, body: Body) -> list[int]:
         """The positions of the parameters and wires that the body's control flow depends on."""
@@ -81,7 +95,7 @@ class Controls:
             elif type(instruction) is Branch:
                 found[instruction.selector] = True
             elif isinstance(instruction, Loop | While):
-                loop = counted_while(instruction) if isinstance(instruction, While) else instruction
+                loop = self.as_loop(instruction)
                 for limit in (loop.start, loop.stop, loop.step) if loop else ():
                     found.setdefault(limit, False)
         return {value: flag for value, flag in found.items() if isinstance(value, Unknown)}
@@ -108,14 +122,20 @@ def _computable(variables: Iterable[Unknown], given: Iterable[Unknown]) -> set[U
 
 
 def _evaluate(
-    values: Sequence[Value], fixed: Mapping[Unknown, Array], columns: Mapping[Unknown, Array]
+    values: Sequence[Value],
+    fixed: Mapping[Unknown, Array],
+    columns: Mapping[Unknown, Array],
+    effort: Effort | None,
 ) -> list[Array]:
     points = max(map(len, columns.values()), default=1)
+    if effort is not None:
+        variables = history(values, lambda v: v not in fixed and v not in columns)
+        effort.spend(len(variables) * (_STEPS_PER_EQUATION + points // _POINTS_PER_STEP))
     spread = {v: np.broadcast_to(array, (points, *array.shape)) for v, array in fixed.items()}
     return evaluate(values, {**spread, **columns})
 
 
-def known_value(value: Value, env: Env) -> Known | None:
+def known_value(value: Value, env: Env, effort: Effort | None) -> Known | None:
     """The value, if it follows from the constants in `env`."""
     if isinstance(value, Known):
         return value
@@ -127,27 +147,32 @@ def known_value(value: Value, env: Env) -> Known | None:
     behind = history([value], lambda v: v not in given and is_evaluable(v, _LIMITS))
     if value not in _computable(behind, given):
         return None
-    return Known(_evaluate([value], given, {})[0][0, ...])
+    return Known(_evaluate([value], given, {}, effort)[0][0, ...])
 
 
 def cases_of_loop(
-    loop: Loop, steps: range, varying: Varying, env: Env, most: int
+    loop: Loop, steps: range, varying: Varying, env: Env, most: int, effort: Effort
 ) -> list[tuple[Env, int]] | None:
     """The distinct iterations, each with how often it occurs, if they are few enough."""
-    if not (varying.has_selector or varying.is_decidable):
+    if not (varying.has_selector or varying.is_decidable) or size(steps) >= 2**63:
         return None
     counter, given = loop.block.inputs[0], _given(env)
-    carried = _carried(loop, steps, varying, env)
+    carried = _carried(loop, steps, varying, env, effort)
     frontier = _frontier(loop, varying.values, [*given, counter, *carried])
     if not frontier:
         return None
+
+    def at(values: Sequence[Value], indices: Array) -> list[Array]:
+        return _evaluate(values, given, {counter: indices}, effort)
+
     if carried:
         points, times = np.array(steps), np.ones(size(steps), np.int64)
-    elif found := samples(frontier, counter, steps, lambda v, p: _evaluate(v, given, {counter: p})):
+    elif found := samples(frontier, counter, steps, at):
         points, times = found
     else:
         return None
-    columns = _evaluate(frontier, given, {counter: points, **carried})
+    columns = _evaluate(frontier, given, {counter: points, **carried}, effort)
+    effort.spend(len(points) // _POINTS_SORTED_PER_STEP)
     firsts, ranks = distinct(columns)
     if len(firsts) > (most if varying.has_selector or carried else min(most, _FEW_CASES)):
         return None
@@ -157,20 +182,26 @@ def cases_of_loop(
 
 
 def periodic_cases(
-    loop: Loop, limits: Sequence[Value], varying: Varying, env: Env
+    loop: Loop, limits: Sequence[Value], varying: Varying, env: Env, effort: Effort
 ) -> list[tuple[Env, tuple[list[int], int]]] | None:
     """For a loop of unknown length, each distinct iteration, its places in a period, the period."""
     start, _, step = limits
-    if not (varying.has_selector and isinstance(start, Known) and isinstance(step, Known)):
+    if (
+        not (varying.has_selector and isinstance(start, Known) and isinstance(step, Known))
+        or not step.value
+    ):
         return None
     counter, given = loop.block.inputs[0], _given(env)
     frontier = _frontier(loop, varying.values, [*given, counter])
     first, stride = int(start.value), int(step.value)
     steps = range(first, first + stride * _ENDLESS, stride)
-    period = period_of(frontier, counter, steps, lambda v, p: _evaluate(v, given, {counter: p}))
+    period = period_of(
+        frontier, counter, steps, lambda v, p: _evaluate(v, given, {counter: p}, effort)
+    )
     if not frontier or period is None or period > _FEW_CASES:
         return None
-    columns = _evaluate(frontier, given, {counter: np.array(steps[:period])})
+    columns = _evaluate(frontier, given, {counter: np.array(steps[:period])}, effort)
+    effort.spend(period * _STEPS_PER_SHARE)
     firsts, ranks = distinct(columns)
     return [
         (_case(frontier, columns, place), (np.flatnonzero(ranks == rank).tolist(), period))
@@ -195,7 +226,9 @@ def _frontier(loop: Loop, controls: Sequence[Unknown], given: Sequence[Unknown])
     return [v for v in behind if v in read and v in computable and v in dependent]
 
 
-def _carried(loop: Loop, steps: range, varying: Varying, env: Env) -> dict[Unknown, Array]:
+def _carried(
+    loop: Loop, steps: range, varying: Varying, env: Env, effort: Effort
+) -> dict[Unknown, Array]:
     """The value at each step of the carries behind the controls, where they can be followed."""
     counter, *carries = loop.block.inputs
     behind = set(causes(varying.values))
@@ -203,7 +236,7 @@ def _carried(loop: Loop, steps: range, varying: Varying, env: Env) -> dict[Unkno
     if not places or size(steps) > _MOST_CARRIED_STEPS:
         return {}
     variables, given = [carries[place] for place in places], _given(env)
-    first = [known_value(loop.carries[place], env) for place in places]
+    first = [known_value(loop.carries[place], env, effort) for place in places]
     results = [loop.block.results[place] for place in places]
     roots = {*given, counter, *variables}
     computable = _computable(history(results, lambda v: v not in roots), roots)
@@ -212,5 +245,5 @@ def _carried(loop: Loop, steps: range, varying: Varying, env: Env) -> dict[Unkno
     rows = [[known.value[None] for known in first if known]]
     for step in steps[:-1]:
         state = {counter: np.array([step]), **dict(zip(variables, rows[-1], strict=True))}
-        rows.append(_evaluate(results, given, state))
+        rows.append(_evaluate(results, given, state, effort))
     return dict(zip(variables, map(np.concatenate, zip(*rows, strict=True)), strict=True))
