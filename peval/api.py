@@ -11,7 +11,7 @@ from peval.frontend.compilation import Subject, compile_subject
 from peval.frontend.options import parse_options
 from peval.frontend.stages import Stage
 from peval.program import Program
-from peval.runtime.execute import require_catalyst
+from peval.runtime.execute import require_catalyst, with_exact_boundary
 
 
 def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -59,7 +59,7 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
         )
         warnings.warn(message, PevalWarning, stacklevel=2)
     function = decorate.for_qjit(fn, has_own_pipelines=bool(qjit_options.get("pipelines")))
-    return decorate.qjit(function, qjit_options)
+    return with_exact_boundary(decorate.qjit(function, qjit_options))
 
 
 def specialize(
