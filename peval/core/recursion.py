@@ -51,13 +51,9 @@ def one_level_deeper() -> Iterator[None]:
 @contextmanager
 def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
     """Raise Python's recursion limit for a while, and give a `limit` error past that."""
-    global _usual
     frames = min(max(_FRAMES, _FRAMES_PER_RULE * (limits.depth if limits else 0)), _MOST_FRAMES)
-    with _lock:
-        if not _wanted:
-            _usual = sys.getrecursionlimit()
+    with _changing_wants():
         _wanted.append(frames)
-        sys.setrecursionlimit(_usual + max(_wanted))
     try:
         yield
     except Exception as error:
@@ -72,8 +68,19 @@ def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
             site=_most_repeated(traceback.walk_tb(error.__traceback__)),
         ) from None
     finally:
-        with _lock, suppress(RecursionError):  # The caller is itself deeper than the usual limit.
+        with _changing_wants():
             _wanted.remove(frames)
+
+
+@contextmanager
+def _changing_wants() -> Iterator[None]:
+    """Keep Python's limit above the usual one by the most that any caller wants."""
+    global _usual
+    with _lock:
+        if sys.getrecursionlimit() != _usual + max(_wanted, default=0):
+            _usual = sys.getrecursionlimit()  # The user has set it since.
+        yield
+        with suppress(RecursionError):  # This thread has gone deeper on another's allowance.
             sys.setrecursionlimit(_usual + max(_wanted, default=0))
 
 

@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 import cloudpickle
-from jax._src.xla_bridge import backends_are_initialized
 
+from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
 from peval.frontend import _pennylane as private
 from peval.frontend.library import Request
