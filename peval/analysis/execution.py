@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from peval.core.values import Compute, Known, Unknown, Value
-from peval.frontend.simulation import NotSimulated
+from peval.frontend.meanings.steps import NotSimulated
 from peval.ir.nodes import Block, Branch, Instruction, Kernel, Loop, While
 from peval.ir.walk import free_variables, outputs
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -11,6 +12,8 @@ import pennylane as qml
 from peval.core._jax import quantum_config
 from peval.frontend import _pennylane as private
 from peval.frontend import decorate
+from peval.frontend.isolation import own_queues
+from peval.frontend.passes import can_run_early
 from peval.frontend.repairs import replaced
 
 MOST_OPERATORS = 100_000
@@ -106,17 +109,22 @@ def plain_pennylane() -> Iterator[None]:
         stack.enter_context(quantum_config())
         stack.enter_context(private.capture_switched(False))
         stack.enter_context(qml.decomposition.toggle_graph_ctx(False))
-        stack.enter_context(qml.QueuingManager.stop_recording())
+        stack.enter_context(own_queues())
         yield
 
 
 @contextmanager
 def _undecomposed(original: Original) -> Iterator[None]:
-    """Make every decomposing decorator do nothing, however deep in the user's code it is."""
+    """Switch off every decomposition and optimisation, however deep in the user's code it is."""
     stock = qml.transforms.decompose
 
     def without_stock(getter: Any) -> property:
-        return property(lambda self: _unchanged if self is stock else getter.fget(self))
+        def tape_transform(transform: Any) -> Any:
+            function = getter.fget(transform)
+            view = SimpleNamespace(tape_transform=function, pass_name=transform.pass_name)
+            return _unchanged if transform is stock or can_run_early(view) else function
+
+        return property(tape_transform)
 
     with ExitStack() as stack:
         stack.enter_context(plain_pennylane())

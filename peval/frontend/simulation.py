@@ -1,7 +1,8 @@
-"""Simulating operators with default.qubit's kernels, following every measurement's outcomes.
+"""Simulating steps on a state vector, following every measurement's outcomes.
 
-The device gives no state after a measurement, and doubles its work at each one. Here the histories
-that no later gate tells apart become one again, so measurement-based uncomputation stays cheap.
+default.qubit gives no state after a measurement, and doubles its work at each one. Here the
+histories that no later gate tells apart become one again, so measurement-based uncomputation stays
+cheap.
 """
 
 import itertools
@@ -11,19 +12,31 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-from pennylane.devices.qubit import apply_operation
 
 from peval.core.values import Array
-from peval.frontend.sites import is_library_module
+from peval.frontend.meanings import kernels, meaning, outcomes_read
+from peval.frontend.meanings.steps import (
+    ALLOCATIONS,
+    MEASUREMENTS,
+    PAULIS,
+    Dynamic,
+    Matrix,
+    Mirror,
+    NotSimulated,
+    Phase,
+    Promise,
+    Step,
+    Update,
+    X,
+    wires_of,
+)
+from peval.frontend.stepping import LEAST_WORK, MOST_WORK, Stepper, Work, with_outcomes
 
 MOST_WIRES = 22
 _MOST_AMPLITUDES = 2**24
 _MOST_HISTORIES = 256
-_MOST_WORK = 2**33
-"""Amplitudes times gates, which is about a minute."""
-_LEAST_WORK = 2**14
-"""What a gate costs however small the state is."""
-_WIDEST_MATRIX = 6
+_PYTHON_CALL = 16
+"""The work of one, in amplitudes."""
 _NEGLIGIBLE = 1e-13
 
 _ZERO = np.array([1, 0], complex)
@@ -31,14 +44,10 @@ _FRESH = {"zero": _ZERO, "any": np.array([0.6, 0.8 * np.exp(0.7j)])}
 """The states of allocated wires. One that may be anything is in no state that a gate favours."""
 
 
-class NotSimulated(Exception):
-    """Its message is a clause that says why."""
-
-
 def check_size(wires: int, gates: int) -> None:
     if wires > MOST_WIRES:
         raise NotSimulated(f"it has {wires:,} wires, and the most is {MOST_WIRES}")
-    if gates * max(2**wires, _LEAST_WORK) > _MOST_WORK:
+    if gates * max(2**wires, LEAST_WORK) > MOST_WORK:
         raise NotSimulated(f"{gates:,} gates on {wires} wires would take too long")
 
 
@@ -49,20 +58,18 @@ class _History:
     outcomes: dict[Any, int]
 
 
-class Simulation:
-    def __init__(self, wires: Sequence[Hashable], state: Array | None = None) -> None:
+class Simulation(Stepper):
+    def __init__(
+        self, wires: Sequence[Hashable], state: Array | None = None, work: Work | None = None
+    ) -> None:
+        super().__init__(work)
         check_size(len(wires), 0)
-        self.wires = list(wires)
+        self._set_wires(list(wires))
         if state is None:
             state = np.zeros((2,) * len(wires), complex)
             state[(0,) * len(wires)] = 1
-        self._histories = [_History(state, {})]
+        self._histories = [_History(np.array(state, complex, order="C"), {})]
         self._allocated: dict[Hashable, tuple[Array, bool]] = {}
-        self._work = 0
-        self.has_phase = True
-        """Whether the state's global phase means anything. A measurement ends that."""
-        self.misuses_and = False
-        """Whether a `TemporaryAND` or its adjoint got a state that it is not defined for."""
 
     def states(self, reported: Sequence[Any] = ()) -> dict[tuple[float, ...], list[Array]]:
         """The flat states, by what some measurement values are in their histories."""
@@ -72,24 +79,68 @@ class Simulation:
             found.setdefault(key, []).append(history.state.reshape(-1))
         return found
 
-    def run(self, ops: Sequence[Any], reported: Sequence[Any] = ()) -> "Simulation":
-        """Apply operators, keeping the outcomes that the `reported` measurement values need."""
-        last_use = {op: i for i, op in enumerate(ops) if isinstance(op, _MEASUREMENTS)}
-        for position, op in enumerate(ops):
-            for value in _outcomes_read(op):
-                last_use.update(dict.fromkeys(value.measurements, position))
-        last_use.update({op: len(ops) for value in reported for op in value.measurements})
-        ends = set(last_use.values())
-        for position, op in enumerate(ops):
-            self._step(op)
-            if position in ends:
-                self._merge([op for op, last in last_use.items() if last == position])
+    def run(self, steps: Sequence[Step], reported: Sequence[Any] = ()) -> "Simulation":
+        """Apply steps, keeping the outcomes that the `reported` measurement values need."""
+        last_use: dict[Any, int] = {}
+        for position, step in enumerate(steps):
+            if isinstance(step, Dynamic):
+                made = [step.op] if isinstance(step.op, MEASUREMENTS) else []
+                read = [op for value in outcomes_read(step.op) for op in value.measurements]
+                last_use.update(dict.fromkeys([*made, *read], position))
+        last_use.update({op: len(steps) for value in reported for op in value.measurements})
+        finished: dict[int, list[Any]] = {}
+        for op, position in last_use.items():
+            finished.setdefault(position, []).append(op)
+        for position, step in enumerate(steps):
+            self.apply_all([step])
+            if position in finished:
+                self._merge(finished[position])
         for wire in list(self._allocated):
             self._release(wire, is_restored=False)
         return self
 
-    def _step(self, op: Any) -> None:
-        if isinstance(op, _MEASUREMENTS):
+    def keep(self, promise: Promise) -> None:
+        """Drop the part of the state that breaks a promise, and normalise the rest."""
+        for history in self._histories:
+            view, breaks = self._breaking(history.state, promise)
+            view *= ~breaks
+            if not (norm := np.linalg.norm(history.state)) > _NEGLIGIBLE:
+                raise NotSimulated("no input was found that its operator is defined for")
+            history.state /= norm
+
+    def _set_wires(self, wires: list[Hashable]) -> None:
+        self.wires = wires
+        self._axes = {wire: axis for axis, wire in enumerate(wires)}
+
+    def _apply(self, step: Matrix | Mirror | Update | Phase) -> None:
+        for history in self._histories:
+            self._change(history.state, step)
+
+    def _change(self, state: Array, step: Matrix | Mirror | Update | Phase) -> None:
+        wires = self._known(wires_of(step))
+        calls = 0 if isinstance(step, Matrix | Mirror) else 2 ** (len(wires) - len(step.controls))
+        self.work.spend(max(state.size + _PYTHON_CALL * calls, LEAST_WORK))
+        kernels.apply(state, self._axes, step)
+
+    def _known(self, wires: Sequence[Hashable]) -> Sequence[Hashable]:
+        for wire in wires:
+            if wire not in self._axes:
+                raise NotSimulated(f"it uses the extra wire {wire!r}")
+        return wires
+
+    def _breaking(self, state: Array, promise: Promise) -> tuple[Array, Array]:
+        self.work.spend(state.size)
+        # A work wire that no gate uses is not simulated.
+        wires = tuple(wire for wire in promise.wires if wire in self._axes or not promise.is_work)
+        view = kernels.part(state, self._axes, promise.controls)
+        return view, np.asarray(kernels.values(state, self._axes, wires) >= promise.bound)
+
+    def _breach(self, promise: Promise) -> float:
+        parts = (self._breaking(history.state, promise) for history in self._histories)
+        return float(np.sqrt(sum(_weight(view * breaks) for view, breaks in parts)))
+
+    def _dynamic(self, op: Any) -> None:
+        if isinstance(op, MEASUREMENTS):
             self._measure(op)
         elif isinstance(op, qml.allocation.Allocate):
             for wire in op.wires:
@@ -100,88 +151,30 @@ class Simulation:
         elif isinstance(op, qml.ops.Conditional):
             everyone = self._histories
             taken = [bool(op.meas_val.concretize(h.outcomes)) for h in everyone]
-            if isinstance(op.base, (*_MEASUREMENTS, *_ALLOCATIONS)):
+            if isinstance(op.base, (*MEASUREMENTS, *ALLOCATIONS)):
                 raise NotSimulated(f"it has a conditional {op.base.name}")
             self._histories = list(itertools.compress(everyone, taken))
-            self._step(op.base)
+            self.apply_all(meaning(op.base))
             self._histories += [h for h, took in zip(everyone, taken, strict=True) if not took]
-        elif _outcomes_read(op):
-            self._step_each_history(op)
-        elif isinstance(op, qml.operation.StatePrepBase) and self._are_zero(op.wires):
-            self._prepare(op)
-        elif isinstance(op, qml.Barrier | qml.Snapshot | qml.WireCut | qml.Identity):
-            pass
-        elif _is_direct(op):
-            self.misuses_and |= op.name == "TemporaryAND" and not self._are_zero(op.wires[-1:])
+        else:
+            done = []
             for history in self._histories:
-                history.state = self._applied(op, history.state)
-            is_uncompute = op.name == "Adjoint(TemporaryAND)"
-            self.misuses_and |= is_uncompute and not self._are_zero(op.wires[-1:])
-        elif op.has_decomposition:
-            for part in op.decomposition():
-                self._step(part)
-        else:
-            raise NotSimulated(f"{op.name} has neither a matrix nor a decomposition() of its own")
-
-    def _step_each_history(self, op: Any) -> None:
-        """Apply an operator whose parameters are computed from measurements."""
-        done = []
-        for history in self._histories:
-            data = [p.concretize(history.outcomes) if is_outcome(p) else p for p in op.data]
-            self._histories = [history]
-            self._step(qml.ops.functions.bind_new_parameters(op, data))
-            done += self._histories
-        self._histories = done
-
-    def _applied(self, op: Any, state: Array) -> Array:
-        self._work += max(state.size, _LEAST_WORK)
-        if self._work > _MOST_WORK:
-            raise NotSimulated("it would take too long")
-        if op.batch_size is not None:
-            raise NotSimulated(f"{op.name} has a batch of parameters")
-        if op.name == "GlobalPhase":
-            return np.exp(-1j * np.asarray(op.data[0], float)) * state  # type: ignore[no-any-return]
-        axes = self._axes(op.wires)
-        if isinstance(op, qml.MultiControlledX):
-            placed = qml.MultiControlledX(axes, op.control_values)
-        elif type(op) in _WITH_KERNELS:
-            placed = type(op)(axes)
-        else:
-            placed = qml.QubitUnitary(np.asarray(op.matrix(), complex), axes)
-        return np.asarray(apply_operation(placed, state))
-
-    def _axes(self, wires: Sequence[Hashable]) -> list[int]:
-        for wire in wires:
-            if wire not in self.wires:
-                raise NotSimulated(f"a decomposition() uses the extra wire {wire!r}")
-        return [self.wires.index(wire) for wire in wires]
-
-    def _at_zero(self, wires: Sequence[Hashable]) -> tuple[Any, ...]:
-        return tuple(0 if wire in wires else slice(None) for wire in self.wires)
-
-    def _are_zero(self, wires: Sequence[Hashable]) -> bool:
-        index = self._at_zero(wires)
-        return all(_weight(h.state) - _weight(h.state[index]) < 1e-10 for h in self._histories)
-
-    def _prepare(self, op: Any) -> None:
-        vector = op.state_vector()
-        vector = vector.toarray() if hasattr(vector, "toarray") else np.asarray(vector)
-        vector = vector.reshape((2,) * len(op.wires))
-        for history in self._histories:
-            state = np.multiply.outer(vector, history.state[self._at_zero(op.wires)])
-            history.state = np.moveaxis(state, range(vector.ndim), self._axes(op.wires))
+                self._histories = [history]
+                self.apply_all(with_outcomes(op, history.outcomes))
+                done += self._histories
+            self._histories = done
 
     def _measure(self, op: Any) -> None:
         word = getattr(op, "pauli_word", "Z")
 
         def outcomes(history: _History) -> Iterator[_History]:
-            turned = history.state
+            turned = history.state.copy()
             for letter, wire in zip(word, op.wires, strict=True):
-                turned = self._applied(getattr(qml, letter)(wire), turned)
+                self._change(turned, Matrix(PAULIS[letter], (wire,)))
             for bit in (0, 1) if op.postselect is None else (op.postselect,):
                 state = (history.state + (-1) ** bit * turned) / 2
                 if bit and getattr(op, "reset", False):
-                    state = self._applied(qml.X(op.wires), state)
+                    self._change(state, Matrix(X, tuple(op.wires)))
                 yield _History(state, {**history.outcomes, op: bit})
 
         self.has_phase = False
@@ -191,7 +184,7 @@ class Simulation:
         if state not in _FRESH:
             raise NotSimulated(f"it allocates a wire in the state {state}")
         check_size(len(self.wires) + 1, 0)
-        self.wires.append(wire)
+        self._set_wires([*self.wires, wire])
         self._allocated[wire] = _FRESH[state], is_restored
         self._keep(
             [replace(h, state=np.multiply.outer(h.state, _FRESH[state])) for h in self._histories]
@@ -201,7 +194,7 @@ class Simulation:
         """Drop a wire. If it is not restored as promised, the state's norm falls, which shows."""
         fresh, _ = self._allocated.pop(wire)
         axis = self.wires.index(wire)
-        self.wires.remove(wire)
+        self._set_wires([other for other in self.wires if other != wire])
         self.has_phase &= is_restored
         basis = [fresh.conj()] if is_restored else np.eye(2)
         pairs = itertools.product(self._histories, basis)
@@ -223,35 +216,11 @@ class Simulation:
                 if other.outcomes == history.outcomes:
                     ratio = np.vdot(other.state, history.state) / _weight(other.state)
                     if np.linalg.norm(history.state - ratio * other.state) < _NEGLIGIBLE:
-                        other.state = other.state * np.sqrt(1 + abs(ratio) ** 2)
+                        other.state *= np.sqrt(1 + abs(ratio) ** 2)
                         break
             else:
                 kept.append(history)
         self._histories = kept
-
-
-_MEASUREMENTS = (qml.ops.MidMeasure, qml.ops.PauliMeasure)
-_ALLOCATIONS = (qml.allocation.Allocate, qml.allocation.Deallocate)
-_WITH_KERNELS = (qml.X, qml.Z, qml.S, qml.T, qml.Hadamard, qml.CNOT)
-
-
-def is_outcome(item: Any) -> bool:
-    return isinstance(item, qml.ops.MeasurementValue)
-
-
-def _outcomes_read(op: Any) -> list[Any]:
-    return list(filter(is_outcome, [getattr(op, "meas_val", None), *op.data]))
-
-
-def _is_direct(op: Any) -> bool:
-    if isinstance(op, qml.MultiControlledX) or op.name == "GlobalPhase":
-        return True
-    if not op.has_matrix or isinstance(op, qml.ops.Prod | qml.ops.ChangeOpBasis):
-        return False
-    # A user's decomposition() may be the very rule that is being checked.
-    is_users = not is_library_module(type(op).__module__)
-    is_given = is_users or isinstance(op, qml.QubitUnitary) or not op.has_decomposition
-    return len(op.wires) <= (2 * _WIDEST_MATRIX if is_given else _WIDEST_MATRIX)
 
 
 def _weight(state: Array) -> float:

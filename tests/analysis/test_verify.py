@@ -242,13 +242,12 @@ def test_a_million_gates_are_checked_rule_by_rule():
 
 def test_what_is_too_wide_alone_is_listed_and_is_no_pass():
     def circuit():
-        qml.SemiAdder(range(10), range(10, 20), range(20, 29))
+        qml.CosineWindow(range(29))
 
-    verification = peval.specialize(circuit, gate_set=TOFFOLI).verify()
+    verification = peval.specialize(circuit, gate_set=GATES).verify()
     assert not verification and not verification.failed
-    assert verification.unchecked == (
-        "SemiAdder (_semiadder): it has 29 wires, and the most is 22",
-    )
+    (reason,) = verification.unchecked
+    assert reason.startswith("CosineWindow (") and "a state of more than 22 wires" in reason
     assert str(verification).startswith("Incomplete: ")
 
 

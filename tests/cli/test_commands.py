@@ -39,7 +39,7 @@ def plain(x, y):
     return jnp.sin(x) * y
 
 def wide():
-    qml.SemiAdder(range(10), range(10, 20), range(20, 29))
+    qml.CosineWindow(range(29))
 """
 
 
@@ -166,8 +166,8 @@ def test_verify_has_an_exit_code_for_each_verdict(targets):
     assert peval(f"verify {REFERENCE}").code == 0
     wrong = peval("verify examples/wrong_rule.py:circuit")
     assert wrong.code == 1 and "The first rule at fault is hasty_crz" in wrong.out
-    wide = peval("verify targets.py:wide --gate-set Toffoli,CNOT,PauliX")
-    assert wide.code == 5 and "Not checked:\n  SemiAdder" in wide.out
+    wide = peval("verify targets.py:wide --gate-set RX,RY,RZ,CNOT")
+    assert wide.code == 5 and "Not checked:\n  CosineWindow" in wide.out
 
 
 def test_run_prints_a_python_literal():

@@ -1,0 +1,35 @@
+"""Specialising a program again without some of its transforms, to see what they changed."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from peval.frontend.compilation import Compilation
+from peval.frontend.repairs import session
+from peval.frontend.stages import EVERYTHING, Stage, new_context, specialize_module
+from peval.ir.nodes import Block, Wrapped
+from peval.ir.walk import map_blocks
+
+
+def transform_of(instruction: Any) -> Any:
+    stage = instruction.params.get("stage") if isinstance(instruction, Wrapped) else None
+    return stage and stage.transform
+
+
+def without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
+    nothing = Stage({})
+    nothing.options = EVERYTHING
+
+    def rewrite(block: Block) -> Block:
+        return replace(block, code=[map_blocks(skip(i), rewrite) for i in block.code])
+
+    def skip(stage: Any) -> Any:
+        return (
+            replace(stage, params={**stage.params, "stage": nothing}) if stage in skipped else stage
+        )
+
+    captured = replace(compilation.captured, main=rewrite(compilation.captured.main))
+    with warnings.catch_warnings(action="ignore"), session():
+        module = specialize_module(captured, new_context(compilation.options.limits))
+    return replace(compilation, captured=captured, module=module)
