@@ -4,7 +4,6 @@ No meaning calls a decomposition rule. An operator that has none here means its 
 failing that the parts in its `decomposition()`.
 """
 
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
