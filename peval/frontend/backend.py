@@ -25,14 +25,18 @@ def backend_of(kernel: Kernel) -> Backend:
     passes = [_as_pass(bound, kernel) for bound in qnode.compile_pipeline]
     if qnode.execute_kwargs.get("mcm_method") == "one-shot":
         passes.append(("dynamic-one-shot", {}))
-
-    method = str(qnode.diff_method)
-    if method == "best":
-        readouts = [i for i in nested(kernel.block.code) if isinstance(i, Readout)]
-        suits_adjoint = kernel.shots is None and all(r.statistic.name == "expval" for r in readouts)
-        method = "adjoint" if suits_adjoint and "lightning" in device.name else "parameter-shift"
     keywords = str(dict(getattr(device, "device_kwargs", {})))
-    return Backend(library, name, keywords, method, tuple(passes))
+    return Backend(library, name, keywords, diff_method(kernel), tuple(passes))
+
+
+def diff_method(kernel: Kernel) -> str:
+    method, device = str(kernel.qnode.diff_method), kernel.qnode.device.name
+    if method != "best":
+        return method
+    readouts = [i for i in nested(kernel.block.code) if isinstance(i, Readout)]
+    suits_adjoint = kernel.shots is None and all(r.statistic.name == "expval" for r in readouts)
+    is_lightning = "lightning" in device or device == "default.qubit"
+    return "adjoint" if suits_adjoint and is_lightning else "parameter-shift"
 
 
 def check_mcm_settings(kernel: Kernel) -> None:

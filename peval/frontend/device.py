@@ -11,11 +11,23 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.frontend.backend import check_mcm_settings
+from peval.frontend.gradients import runtime_name, unfit_gates
 from peval.frontend.options import Options
 from peval.frontend.runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
 from peval.frontend.stages import new_context, specialize_module
 from peval.ir.distinct_wires import may_repeat_wire, with_distinct_wires
-from peval.ir.nodes import Allocate, Block, Call, Gate, Instruction, Kernel, Kind, Module, Readout
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Kind,
+    Module,
+    Readout,
+    Wrapped,
+)
 from peval.ir.walk import map_blocks, nested, reachable
 
 CONTROLLABLE = frozenset(
@@ -39,16 +51,16 @@ _MATRIX_PARAMETERS = {"QubitUnitary": 2}
 class _DeviceOptions(Options):
     def accepts(self, kind: Kind) -> bool:
         is_builtin = kind.base_class is getattr(qml, kind.base, None)  # type: ignore[attr-defined]
-        return is_builtin and kind.base in (CONTROLLABLE if kind.control_values else INVERTIBLE)
+        return is_builtin and runtime_name(kind) in (self.gate_set or ())
 
 
 @cache
-def _device_options() -> Options:
+def _device_options(excluded: frozenset[str] = frozenset()) -> Options:
     @qml.register_resources({qml.PauliX: 1})  # type: ignore[untyped-decorator]
     def controlled_x(wires: Any, control_values: Any, **_: Any) -> None:
         qml.ops.Controlled(qml.X(wires[-1]), wires[:-1], list(control_values))
 
-    names = [*INVERTIBLE, *(f"C({name})" for name in CONTROLLABLE)]
+    names = list({*INVERTIBLE, *(f"C({name})" for name in CONTROLLABLE)} - excluded)
     names += [f"Adjoint({name})" for name in names]
     return _DeviceOptions(
         gate_set=dict.fromkeys(sorted(names), 1.0), fixed_decomps={"MultiControlledX": controlled_x}
@@ -57,16 +69,12 @@ def _device_options() -> Options:
 
 def lower_for_device(module: Module, limits: Limits) -> Module:
     """The module with only what the runtime has and gets right. Call it inside a session."""
-    options = _device_options()
     sites, others = _contents(module)
-    if not all(map(options.accepts, sites)):
-        try:
-            module = specialize_module(module, new_context(limits), options)
-        except PevalError as error:
-            error.message = f"The device cannot run a gate of the gate set. {error.message}"
-            if error.code is Code.NO_ROUTE:
-                error.fix = "Give it a rule with qml.add_decomps, or a decomposition() method."
-            raise
+    if not all(map(_device_options().accepts, sites)):
+        module = _lowered(module, limits, _device_options())
+        sites, others = _contents(module)
+    if any(type(i) is Wrapped for i in others) and (unfit := unfit_gates(module)):
+        module = _lowered(module, limits, _device_options(unfit))
         sites, others = _contents(module)
     for kind, site in sites.items():
         _check_unbatched(kind, site)
@@ -81,6 +89,16 @@ def lower_for_device(module: Module, limits: Limits) -> Module:
     if any(type(instruction) is Allocate for instruction in others):
         module = replace(module, main=with_named_wires(module.main, None))
     return module
+
+
+def _lowered(module: Module, limits: Limits, options: Options) -> Module:
+    try:
+        return specialize_module(module, new_context(limits), options)
+    except PevalError as error:
+        error.message = f"The device cannot run a gate of the gate set. {error.message}"
+        if error.code is Code.NO_ROUTE:
+            error.fix = "Give it a rule with qml.add_decomps, or a decomposition() method."
+        raise
 
 
 def _contents(module: Module) -> tuple[dict[Kind, Site | None], list[Instruction]]:

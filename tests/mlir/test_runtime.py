@@ -11,7 +11,7 @@ from scipy.stats import unitary_group
 
 import peval
 from peval.frontend.device import INVERTIBLE
-from tests.support import assert_close, compiled, qnode, simulate
+from tests.support import assert_close, compiled, qnode, simulate, spread, undecomposed
 
 AS_WRITTEN = {"gate_set": {"RX"}, "max_expansion": 0}
 WIRES, ANGLE = 6, 0.7
@@ -164,6 +164,25 @@ def test_faults_inside_a_shared_body_on_an_unsigned_wire(route):
     else:
         found = compiled(circuit, 2, layout="shared", **options)(*args)
     assert_close(found, (turn("XI") @ turn("IY", 2 * ANGLE))[:, 0])
+
+
+@pytest.mark.parametrize("method", ["adjoint", "parameter-shift"])
+def test_derivatives_of_gates_that_the_method_cannot_take(method):
+    def circuit(x):
+        spread(3)
+        qml.CRX(x, [0, 1])
+        qml.PSWAP(x, [1, 2])
+        qml.Rot(x, 2 * x, 0.3, 1)
+        qml.ctrl(qml.adjoint(qml.IsingXY(x, [0, 1])), 2, [0])
+        qml.PauliRot(x, "XIY", [2, 0, 1])
+        qml.PCPhase(x, 1, [0, 2])
+        qml.SingleExcitation(x, [2, 1])
+        return qml.expval(qml.X(0) @ qml.Y(1))
+
+    gradient = qml.grad(qnode(circuit, 3, diff_method=method), argnums=0)
+    program = peval.specialize(lambda x: gradient(x), ANGLE, **AS_WRITTEN)
+    above, below = (undecomposed(circuit, 3, ANGLE + step) for step in (1e-6, -1e-6))
+    assert_close(program.run(ANGLE), (above - below) / 2e-6, 1e-7)
 
 
 def test_a_complex_angle_is_refused():
