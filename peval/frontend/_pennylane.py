@@ -4,6 +4,7 @@ import gc
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from importlib import import_module
 from numbers import Number
@@ -13,15 +14,16 @@ import pennylane as qml
 from pennylane.decomposition import DecompositionGraph, DecompositionRule, resource_rep
 from pennylane.decomposition import decomposition_graph as _graph
 from pennylane.decomposition import decomposition_rule as _rule
-from pennylane.decomposition.utils import to_name
+from pennylane.decomposition.utils import to_name as _to_name
 from pennylane.wires import Wires
 
 from peval.frontend.isolation import capture_switched
 
-__all__ = ["capture_switched", "to_name"]
+__all__ = ["capture_switched"]
 
 _OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", None)]))
 _USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
+_DEEPEST_STATIC = 8
 
 
 def _classes(*names: str) -> tuple[Any, ...]:
@@ -40,6 +42,12 @@ def is_operator2(cls: type) -> bool:
 def module(name: str) -> Any:
     """One of PennyLane's modules. Attribute access may give a function of the same name."""
     return import_module(f"pennylane.{name}")
+
+
+def to_name(op: Any) -> str:
+    """The name in a gate set. PennyLane's own takes `Adjoint(T)**3` for `Adjoint(T)`."""
+    is_power = isinstance(op, str) and "**" in op.rpartition(")")[2]
+    return op if is_power else _to_name(op)  # type: ignore[no-any-return]
 
 
 def unchecked_wires(labels: tuple[Hashable, ...]) -> Any:
@@ -71,11 +79,17 @@ def parameters(op: Any) -> tuple[Any, ...]:
 
 def static_data(op: Any) -> dict[str, Any]:
     def is_simple(value: object) -> bool:
-        if type(value) in (tuple, list):
-            return all(map(is_simple, value))  # type: ignore[call-overload]
-        return isinstance(value, str | Number)
+        level: list[Any] = [value]
+        for _ in range(_DEEPEST_STATIC):
+            lists = {id(item): item for item in level if type(item) in (tuple, list)}
+            if not all(id(item) in lists or isinstance(item, str | Number) for item in level):
+                return False
+            if not (level := [item for inner in lists.values() for item in inner]):
+                return True
+        return False
 
-    return {name: value for name, value in op.hyperparameters.items() if is_simple(value)}
+    items = op.hyperparameters.items()
+    return {k: deepcopy(v) if type(v) is list else v for k, v in items if is_simple(v)}
 
 
 def representation(op: Any) -> Any:
@@ -143,7 +157,7 @@ def rule_function(rule: Any) -> Callable[..., Any]:
 def innermost_rule(rule: Any) -> Any:
     """The rule itself, or the one that PennyLane wrapped to make its adjoint or control."""
     function = rule._impl
-    if inspect.isfunction(function) and function.__module__.startswith("pennylane."):
+    if inspect.isfunction(function) and (function.__module__ or "").startswith("pennylane."):
         for cell in function.__closure__ or ():
             if isinstance(cell.cell_contents, DecompositionRule):
                 return innermost_rule(cell.cell_contents)

@@ -24,6 +24,7 @@ from pennylane.wires import DynamicWire
 from peval.core._jax import current_trace, is_untraced
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
+from peval.core.recursion import one_level_deeper
 from peval.core.values import Cause, Source, Unknown
 from peval.frontend.forms import split
 from peval.frontend.labels import Placeholder
@@ -133,8 +134,9 @@ class Capture:
         self.check_trace()
         if self.is_recording:
             self.flush()
-            return build()
-        with self.frame() as code:
+            with one_level_deeper():
+                return build()
+        with one_level_deeper(), self.frame() as code:
             result = build()
         self.evaluator.code.extend(classical_code(code))
         free = free_variables(Block((), code))

@@ -110,6 +110,7 @@ class _Writer:
                 self._plain.write(float(decision.error)),
                 decision.notes,
             ],
+            "labels": [[position, *self._all([label])] for position, label in decision.labels],
         }
         values: list[Any] = []
         origins: list[Any] = []
@@ -199,6 +200,7 @@ class _Reader:
         kind, values, rule, error, notes = self._payload["decision"]
         error, notes = self._plain.read(error), tuple(map(str, notes))
         decision = Decision(self._kinds[kind], self._all(values), str(rule), error, notes)
+        decision.labels = tuple((int(i), self._at(w)) for i, w in self._payload.get("labels", ()))
         params, wires = map(self._all, self._payload["inputs"])
         code = self._code(self._payload["code"])
         return Body(str(self._payload["name"]), params, wires, code, decision)

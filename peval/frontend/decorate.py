@@ -9,6 +9,7 @@ from typing import Any
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
+from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
@@ -18,6 +19,8 @@ from peval.frontend.isolation import own_queues
 from peval.frontend.modules import capture_module
 from peval.frontend.options import Options
 from peval.frontend.passes import can_run_early, transform_name
+from peval.frontend.patching import replaced
+from peval.frontend.peephole import OWN_VERSIONS, corrected
 from peval.frontend.repairs import session
 from peval.frontend.replay import replay
 from peval.frontend.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
@@ -61,7 +64,7 @@ def decompose(function: Any, stage: Stage) -> Any:
                 raise out_of_order(transform_name(bound))
             decoration = Decoration(function.func, (), obstacle=transform_name(bound))
             return tape_transform(stage)(
-                private.with_pipeline(function, _wrapper(decoration), earlier)
+                private.with_pipeline(function, _wrapper(decoration), [*map(corrected, earlier)])
             )
     stages = [as_stage(bound) or early_stage(bound) for bound in earlier]
     return _restaged(function, [*stages, stage], [], has_later_passes=False)
@@ -127,10 +130,12 @@ def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwarg
         return _compile(decoration, call, args, kwargs)
     function = partial(call, *args, **kwargs)
     for stage in decoration.stages:
-        function = (
-            stage.transform(function) if stage.transform else partial(run_eagerly, stage, function)
-        )
-    return function()
+        if stage.transform:
+            function = corrected(stage.transform)(function)
+        else:
+            function = partial(run_eagerly, stage, function)
+    with replaced(*OWN_VERSIONS):
+        return function()
 
 
 _dispatch.autograph_info__ = None  # type: ignore[attr-defined]  # Autograph stops here.
@@ -153,14 +158,15 @@ def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
     limits = decoration.stages[-1].limits if decoration.stages else EVERYTHING.limits
-    with session():
-        function = staged(decoration.stages, call)
-        captured = capture_module(function, decoration.function, args, kwargs, limits)
-        options = captured.stages[0].options if captured.stages else EVERYTHING
-        module = specialize_module(captured.module, new_context(options.limits))
-        module = lower_for_device(module, options.limits)
-        module = _for_catalyst(module, decoration, options)
-    return module.out_tree.unflatten(replay(module.main, captured.tracers))
+    with deep_recursion(limits):
+        with session():
+            function = staged(decoration.stages, call)
+            captured = capture_module(function, decoration.function, args, kwargs, limits)
+            options = captured.stages[0].options if captured.stages else EVERYTHING
+            module = specialize_module(captured.module, new_context(options.limits))
+            module = lower_for_device(module, options.limits)
+            module = _for_catalyst(module, decoration, options)
+        return module.out_tree.unflatten(replay(module.main, captured.tracers))
 
 
 def _for_catalyst(module: Module, decoration: Decoration, options: Options) -> Module:

@@ -32,6 +32,7 @@ from pennylane.wires import Wires
 
 from peval.core.values import Known
 from peval.frontend.bytecode import reads_of
+from peval.frontend.held import Held
 from peval.frontend.patching import in_this_thread
 from peval.frontend.sites import is_library_module
 from peval.frontend.trust import impure_names, is_impure, is_vouched, remembered_results
@@ -98,6 +99,11 @@ class Walker:
             self._put("int", hex(item))
         elif cls is tuple:
             self._all("tuple", item)
+        elif cls is Held:
+            if problem := item.problem():
+                self._refuse(f"holds {problem}")
+            else:
+                self._visit(item.value)
         elif cls is Known:
             self._array("known", item.value, item.weak)
         elif cls in (float, complex) or isinstance(item, np.generic):

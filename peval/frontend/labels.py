@@ -1,18 +1,25 @@
-"""Stand-ins for wire labels, so that one run of a rule serves every choice of wires."""
+"""Stand-ins for wire labels, which notice when code asks what only the real label can answer."""
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from numbers import Number
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
+from pennylane.wires import DynamicWire
+
+from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
-from peval.frontend.sites import is_library
+from peval.frontend.aliases import may_coincide
+from peval.frontend.sites import describe_origin, is_library, is_library_module, user_site
 
-# These only pass labels along. The other methods of `Wires` answer questions about them.
-_NEUTRAL = frozenset({"__init__", "__getitem__", "__add__", "__radd__", "all_wires", "subset"})
-_WIRES_MODULES = ("pennylane.wires", "peval.frontend.shortcuts")
+_PASS_LABELS_ON = frozenset({"wires", "is_abstract", "__getitem__", "subset"})
+"""PennyLane's functions whose answers say nothing about a label. Nor do its constructors."""
+
+_OF_LABELS = frozenset({*dir(int), *dir(str), *dir(tuple)})
 
 
 class LabelRead(BaseException):
@@ -22,8 +29,20 @@ class LabelRead(BaseException):
     """
 
 
+def _refusing(name: str) -> Callable[..., Any]:
+    """An operator that integers have. The user's code may catch a `TypeError`, and go on."""
+
+    def method(self: "Placeholder", *_: object) -> Any:
+        if asked_by_user(sys._getframe(1)):
+            self.refuse()
+        return NotImplemented
+
+    method.__name__ = name
+    return method
+
+
 class Placeholder:
-    """A wire whose label is not known. It equals only a placeholder of the same variable."""
+    """A wire that is chosen at run time. To PennyLane it equals only itself."""
 
     __slots__ = ("_hash", "variable")
 
@@ -32,11 +51,28 @@ class Placeholder:
         # Not the address, which would reorder sets from run to run.
         self._hash = (1 << 40) + position
 
+    def refuse(self) -> NoReturn:
+        """Stop code that needs the label. A loop around it is unrolled if it can be."""
+        raise PevalError(
+            Code.NEEDS_VALUE,
+            "Python code compares or looks up a wire that is only known at run time."
+            + describe_origin([self.variable]),
+            fix="Test the index with qml.cond, or list it in static_argnums.",
+            site=user_site(),
+        )
+
     def __hash__(self) -> int:
+        if asked_by_user(sys._getframe(1)):
+            self.refuse()
         return self._hash
 
     def __eq__(self, other: object) -> bool:
+        if self is not other and asked_by_user(sys._getframe(1)) and _may_be_one(self, other):
+            self.refuse()
         return self is other
+
+    def __bool__(self) -> bool:
+        self.refuse()
 
     def __repr__(self) -> str:
         return f"<wire {self._hash - (1 << 40)}>"
@@ -48,6 +84,11 @@ class Placeholder:
         return self
 
 
+_BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()  # noqa: SIM905
+for _name in ("lt", "le", "gt", "ge", *_BINARY, *(f"r{name}" for name in _BINARY)):
+    setattr(Placeholder, f"__{_name}__", _refusing(_name))
+
+
 @dataclass
 class Comparisons:
     """The labels that slots were found not to equal. Each call must check that this holds."""
@@ -55,10 +96,12 @@ class Comparisons:
     labels: set[Hashable] = field(default_factory=set)
     by_user: bool = False
     """Whether a user's code compared them, and so may have chosen its gates by the answer."""
+    is_over: bool = False
+    """Whether the rule has returned."""
 
 
 class Slot(Placeholder):
-    """A wire of the operator that a rule is run on. It notices when its label would matter."""
+    """A wire of the operator that a rule is run on, so that one run serves every choice."""
 
     __slots__ = ("_compared",)
 
@@ -66,28 +109,45 @@ class Slot(Placeholder):
         super().__init__(variable, position)
         self._compared = compared
 
+    def refuse(self) -> NoReturn:
+        raise LabelRead
+
+    @property
+    def is_in_use(self) -> bool:
+        return not self._compared.is_over
+
+    def differs_from(self, labels: Iterable[Hashable], by_user: bool) -> None:
+        self._compared.labels.update(labels)
+        self._compared.by_user |= by_user
+
     def __eq__(self, other: object) -> bool:
         if self is other:
             return True
-        if not isinstance(other, Placeholder) and isinstance(other, str | Number | tuple):
-            self._compared.labels.add(other)
-            self._compared.by_user |= _asked_by_user(sys._getframe(1))
+        if type(other) is Slot or other is None:
+            return False
+        by_user = asked_by_user(sys._getframe(1))
+        if isinstance(other, str | Number | tuple):
+            self.differs_from([other], by_user)
+        elif by_user and not isinstance(other, DynamicWire):
+            raise LabelRead
         return False
 
-    def __hash__(self) -> int:
-        _refuse_user(sys._getframe(1))
-        return self._hash
+    __hash__ = Placeholder.__hash__
 
     def __repr__(self) -> str:
-        _refuse_user(sys._getframe(1))
+        if asked_by_user(sys._getframe(1)):
+            raise LabelRead
         return super().__repr__()
 
-    def __bool__(self) -> bool:
-        raise LabelRead
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in _OF_LABELS and asked_by_user(sys._getframe(1)):
+            raise LabelRead
+        raise AttributeError(name)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # `isinstance(wire, int)` asks for this.
-        _refuse_user(sys._getframe(1))
+        if asked_by_user(sys._getframe(1)):
+            raise LabelRead
         return Slot
 
 
@@ -95,13 +155,57 @@ LABEL_TYPES = frozenset({int, Placeholder, Slot})
 """Labels that need no conversion."""
 
 
-def _refuse_user(frame: FrameType) -> None:
-    if _asked_by_user(frame):
-        raise LabelRead
+def assume_distinct(labels: Sequence[Any], caller: FrameType) -> None:
+    """Note that a union or intersection takes the stand-ins among these for wires of their own."""
+    by_user = asked_by_user(caller)
+    slots = [label for label in labels if type(label) is Slot]
+    if slots and (fixed := [w for w in labels if not isinstance(w, Placeholder | DynamicWire)]):
+        slots[0].differs_from(fixed, by_user)
+    for chosen in [label for label in labels if type(label) is Placeholder] if by_user else ():
+        if any(other is not chosen and _may_be_one(chosen, other) for other in labels):
+            chosen.refuse()
 
 
-def _asked_by_user(frame: FrameType) -> bool:
-    asked = None
-    while frame.f_globals.get("__name__") in _WIRES_MODULES and frame.f_back:
-        asked, frame = frame.f_code.co_name, frame.f_back
-    return asked not in _NEUTRAL and not is_library(frame)
+def composite_wires(original: property) -> property:
+    """The wires of a sum or product, whose number tells the user whether any two are the same."""
+
+    def wires(op: Any) -> Any:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "__get__":  # The stand-in for the property.
+            caller = caller.f_back or caller
+        if not is_library(caller):
+            assume_distinct([label for part in op.operands for label in part.wires], caller)
+        return original.__get__(op)
+
+    return property(wires)
+
+
+def _may_be_one(placeholder: Placeholder, other: Any) -> bool:
+    if type(other) is Placeholder:
+        return may_coincide(placeholder.variable, other.variable)
+    if type(other) is int or isinstance(other, np.integer):
+        return may_coincide(placeholder.variable, int(other))
+    return not (other is None or isinstance(other, str | tuple | DynamicWire))
+
+
+def asked_by_user(frame: FrameType | None) -> bool:
+    """Whether the answer to a question that is asked in this frame can reach the user's code.
+
+    It can through any depth of library code, unless that only makes an operator or is peval's.
+    """
+    while frame is not None:
+        is_users = _is_users(frame.f_globals.get("__name__"))
+        if is_users is not None:
+            return is_users
+        if frame.f_code.co_name in _PASS_LABELS_ON:
+            return False
+        frame = frame.f_back
+    return False
+
+
+@cache
+def _is_users(module: str | None) -> bool | None:
+    """`None` for a library that is not peval."""
+    if not is_library_module(module or ""):
+        return True
+    return False if str(module).partition(".")[0] == "peval" else None

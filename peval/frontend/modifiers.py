@@ -11,6 +11,7 @@ from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator
 
 from peval.core.errors import Code, PevalError, Site
+from peval.core.recursion import one_level_deeper
 from peval.frontend.capture import Region
 from peval.frontend.control_flow import ModifierQueue
 from peval.frontend.sites import user_site
@@ -81,7 +82,7 @@ def measurement_under_modifier(site: Site | None) -> PevalError:
 
 
 def _operators(function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
-    with ModifierQueue() as queue:
+    with one_level_deeper(), ModifierQueue() as queue:
         function(*args, **kwargs)
     for argument in jax.tree.leaves((args, kwargs), is_leaf=lambda x: isinstance(x, Operator)):
         if isinstance(argument, Operator):

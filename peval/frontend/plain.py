@@ -19,6 +19,7 @@ from peval.core.values import Array, Known
 from peval.frontend import forms
 from peval.frontend.fingerprint import loaded
 from peval.frontend.forms import Form, Skeleton
+from peval.frontend.held import Held, Recipe
 from peval.frontend.trust import is_vouched
 
 _NUMERIC_KINDS = "biufc"
@@ -60,7 +61,11 @@ class Plain:
             return ["dtype", write_dtype(item)]
         if cls is range:
             return ["range", item.start, item.stop, item.step]
-        if cls is forms._Opaque:
+        if cls is Recipe:
+            raise NotPlain("an object that holds wires or run-time values")
+        if cls is Held:
+            if problem := item.problem():
+                raise NotPlain(problem)
             return ["opaque", self.write(item.value)]
         if isinstance(item, type) and item in _NAMELESS:
             return ["nameless", _NAMELESS.index(item)]
@@ -93,7 +98,7 @@ class Plain:
             case ["range", start, stop, step]:
                 return range(start, stop, step)
             case ["opaque", item]:
-                return forms._Opaque(self.read(item))
+                return Held.of(self.read(item))
             case ["nameless", position]:
                 return _NAMELESS[position]
             case ["class", module, name]:
@@ -150,7 +155,9 @@ def _check(part: Skeleton) -> None:
             inner = [item for pair in pairs for item in pair]
         case ("bound", _, item) | ("objects", item):
             inner = [item]
-        case ("atom" | "param" | "wires" | "wire" | "pauli" | "constant" | "opaque", *_):
+        case ("atom" | "param" | "wires" | "wire" | "pauli" | "constant" | "jax" | "opaque", *_):
+            pass
+        case ("again", int()):
             pass
         case _:
             raise TypeError("not part of an operator")

@@ -113,7 +113,7 @@ def _weighted(observable: Any) -> list[tuple[Any, Any]]:
             weight, base = weight * base.scalar, base.base
         if isinstance(base, qml.ops.Sum):
             found += [(weight * inner, product) for inner, product in _weighted(base)]
-        elif base.arithmetic_depth > 1:
+        elif base.arithmetic_depth > 1 or getattr(base, "has_overlapping_wires", False):
             found += [(weight * w, product) for w, product in zip(*base.terms(), strict=True)]
         else:
             found.append((weight, base))

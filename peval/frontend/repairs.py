@@ -20,12 +20,14 @@ import pennylane as qml
 from pennylane.exceptions import WireError
 
 from peval.core._jax import quantum_config
+from peval.core.recursion import deep_recursion
 from peval.frontend import _pennylane as private
 from peval.frontend import (
     catalyst_rules,
     control_flow,
     corrections,
     modifiers,
+    peephole,
     powers,
     prototypes,
     shortcuts,
@@ -33,13 +35,12 @@ from peval.frontend import (
 )
 from peval.frontend.capture import Capture, active
 from peval.frontend.isolation import own_queues
-from peval.frontend.labels import LABEL_TYPES
+from peval.frontend.labels import LABEL_TYPES, composite_wires
 from peval.frontend.patching import replaced
 
 __all__ = ["replaced", "session"]
 
 _lock = threading.RLock()  # peval's own caches, and the interpreter's settings, are shared.
-_STACK_ROOM = 20_000
 _YOUNG_COLLECTIONS_ONLY = (50_000, 10, 2**30)
 _in_session = False
 """Whether the thread that holds the lock has made the changes."""
@@ -65,10 +66,8 @@ def session() -> Iterator[None]:
 def _repaired() -> Iterator[None]:
     global _in_session
     with ExitStack() as stack:
-        depth = sys.getrecursionlimit() + _STACK_ROOM
-        stack.enter_context(_set(lambda: (sys.getrecursionlimit(),), sys.setrecursionlimit, depth))
-        # A full collection walks all that the imports made, and would take a third of the time.
-        stack.enter_context(_set(gc.get_threshold, gc.set_threshold, *_YOUNG_COLLECTIONS_ONLY))
+        stack.enter_context(deep_recursion())
+        stack.enter_context(_young_collections_only())
         stack.callback(catalyst_rules.registered.clear)
         for owner, name, repair in (*_repairs(), *_catalyst_repairs()):
             stack.enter_context(replaced(owner, name, repair))
@@ -80,16 +79,16 @@ def _repaired() -> Iterator[None]:
 
 
 @contextmanager
-def _set(read: Callable[[], Any], write: Callable[..., None], *values: int) -> Iterator[None]:
-    """Change a setting that Python keeps for the whole process. A later change by others stays."""
-    before = read()
-    write(*values)
-    ours = read()
+def _young_collections_only() -> Iterator[None]:
+    """A full collection walks all that the imports made, and would take a third of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(*_YOUNG_COLLECTIONS_ONLY)
+    ours = gc.get_threshold()
     try:
         yield
     finally:
-        if read() == ours:
-            write(*before)
+        if gc.get_threshold() == ours:  # Another thread's setting stays.
+            gc.set_threshold(*before)
 
 
 @cache
@@ -120,6 +119,7 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (qml.math, "allclose", shortcuts.allclose),
         (qml.wires.Wires, "all_wires", shortcuts.quick_all_wires),
         (qml.wires.Wires, "shared_wires", shortcuts.shared_wires),
+        (qml.ops.CompositeOp, "wires", composite_wires),
         (qml.capture, "enabled", lambda _: _looks_enabled),
         (private.transform_module(), "_capture_apply", lambda _: _transformed),
         (module("_grad.grad"), "_capture_diff", _derivative),
@@ -133,6 +133,7 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (module("compiler.compiler"), "active_compiler", lambda _: lambda: None),
         (module("decomposition.decomposition_rule"), "inspect", lambda _: shortcuts.INSPECT),
         *corrections.patches(),
+        peephole.OWN_VERSIONS,
     ]
     return [repair for repair in repairs if hasattr(*repair[:2])]
 

@@ -1,5 +1,6 @@
 """Running one rule on one operator, with the known parameters concrete."""
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -7,14 +8,19 @@ from typing import Any
 
 import jax
 import numpy as np
+from pennylane.decomposition import DecompositionRule
 
 from peval.core.approximation import declared_errors
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Known, Partial, Source, Unknown, Value
+from peval.frontend import _pennylane as private
+from peval.frontend.bytecode import reads_of
 from peval.frontend.capture import Capture, check_closed
-from peval.frontend.labels import Comparisons, Slot
+from peval.frontend.forms import Form
+from peval.frontend.labels import Comparisons, LabelRead, Slot
+from peval.frontend.sites import is_library_module
 from peval.ir.classical import INDEX
-from peval.ir.nodes import Block, Kind
+from peval.ir.nodes import Block
 
 
 class Hidden(Enum):
@@ -44,7 +50,7 @@ class Retrace:
 def retrace(
     evaluator: Evaluator,
     action: Callable[..., Any],
-    kind: Kind,
+    kind: Form,
     params: Sequence[Value],
     shown: Shown,
     *,
@@ -53,6 +59,8 @@ def retrace(
     jax_arrays: bool = False,
 ) -> Retrace:
     """Record `action(operator)`."""
+    if Hidden.SLOT in shown and _asks_for_types(action):
+        raise LabelRead
     capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
     values = tuple(map(_parameter, params))
     compared = compared or Comparisons()
@@ -68,12 +76,25 @@ def retrace(
         labels.append(label)
 
     show = capture.tracing.wrap if jax_arrays else capture.tracing.show
-    with evaluator.scope(closed=True), capture.frame() as code, declared_errors() as errors:
-        returned = action(kind.build([show(value) for value in values], labels))
+    try:
+        with evaluator.scope(closed=True), capture.frame() as code, declared_errors() as errors:
+            returned = action(kind.build([show(value) for value in values], labels))
+    finally:
+        compared.is_over = True
     block = Block((*(v for v in values if isinstance(v, Unknown)), *variables), code)
-    if capture.tracing.enclosing or capture.tracing.is_used:
+    if capture.tracing.enclosing or capture.tracing.is_used or kind.held:
         check_closed(block)
     return Retrace(block, values, returned, sum(errors), compared, capture.tracing.asked)
+
+
+def _asks_for_types(action: Any) -> bool:
+    """Whether a user's rule calls `type`, the one question that a slot cannot notice."""
+    for rule in getattr(action, "args", ()):
+        if isinstance(rule, DecompositionRule):
+            function = private.rule_function(private.innermost_rule(rule))
+            if inspect.isfunction(function) and not is_library_module(function.__module__ or ""):
+                return ("type",) in reads_of(function.__code__).chains
+    return False
 
 
 _WIRE = Cause(Source.WIRE)

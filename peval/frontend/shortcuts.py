@@ -1,6 +1,7 @@
 """Faster forms of the PennyLane helpers that rules call for each gate. The answers are the same."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from itertools import chain
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ import numpy as np
 from pennylane.wires import Wires
 
 from peval.frontend import _pennylane as private
-from peval.frontend.labels import Placeholder, Slot
+from peval.frontend.labels import Placeholder, Slot, assume_distinct
 
 _INTEGERS = (int, np.int64)
 _PLACEHOLDERS = frozenset({Placeholder, Slot})
@@ -30,9 +31,13 @@ def allclose(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def quick_all_wires(original: Callable[..., Any]) -> Any:
     def all_wires(list_of_wires: Any, sort: bool = False) -> Any:
-        labels = None if sort else _placeholders(list_of_wires)
-        if labels is None:
-            return original(list_of_wires, sort)
+        registers = [w if type(w) is Wires else Wires(w) for w in list_of_wires]
+        labels, types = _labels(registers)
+        if sort and not _PLACEHOLDERS.isdisjoint(types):
+            next(label for label in labels if type(label) in _PLACEHOLDERS).refuse()
+        if not _PLACEHOLDERS.issuperset(types):
+            return original(registers, sort)
+        # Their addresses stand in for their slow hashes.
         unique = dict(zip(map(id, labels), labels, strict=True))
         return private.unchecked_wires(tuple(unique.values()))
 
@@ -41,20 +46,23 @@ def quick_all_wires(original: Callable[..., Any]) -> Any:
 
 def shared_wires(original: Callable[..., Any]) -> Any:
     def intersection(list_of_wires: Any) -> Any:
-        labels = _placeholders(list_of_wires)
-        if labels and len(list_of_wires) > 1 and len(set(map(id, labels))) == len(labels):
-            return private.unchecked_wires(())
-        return original(list_of_wires)
+        registers = list(list_of_wires)
+        if len(registers) > 1 and all(isinstance(register, Wires) for register in registers):
+            labels, types = _labels(registers)
+            if _PLACEHOLDERS.issuperset(types) and len(set(map(id, labels))) == len(labels):
+                return private.unchecked_wires(())
+        return original(registers)
 
     return staticmethod(intersection)
 
 
-def _placeholders(registers: Sequence[Any]) -> list[Any] | None:
-    """All the labels, if their addresses can stand in for their slow hashes."""
-    if type(registers) not in (list, tuple) or any(type(r) is not Wires for r in registers):
-        return None
+def _labels(registers: Sequence[Any]) -> tuple[list[Any], set[type]]:
+    """The labels that are about to be compared with one another, and their types."""
     labels = list(chain.from_iterable([register.labels for register in registers]))
-    return labels if _PLACEHOLDERS.issuperset(map(type, labels)) else None
+    types = set(map(type, labels))
+    if Placeholder in types or (Slot in types and len(types) > 1):
+        assume_distinct(labels, sys._getframe(2))
+    return labels, types
 
 
 def _source(function: Any) -> str:

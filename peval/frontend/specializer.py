@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.capture import Region
 from peval.frontend.exact import is_special
+from peval.frontend.held import as_they_were
 from peval.frontend.labels import LabelRead
 from peval.frontend.library import Budget, Expansion, Library, Needs, Request, Tally
 from peval.frontend.modifiers import measurement_under_modifier
@@ -88,6 +90,8 @@ class Specializer(Interpreter):
                 self._with(()).run(block, arguments, {})
             elif self._stays(gate):
                 self._keep(gate)
+            elif gate.kind.held:
+                self._expand_holder(gate)
             else:
                 self._expand(gate)
         except PevalError as error:
@@ -161,6 +165,13 @@ class Specializer(Interpreter):
         with self.evaluator.scope() as code:
             inner.run(block, arguments, {})
         Reverser(self.evaluator, self.demand).reverse(prune(code), {})
+
+    def _expand_holder(self, gate: Any) -> None:
+        """The rules see the operator's objects as they were when it was applied."""
+        if any(held.is_spent for held in gate.kind.held):
+            gate = replace(gate, kind=copy(gate.kind))  # No other gate has this kind.
+        with as_they_were(gate.kind.held):
+            self._expand(gate)
 
     def _expand(self, gate: Any) -> None:
         unknown = [value for value in gate.params if isinstance(value, Unknown)]

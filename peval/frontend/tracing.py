@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dis import opname
 from typing import Any
 
 import jax
@@ -17,7 +18,7 @@ from peval.core.jaxprs import as_jax
 from peval.core.keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.frontend.sites import user_site
+from peval.frontend.sites import is_library, user_site
 
 
 class Traced(jax.core.Tracer):
@@ -36,6 +37,12 @@ class Traced(jax.core.Tracer):
         return self.value.aval
 
     def __hash__(self) -> int:  # type: ignore[override]
+        # `i in {0, 2}` and `table.get(i)` would never find it. A literal only passes it on.
+        caller = sys._getframe(1)
+        if not is_library(caller) and self.aval.dtype.kind in "biu" and not self.aval.shape:
+            instruction = opname[caller.f_code.co_code[caller.f_lasti]]
+            if instruction not in ("BUILD_MAP", "MAP_ADD"):
+                raise jax.errors.ConcretizationTypeError(self, "It is looked up by its hash.")
         return id(self.value)
 
     def __invert__(self) -> Any:
@@ -95,6 +102,8 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         if isinstance(data, Traced):
             self.is_used = True
             return data.value
+        if type(data) is int and not -(2**63) <= data < 2**64:
+            return Known(np.array(float(data)), True)  # It can only be an angle.
         if not isinstance(data, jax.core.Tracer):
             return self.evaluator.constant(data, data.aval) if is_key(data) else Known.of(data)
         if id(data) not in self.enclosing:

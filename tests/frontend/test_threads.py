@@ -1,7 +1,6 @@
 """A thread that runs plain PennyLane and one that runs peval see nothing of each other."""
 
 import gc
-import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -104,13 +103,12 @@ def test_other_thread_captures_and_its_switch_stays():
     assert qml.capture.enabled()
 
 
-def test_other_threads_limits_stay():
-    depth, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+def test_other_threads_collection_thresholds_stay():
+    thresholds = gc.get_threshold()
     try:
-        beside_a_trace(lambda: (sys.setrecursionlimit(depth + 7), gc.set_threshold(701)))
-        assert (sys.getrecursionlimit(), gc.get_threshold()[0]) == (depth + 7, 701)
+        beside_a_trace(lambda: gc.set_threshold(701))
+        assert gc.get_threshold()[0] == 701
     finally:
-        sys.setrecursionlimit(depth)
         gc.set_threshold(*thresholds)
 
 

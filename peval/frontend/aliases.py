@@ -1,0 +1,30 @@
+"""Whether a wire that is chosen at run time can be the same as another."""
+
+from peval.core.intervals import bounds
+from peval.core.values import Compute, Known, Unknown
+
+
+def may_coincide(wire: Unknown, other: Unknown | int) -> bool:
+    """False only if the two indices differ in every run."""
+    own = bounds(wire)
+    if isinstance(other, int):
+        return own is None or other in own
+    (base, offset), (other_base, other_offset) = _shifted(wire), _shifted(other)
+    if base is other_base:
+        return offset == other_offset
+    others = bounds(other)
+    return own is None or others is None or (own[0] <= others[-1] and others[0] <= own[-1])
+
+
+def _shifted(index: Unknown) -> tuple[Unknown, int]:
+    """The index as a variable plus a constant."""
+    origin = index.origin
+    if isinstance(origin, Compute) and origin.primitive.name in ("add", "sub"):
+        left, right = origin.inputs
+        sign = 1 if origin.primitive.name == "add" else -1
+        if sign == 1 and isinstance(left, Known):
+            left, right = right, left
+        if isinstance(left, Unknown) and isinstance(right, Known):
+            base, offset = _shifted(left)
+            return base, offset + sign * int(right.value)
+    return index, 0
