@@ -13,13 +13,14 @@ from peval.analysis.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verification import Verification, verify
 from peval.core._jax import quantum_config
-from peval.core.errors import PevalError
+from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.frontend.backend import backend_of
 from peval.frontend.compilation import Compilation, flat_arguments
 from peval.frontend.device import lower_for_device
 from peval.frontend.repairs import session
-from peval.frontend.tapes import to_tape
+from peval.frontend.tapes import MAX_OPERATORS, to_tape
+from peval.ir.inline import fewest_steps
 from peval.ir.jaxpr import as_jaxpr
 from peval.ir.layout import lay_out
 from peval.ir.nodes import Module
@@ -72,6 +73,11 @@ class Program:
         """The gates that run for these arguments, as a PennyLane tape."""
         with self._working(), session():
             arguments = flat_arguments(self._module, args)
+            if fewest_steps(self._module.main.code) > MAX_OPERATORS:
+                message = (
+                    f"The tape would take more than {MAX_OPERATORS:,} operators and loop steps."
+                )
+                raise PevalError(Code.LIMIT, message, "Use resources(), mlir() or run().")
             return to_tape(self._module.main, arguments, self._options.limits)
 
     def resources(self, id_style: str = "named") -> Resources:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from peval.core.evaluator import Evaluator
+from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown, Value
+from peval.ir.classical import known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read
-from peval.ir.nodes import Block, Body, Call, Instruction, Loop, While
-from peval.ir.walk import bodies, nested
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, While
+from peval.ir.walk import blocks, bodies, nested
 
 
 def is_allocated(wire: object) -> bool:
@@ -42,10 +44,10 @@ def inlined_size(code: Sequence[Instruction], functions: Collection[Body] = ()) 
         found = list(nested(code))
         made = [call for call in found if type(call) is Call]
         own = len(found) - len(made)
-        size = own + sum(whole[call.body] for call in made)
+        inlined = own + sum(whole[call.body] for call in made)
         if not functions:
-            return size, size
-        return size, own + sum(map(remaining, made))
+            return inlined, inlined
+        return inlined, own + sum(map(remaining, made))
 
     def remaining(call: Call) -> int:
         if takes_allocated(call):
@@ -55,6 +57,28 @@ def inlined_size(code: Sequence[Instruction], functions: Collection[Body] = ()) 
     for body in bodies(code):
         whole[body], partly[body] = measure(body.code)
     return measure(code)[1] + sum(partly[body] for body in functions)
+
+
+def fewest_steps(code: Sequence[Instruction]) -> int:
+    """How many gates and loop steps the code runs at least. Nothing is expanded to find out."""
+    of_body: dict[Body, int] = {}
+
+    def steps(instruction: Instruction) -> int:
+        match instruction:
+            case Gate():
+                return 1
+            case Call(body):
+                return of_body[body]
+            case Loop(start, stop, step, _, block):
+                return size(known_range(start, stop, step) or range(0)) * (1 + total(block.code))
+        return min((total(block.code) for block in blocks(instruction)), default=0)
+
+    def total(code: Sequence[Instruction]) -> int:
+        return sum(map(steps, code))
+
+    for body in bodies(code):
+        of_body[body] = total(body.code)
+    return total(code)
 
 
 def inline(block: Block, keeps: Callable[[Call], bool], limits: Limits) -> Block:
