@@ -12,6 +12,7 @@ import pennylane as qml
 
 from peval.core.values import Array, Known, Value
 from peval.frontend import _pennylane as private
+from peval.frontend.corrections.matrices import has_own_matrix
 from peval.frontend.costs import Costs
 from peval.frontend.forms import Form
 from peval.frontend.routes import Route
@@ -51,7 +52,7 @@ def exact_routes(kind: Form, params: Sequence[Value], costs: Costs) -> list[Rout
         return []
     op = kind.build(known, range(kind.wire_count))
     target, controls = _under_controls(op)
-    if len(target.wires) > _MAX_WIRES or not target.has_matrix or target.batch_size:
+    if len(target.wires) > _MAX_WIRES or not has_own_matrix(target) or target.batch_size:
         return []
     matrix = np.asarray(target.matrix())
     rules = []

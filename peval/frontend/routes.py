@@ -128,7 +128,7 @@ class Router:
         given = [*options.fixed_decomps.values()]
         given += [rule for rules in options.alt_decomps.values() for rule in rules]
         self._given = {private.innermost_rule(rule) for rule in given}
-        self._has_warned = False
+        self._endless: set[str] = set()
         self._nodes: dict[tuple[Hashable, int | None], _Node] = {}
         self._declared: dict[Hashable, list[tuple[Any, int, dict[Any, int]]]] = {}
 
@@ -163,7 +163,9 @@ class Router:
         return node
 
     def _discover(self, root: _Node, fresh: list[_Node]) -> None:
-        pending, is_cut_short = deque(fresh or [root]), False
+        pending, is_cut_short, kind = deque(fresh or [root]), False, private.to_name(root.rep)
+        # Each step of an endless recursion would search as far again.
+        most = _MOST_OPERATORS // 100 if kind in self._endless else _MOST_OPERATORS
         while pending:
             node = pending.popleft()
             name = private.to_name(node.rep)
@@ -174,7 +176,7 @@ class Router:
             is_leaf = weight is not None and node is not root
             if node.routes is not None or is_leaf or (node is not root and _diverges(node)):
                 continue
-            if len(fresh) > _MOST_OPERATORS or node.depth - root.depth > _LONGEST_CHAIN:
+            if len(fresh) > most or node.depth - root.depth > _LONGEST_CHAIN:
                 is_cut_short = True
                 continue
             before = len(fresh)
@@ -189,9 +191,9 @@ class Router:
             elif weight is None and name in _BASIC:
                 node.cost = _WISHFUL
             pending.extend(fresh[before:])
-        if is_cut_short and not self._has_warned:
-            self._has_warned = True
-            warnings.warn(_cut_short(private.to_name(root.rep)), PevalWarning, stacklevel=2)
+        if is_cut_short and kind not in self._endless:
+            self._endless.add(kind)
+            warnings.warn(_cut_short(kind), PevalWarning, stacklevel=2)
 
     def _weight(self, name: str) -> _Cost | None:
         if name in self._weights:
@@ -213,7 +215,7 @@ class Router:
                     return [(qml.decomposition.null_decomp, 0, {})]
                 message = f"PennyLane refuses the rules for {private.to_name(rep)}: {error}"
                 raise UserRuleError(Code.BAD_OPTION, message, "Rename one of them.") from error
-            except TypeError:  # It passes a modified rule's work-wire count the wrong keywords.
+            except Exception:  # It evaluates some rules' declarations, which may raise.
                 rules = []
             for rule in rules:
                 try:
@@ -278,9 +280,12 @@ def _cut_short(name: str) -> str:
 
 def _diverges(node: _Node) -> bool:
     """Whether rules keep adding controls to one operator, or taking them, without end."""
+    arguments = private.resource_arguments(node.rep)
+    while "base_params" in arguments:
+        if arguments.get("num_control_wires", 0) < 0:  # A rule took one where there was none.
+            return True
+        arguments = arguments["base_params"]
     base, controls = private.controlled_base(node.rep)
-    if controls < 0:  # A rule took a control from an operator that had none.
-        return True
     seen, ancestor = 0, node.parent
     while controls and ancestor is not None:
         earlier, fewer = private.controlled_base(ancestor.rep)

@@ -11,6 +11,7 @@ from peval.frontend import _pennylane as private
 from peval.frontend import control_flow, powers
 from peval.frontend.capture import active
 from peval.frontend.corrections import correction_for, hyperparameters
+from peval.frontend.corrections.integers import with_wide_integers
 from peval.frontend.corrections.stock import Stock
 from peval.frontend.corrections.unitaries import controlled_unitary
 from peval.frontend.exact import OwnRule
@@ -80,6 +81,7 @@ def _has_known_bits(op: Any) -> bool:
 
 
 def apply_builtin_rule(rule: Any, op: Any) -> None:
+    op = with_wide_integers(op)
     if powers.is_known_root(op):
         powers.apply_checked(partial(apply_rule, rule), op)
     else:
@@ -101,6 +103,8 @@ def backup_routes(op: Any) -> list[Route]:
 
 def _may_decompose(op: Any) -> bool:
     """The operator may be an example, whose parameters are zeros that mislead or are refused."""
+    if op.name == "GlobalPhase":  # Its decomposition is empty.
+        return False
     if type(private.peel_modifiers(op)[0]) is qml.ops.Exp:
         return True
     try:

@@ -15,8 +15,10 @@ from peval.frontend import _pennylane as private
 from peval.frontend.corrections import (
     arithmetic,
     basis_changes,
+    controls,
     evolutions,
     exponents,
+    integers,
     layers,
     lookups,
     orbitals,
@@ -25,22 +27,28 @@ from peval.frontend.corrections import (
 )
 from peval.frontend.corrections.stock import Correction
 
-_BY_CLASS: dict[type, Correction] = {
-    qml.ApproxTimeEvolution: evolutions.time_evolution,
-    qml.BasisRotation: orbitals.basis_rotation,
-    qml.ControlledQubitUnitary: unitaries.controlled_unitary,
-    qml.IQP: layers.iqp,
-    qml.IntegerComparator: arithmetic.comparator,
-    qml.MPSPrep: states.matrix_product_state,
-    qml.ModExp: arithmetic.mod_exp,
-    qml.MultiplexerStatePreparation: states.multiplexer,
-    qml.OutPoly: arithmetic.out_poly,
-    qml.PhaseAdder: arithmetic.phase_adder,
-    qml.QROM: lookups.qrom,
-    qml.QubitUnitary: unitaries.qubit_unitary,
-    qml.StronglyEntanglingLayers: layers.strongly_entangling,
-    qml.SumOfSlatersPrep: states.sum_of_slaters,
-    qml.ops.Exp: evolutions.exponential,
+_BY_NAME: dict[str, Correction] = {
+    "Adjoint(ChangeOpBasis)": basis_changes.adjoint,
+    "ApproxTimeEvolution": evolutions.time_evolution,
+    "BasisRotation": orbitals.basis_rotation,
+    "C(ChangeOpBasis)": basis_changes.controlled,
+    "C(Incrementer)": arithmetic.controlled_incrementer,
+    "ControlledQubitUnitary": unitaries.controlled_unitary,
+    "Exp": evolutions.exponential,
+    "IQP": layers.iqp,
+    "Incrementer": arithmetic.incrementer,
+    "IntegerComparator": arithmetic.comparator,
+    "MPSPrep": states.matrix_product_state,
+    "ModExp": arithmetic.mod_exp,
+    "MultiplexerStatePreparation": states.multiplexer,
+    "OutPoly": arithmetic.out_poly,
+    "PartialUnaryStatePreparation": states.sparse_state,
+    "PhaseAdder": arithmetic.phase_adder,
+    "QROM": lookups.qrom,
+    "QubitUnitary": unitaries.qubit_unitary,
+    "SignedOutMultiplier": arithmetic.signed_multiplier,
+    "StronglyEntanglingLayers": layers.strongly_entangling,
+    "SumOfSlatersPrep": states.sparse_state,
 }
 
 
@@ -48,11 +56,10 @@ def correction_for(op: Any) -> Correction | None:
     """The correction to the rules that are this operator's own, and not those of its base."""
     if isinstance(op, qml.ops.Pow):
         return exponents.power if exponents.is_awkward(op) else None
-    if isinstance(getattr(op, "base", None), qml.ops.ChangeOpBasis):
-        if isinstance(op, private.ADJOINTS):
-            return basis_changes.adjoint
-        if type(op) in private.GENERIC_CONTROLS:
-            return basis_changes.controlled
+    if isinstance(op, private.ADJOINTS):
+        return _BY_NAME.get(f"Adjoint({type(op.base).__name__})")
+    if type(op) in private.GENERIC_CONTROLS:
+        return _BY_NAME.get(f"C({type(op.base).__name__})")
     return _of_class(type(op))  # type: ignore[arg-type]
 
 
@@ -60,8 +67,8 @@ def correction_for(op: Any) -> Correction | None:
 def _of_class(cls: type) -> Correction | None:
     """A subclass has its parent's correction, unless it says for itself what it does."""
     for parent in cls.__mro__:
-        if parent in _BY_CLASS:
-            return _BY_CLASS[parent]
+        if parent.__name__ in _BY_NAME and parent.__module__.startswith("pennylane."):
+            return _BY_NAME[parent.__name__]
         if {"decomposition", "compute_decomposition"} & vars(parent).keys():
             break
     return None
@@ -74,20 +81,25 @@ def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         return private.module(f"templates.subroutines.{name}")
 
     return [
-        (qml.BasisState, "__init__", arithmetic.wide_basis_state),
+        (qml.BasisState, "__init__", integers.wide_basis_state),
         (qml.ops.Pow, "__init__", exponents.without_pauli_products),
         (
             private.module("ops.qubit.parametric_ops_multi_qubit"),
             "decomp_int_to_powers_of_two",
-            arithmetic.wide_signed_digits,
+            integers.wide_signed_digits,
         ),
         (
             private.module("templates.state_preparations.mottonen"),
             "_get_alpha_y",
             states.accurate_tilts,
         ),
-        (template("arithmetic.mod_exp"), "np", arithmetic.with_wide_gcd),
-        (template("arithmetic.multiplier"), "np", arithmetic.with_wide_gcd),
-        (template("arithmetic.out_poly"), "math", arithmetic.with_exact_comparisons),
+        (
+            private.module("ops.op_math.decompositions.controlled_decompositions"),
+            "_mcx_one_worker",
+            controls.with_toggle_detection,
+        ),
+        (template("arithmetic.mod_exp"), "np", integers.with_wide_gcd),
+        (template("arithmetic.multiplier"), "np", integers.with_wide_gcd),
+        (template("arithmetic.out_poly"), "math", integers.with_exact_comparisons),
         (template("select"), "_select_decomp_unary_not_partial", lookups.corrected_unary_select),
     ]

@@ -1,19 +1,15 @@
 """Corrections to the operators that compute with integers."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from numbers import Integral
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 
 from peval.frontend.corrections.stock import Stock
 
 _ROUGH = 2**16
 """From this modulus on, PennyLane's angles of up to modulus × π lose digits that matter."""
-
-_WIDEST_INT64 = 62
 
 
 def phase_adder(op: Any, stock: Stock) -> None:
@@ -104,56 +100,36 @@ def comparator(op: Any, stock: Stock) -> None:
         qml.X(op.wires[-1])
 
 
-def wide_basis_state(original: Callable[..., None]) -> Callable[..., None]:
-    """`BasisState.__init__`, which takes an integer apart with masks of 64 bits."""
-
-    def initialise(self: Any, state: Any, wires: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(state, Integral):
-            width = len(qml.wires.Wires(wires))
-            if width > _WIDEST_INT64 and int(state) < 2**width:
-                state = np.array([int(state) >> place & 1 for place in reversed(range(width))])
-        original(self, state, wires, *args, **kwargs)
-
-    return initialise
-
-
-def wide_signed_digits(original: Callable[[int, int], list[int]]) -> Callable[..., list[int]]:
-    """The non-adjacent form of `PCPhase`'s dimension, which PennyLane finds in 64 bits."""
-
-    def signed_digits(number: int, count: int) -> list[int]:
-        if count <= _WIDEST_INT64:
-            return original(number, count)
-        triple = 3 * number
-        return [(triple >> place & 1) - (number >> place & 1) for place in range(count, 0, -1)]
-
-    return signed_digits
+def incrementer(op: Any, stock: Stock) -> None:
+    """With few work wires, PennyLane never carries into the top wire."""
+    if "fallback" not in stock.name and not stock.is_method:
+        stock.apply(op)
+        return
+    work = op.hyperparameters["work_wires"]
+    *upper, last = op.wires[: len(op.wires) - len(work)]
+    for position, wire in enumerate(upper):
+        qml.ctrl(qml.X(wire), [*upper[position + 1 :], last], work_wires=work)
+    qml.X(last)
 
 
-class Overlay:
-    """A module with some names replaced, to stand for it inside one other module."""
-
-    def __init__(self, module: Any, **names: Any) -> None:
-        vars(self).update(names, _module=module)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._module, name)
+def controlled_incrementer(op: Any, stock: Stock) -> None:
+    """PennyLane takes the control's work wires to be zeroed, also when they are borrowed."""
+    if len(op.work_wires) and op.work_wire_type != "zeroed":
+        qml.ctrl(op.base, op.control_wires, op.control_values)
+    else:
+        stock.apply(op)
 
 
-def with_wide_gcd(numpy: Any) -> Overlay:
-    """For the constructors of `Multiplier` and `ModExp`."""
-    return Overlay(numpy, gcd=math.gcd)
+def signed_multiplier(op: Any, _: Stock) -> None:
+    """The unsigned product, less what each sign bit added to it.
 
-
-def with_exact_comparisons(module: Any) -> Overlay:
-    """For the constructor of `OutPoly`, which asks whether coefficients are zero, or whole."""
-
-    def is_close(first: Any, second: Any) -> bool:
-        return bool(abs(first - (second or 0)) < 1e-8)  # An integer minus 0.0 would be a float.
-
-    def are_close(first: Sequence[Any], second: Sequence[Any]) -> bool:
-        return all(map(is_close, first, second))
-
-    def nearest(values: Sequence[Any]) -> list[int]:
-        return [round(value) for value in values]
-
-    return Overlay(module, isclose=is_close, allclose=are_close, floor=nearest)
+    PennyLane multiplies magnitudes, which fails for a negative number times zero and on overflow.
+    """
+    data = op.hyperparameters
+    x, y, output, work = (data[f"{name}_wires"] for name in ("x", "y", "output", "work"))
+    qml.OutMultiplier(x, y, output, None, work, data["output_wires_zeroed"])
+    for signed, other in ((x, y), (y, x)):
+        if len(output) > len(signed):
+            qml.adjoint(qml.OutMultiplier(signed[:1], other, output[: -len(signed)], None, work))
+    if len(output) > len(x) + len(y):
+        qml.OutMultiplier(x[:1], y[:1], output[: -len(x) - len(y)], None, work)

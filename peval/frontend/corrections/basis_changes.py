@@ -8,7 +8,7 @@ import pennylane as qml
 
 from peval.core.values import Known
 from peval.frontend import _pennylane as private
-from peval.frontend.corrections.matrices import TOLERANCE, is_run_time
+from peval.frontend.corrections.matrices import TOLERANCE, has_own_matrix, is_run_time
 from peval.frontend.corrections.stock import Stock
 from peval.frontend.forms import split
 from peval.frontend.tracing import Traced
@@ -105,14 +105,14 @@ def _value(data: Any) -> Any:
 
 
 def _key(value: Any) -> Hashable:
-    return value.key if isinstance(value, Known) else value.identity  # type: ignore[no-any-return]
+    return value.key if isinstance(value, Known) else value.identity
 
 
 def _is_identity(steps: list[_Step]) -> bool:
     gates = [qml.adjoint(gate) if is_inverted else gate for gate, is_inverted in steps]
     wires = qml.wires.Wires.all_wires([gate.wires for gate in gates])
     is_known = all(isinstance(_value(data), Known) for gate in gates for data in gate.data)
-    if not (is_known and len(wires) <= _WIDEST_MATRIX and all(g.has_matrix for g in gates)):
+    if not (is_known and len(wires) <= _WIDEST_MATRIX and all(map(has_own_matrix, gates))):
         return False
     matrix = np.eye(2 ** len(wires))
     for gate in gates:

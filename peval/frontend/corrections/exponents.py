@@ -59,7 +59,8 @@ def power(op: Any, stock: Stock) -> None:
 
 
 def _innermost(op: Any) -> Any:
-    return _innermost(op.base) if isinstance(op, (qml.ops.Controlled, *private.ADJOINTS)) else op
+    is_modifier = isinstance(op, (qml.ops.Controlled, *private.ADJOINTS))
+    return _innermost(op.base) if is_modifier else op
 
 
 def _instead(op: Any, make: Callable[[Any], Any]) -> Any:

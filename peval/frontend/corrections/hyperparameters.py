@@ -7,6 +7,8 @@ class, parameters and wires. Its rules, and the copies made for a power, then ge
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import pennylane as qml
@@ -19,17 +21,21 @@ def are_left_out(op: Any) -> bool:
     gate = _innermost(op)
     if is_library_module(type(gate).__module__) or not gate.hyperparameters:
         return False
-    try:
-        reconstruct = private.module("decomposition.reconstruct")
-    except ImportError:
+    reconstruct = _reconstruction()
+    if reconstruct is None or type(gate) in reconstruct._reconstructors:
         return False
-    if type(gate) in reconstruct._reconstructors:
-        return False
-    return bool(reconstruct.decomps_use_reconstructor(type(op), op.resource_params))
+    rep = private.representation(op)
+    return bool(reconstruct.decomps_use_reconstructor(rep.op_type, rep.params))
+
+
+@cache
+def _reconstruction() -> Any:
+    name = "decomposition.reconstruct"
+    return find_spec(f"pennylane.{name}") and private.module(name)
 
 
 def call_with_them(rule: Any, op: Any) -> None:
-    gate, keywords = _innermost(op), dict(op.resource_params)
+    gate, keywords = _innermost(op), dict(private.representation(op).params)
     if gate is op:
         taken = inspect.signature(private.rule_function(rule)).parameters
         takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in taken.values())
@@ -40,7 +46,8 @@ def call_with_them(rule: Any, op: Any) -> None:
 
 
 def _innermost(op: Any) -> Any:
-    return _innermost(op.base) if isinstance(op, (*private.ADJOINTS, *private.POWERS)) else op
+    is_modifier = isinstance(op, private.ADJOINTS + private.POWERS)
+    return _innermost(op.base) if is_modifier else op
 
 
 @dataclass

@@ -19,20 +19,17 @@ def strongly_entangling(op: Any, stock: Stock) -> None:
     weights, data = qml.math.asarray(op.data[0], like="jax"), op.hyperparameters
     wires, ranges = (qml.math.array(list(v), like="jax") for v in (op.wires, data["ranges"]))
 
-    @qml.for_loop(weights.shape[-3])
     def layers(layer: Any) -> None:
-        @qml.for_loop(len(wires))
         def rotate(i: Any) -> None:
             qml.Rot(*(weights[..., layer, i, axis] for axis in range(3)), wires=wires[i])
 
-        @qml.for_loop(len(wires))
         def entangle(i: Any) -> None:
             data["imprimitive"](wires=[wires[i], wires[(i + ranges[layer]) % len(wires)]])
 
-        rotate()
-        entangle()
+        qml.for_loop(len(wires))(rotate)()
+        qml.for_loop(len(wires))(entangle)()
 
-    layers()
+    qml.for_loop(weights.shape[-3])(layers)()
 
 
 def iqp(op: Any, _: Stock) -> None:

@@ -40,15 +40,16 @@ def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., 
 
 
 def qrom(op: Any, stock: Stock) -> None:
-    """PennyLane loads a table with no address twice, and can swap among three or five blocks."""
-    (rows,), data = op.data, op.hyperparameters
-    if not len(op.control_wires):
-        qml.BasisEmbedding(rows[0], op.target_wires)
-        return
-    blocks = len(op.work_wires) // len(op.target_wires) + 1
-    missing = (1 << (len(rows) - 1).bit_length()) - len(rows)
-    if stock.is_method and missing and blocks >= len(rows) + missing:
+    """Fill the last block of the swap network with zero rows.
+
+    Without them the rule cannot declare its cost, and `decomposition()`, which stands in for it,
+    can swap among a number of blocks that is no power of two.
+    """
+    (rows,) = op.data
+    blocks = min(len(op.work_wires) // len(op.target_wires) + 1, len(rows))
+    missing = -len(rows) % (1 << blocks.bit_length() - 1)
+    if stock.is_method and missing:
         padded = qml.math.concatenate([rows, qml.math.zeros_like(rows[:missing])])
-        with qml.QueuingManager.stop_recording():
-            op = qml.QROM(padded, **data)
-    stock.apply(op)
+        qml.QROM(padded, **op.hyperparameters)
+    else:
+        stock.apply(op)

@@ -54,6 +54,13 @@ def apply_first_right(
     raise ValueError("no construction that can be used here gives its matrix.")
 
 
+def has_own_matrix(op: Any) -> bool:
+    """Whether PennyLane has its matrix without a `decomposition()`, which may be wrong."""
+    parts = [op.base] if isinstance(op, qml.ops.SymbolicOp) else getattr(op, "operands", ())
+    is_negative = op.name == "IntegerComparator" and op.value < 0  # Its matrix raises.
+    return op.has_matrix and not is_negative and all(map(has_own_matrix, parts))
+
+
 def to_numpy(value: Any) -> Array:
     if type(value) in (np.ndarray, float, np.float64):
         return np.asarray(value)
@@ -93,6 +100,7 @@ def _on_targets(gate: Any, targets: dict[Hashable, int]) -> tuple[Array, list[Ha
         pauli = PAULIS["XYZ".index(gate.hyperparameters["rot_axis"])]
         cos, sin = np.diag(np.cos(half)), np.diag(np.sin(half))
         return np.kron(cos, np.eye(2)) - 1j * np.kron(sin, pauli), list(gate.wires)
-    return to_numpy(gate.data[0] if gate.name == "QubitUnitary" else gate.matrix()), list(
-        gate.wires
-    )
+    matrix = to_numpy(gate.data[0] if gate.name == "QubitUnitary" else gate.matrix())
+    inner = [wire for wire in gate.wires if wire in targets]
+    on = tuple(slice(None) if wire in targets else 1 for wire in gate.wires)
+    return matrix.reshape((2,) * 2 * len(on))[on + on].reshape(2 ** len(inner), -1), inner

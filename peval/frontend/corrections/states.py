@@ -26,7 +26,7 @@ def _are_close(stock: Any, exact: Any) -> bool:
 
 
 def accurate_tilts(original: Callable[..., Any]) -> Callable[..., Any]:
-    """Möttönen's angles. PennyLane's arcsine loses half its digits near 1, and is NaN past it."""
+    """Möttönen's angles. PennyLane's arcsine loses half its digits near 1."""
 
     def tilts(amplitudes: Any, width: int, level: int) -> Any:
         if is_run_time(amplitudes):
@@ -42,7 +42,7 @@ def accurate_tilts(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def multiplexer(op: Any, stock: Stock) -> None:
-    """PennyLane takes the root of a difference of sums, which rounding can make negative."""
+    """PennyLane takes the root of a difference of sums, which loses half its digits near 0."""
     (state,), gates = op.data, stock.gates(op)
     if gates is None or not (is_run_time(state) or isinstance(state, np.ndarray)):
         stock.apply(op)
@@ -56,13 +56,14 @@ def multiplexer(op: Any, stock: Stock) -> None:
     apply_all(gates[len(op.wires) :])
 
 
-def sum_of_slaters(op: Any, stock: Stock) -> None:
+def sparse_state(op: Any, stock: Stock) -> None:
     """PennyLane drops the phase of a state that has one term."""
     indices = op.hyperparameters["indices"]
     if len(indices) > 1:
         stock.apply(op)
         return
-    qml.BasisState(int(indices[0]), op.wires)
+    work = op.hyperparameters.get("work_wires", ())
+    qml.BasisState(int(indices[0]), [wire for wire in op.wires if wire not in work])
     phase = qml.math.angle(op.data[0][0])
     if is_run_time(phase) or phase:
         qml.GlobalPhase(-phase)
@@ -78,7 +79,11 @@ def matrix_product_state(op: Any, stock: Stock) -> None:
     xp = jnp if any(map(is_run_time, op.data)) else np
     first, *middle, last = (xp.asarray(t, xp.result_type(*op.data, 1.0)) for t in op.data)
     tensors = [first[None], *middle, last[..., None]]
-    if data["right_canonicalize"] and (xp is jnp or not all(map(_is_isometry, tensors[1:]))):
+    is_canonical = xp is np and all(map(_is_isometry, tensors))
+    if is_canonical and op.data[0].dtype == first.dtype:
+        stock.apply(op)
+        return
+    if data["right_canonicalize"] and not is_canonical:
         tensors = _right_canonical(tensors, xp)
     for tensor, wire in zip(tensors, data["input_wires"], strict=True):
         qml.QubitUnitary(_completed(tensor, 2 ** len(work), xp), [wire, *work])

@@ -1,14 +1,14 @@
 """Gates for an operator that is given as a matrix.
 
 PennyLane picks a construction by thresholds, near which it is wrong. For a known matrix its gates
-are checked, and ours are tried if they miss. A run-time matrix cannot be checked, and gets ours.
+are checked, and ours are tried if they miss. A run-time matrix cannot be checked, so it gets ours
+wherever PennyLane's has such a threshold.
 """
 
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
@@ -34,10 +34,10 @@ _CYCLE = (_ONE - 1j * factor.PAULIS.sum(axis=0)) / 2
 
 def qubit_unitary(op: Any, stock: Stock) -> None:
     (matrix,), wires = op.data, list(op.wires)
-    if op.batch_size is not None or (is_run_time(matrix) and len(wires) == 1):
+    if op.batch_size is not None or (is_run_time(matrix) and len(wires) != 2):
         stock.apply(op)
     elif is_run_time(matrix):
-        (_three_cnots if len(wires) == 2 else _multiplexers)(jnp.asarray(matrix, complex), wires)
+        _three_cnots(_complex(matrix), wires)
     else:
         effect = partial(product, targets=wires)
         apply_first_right(op, stock, matrix, effect, _constructions(wires))
@@ -59,7 +59,7 @@ def controlled_unitary(op: Any, stock: Stock) -> None:
     elif "zyz" in stock.name:
         stock.apply(op)
     else:
-        constructions[-1](jnp.asarray(matrix, complex))
+        constructions[-1](_complex(matrix))
 
 
 def synthesise(matrix: Any, wires: Wires) -> None:
@@ -67,7 +67,7 @@ def synthesise(matrix: Any, wires: Wires) -> None:
     *_, general = constructions = _constructions(list(wires))
     with qml.queuing.AnnotatedQueue() as queue:
         if is_run_time(matrix):
-            general(jnp.asarray(matrix, complex))
+            general(_complex(matrix))
         else:
             apply_first_right(None, None, matrix, partial(product, targets=wires), constructions)
     for gate in queue.queue:
@@ -83,6 +83,10 @@ def _constructions(wires: Wires) -> list[Construction]:
         return [partial(_euler if len(wires) == 1 else _multiplexers, wires=wires)]
     few = [partial(_few_cnots, wires=wires, cnots=cnots) for cnots in range(3)]
     return [*few, partial(_three_cnots, wires=wires)]
+
+
+def _complex(matrix: Any) -> Any:
+    return jnp.asarray(matrix, complex)
 
 
 def _module(matrix: Any) -> Any:
@@ -160,22 +164,12 @@ def _three_cnots(matrix: Any, wires: Wires) -> None:
     _local(after @ np.kron(_turn(2, -np.pi / 4), _ONE) * xp.exp(1j * phase), wires)
 
 
-def _multiplexers(matrix: Any, wires: Wires) -> None:
-    if is_run_time(matrix):
-        half = len(matrix) // 2
-        types = jnp.zeros((4, half, half), matrix.dtype), jnp.zeros((3, half), matrix.real.dtype)
-        blocks, angles = jax.pure_callback(partial(_shannon, dtype=matrix.dtype), types, matrix)
-    else:
-        blocks, angles = factor.shannon(matrix)
+def _multiplexers(matrix: Array, wires: Wires) -> None:
+    blocks, angles = factor.shannon(matrix)
     qml.QubitUnitary(blocks[0], wires[1:])
     for position, axis in enumerate("ZYZ"):
         qml.SelectPauliRot(angles[position], wires[1:], wires[0], axis)
         qml.QubitUnitary(blocks[position + 1], wires[1:])
-
-
-def _shannon(matrix: Any, dtype: Any) -> tuple[Array, Array]:
-    blocks, angles = factor.shannon(factor.nearest_unitary(np.asarray(matrix)))
-    return blocks.astype(dtype), angles.astype(np.finfo(dtype).dtype)
 
 
 def _under_control(op: Any, construction: Construction, matrix: Any) -> None:
