@@ -259,7 +259,7 @@ _LATER = {
     "SignedOutMultiplier": Case(
         12,
         lambda: qml.SignedOutMultiplier([0, 1], [2, 3], [4, 5, 6, 7], range(8, 12), True),
-        zero=tuple(range(4, 12)),
+        zero=(0, 2, *range(4, 12)),  # default.qubit is wrong for negative numbers: see the audit.
     ),
     "SignedOutSquare": Case(
         9, lambda: qml.SignedOutSquare([0, 1], [2, 3, 4], range(5, 9)), zero=(5, 6, 7, 8)
