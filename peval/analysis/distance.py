@@ -1,13 +1,11 @@
-"""How far apart two circuits, or the ends of their simulations, are."""
+"""How far apart the ends of two simulations are."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import astuple
 from typing import TypeVar
 
 import numpy as np
 
 from peval.core.values import Array
-from peval.frontend.meanings.steps import Matrix, Promise, Step
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -25,20 +23,6 @@ def distance(
         )
         return float(np.linalg.norm(one - other))
     return sum(_trace_distance(wanted.get(k, ()), found.get(k, ())) for k in {**wanted, **found})
-
-
-def stepwise_distance(wanted: Sequence[Step], found: Sequence[Step]) -> float:
-    """A bound in operator norm, which is infinite unless the steps match one for one."""
-
-    def gap(one: Step, other: Step) -> float:
-        if isinstance(one, Matrix) and isinstance(other, Matrix):
-            if (one.wires, one.controls) == (other.wires, other.controls):
-                return float(np.linalg.norm(one.matrix - other.matrix))
-        elif isinstance(one, Promise) and isinstance(other, Promise):
-            return 0.0 if astuple(one) == astuple(other) else np.inf
-        return np.inf
-
-    return sum(map(gap, wanted, found)) if len(wanted) == len(found) else np.inf
 
 
 def probability(states: Mapping[Key, Sequence[Array]]) -> float:

@@ -12,8 +12,8 @@ from peval.analysis.outlines import Outlines
 from peval.analysis.trials import Outcome, compare_samples, settled
 from peval.core.values import Known
 from peval.frontend.edge_cases import sampled_inputs
-from peval.frontend.meanings import meaning
-from peval.frontend.meanings.steps import NotSimulated, is_reversible, joined, wires_of
+from peval.frontend.meanings import circuit_meaning
+from peval.frontend.meanings.steps import NotSimulated, is_reversible, wires_of
 from peval.frontend.sampled import Samples
 from peval.frontend.stepping import MOST_WORK, Work
 from peval.ir.nodes import Block
@@ -35,7 +35,7 @@ def follow(
     """
     random, work, outcome = np.random.default_rng(0), Work(_MOST_WORK), None
     with suppress(NotSimulated), as_not_simulated("it cannot be simulated"):
-        steps = joined(map(meaning, original.operations))
+        steps = circuit_meaning(original.operations)
         if not all(map(is_reversible, steps)):
             return None
         outline = outlines.circuit(block, arguments, work, True)

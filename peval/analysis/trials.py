@@ -1,14 +1,13 @@
 """Running a circuit beside an operator's meaning, on inputs that the operator is defined for."""
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
 
-from peval.analysis.distance import distance, stepwise_distance
+from peval.analysis.distance import distance
 from peval.analysis.outlines import Circuit
 from peval.analysis.surroundings import Surroundings
 from peval.frontend import _pennylane as private
@@ -26,6 +25,7 @@ from peval.frontend.meanings.steps import (
     flattened,
     inverse,
     is_reversible,
+    stepwise_distance,
     wires_of,
 )
 from peval.frontend.sampled import Samples
@@ -100,10 +100,13 @@ class Trial:
             methods.pop()
         elif (len(circuit.steps) + len(self._steps) + _RANDOM_STATE) << width <= _QUICK_WORK:
             methods.reverse()
-        for method in methods[:-1]:
-            with suppress(NotSimulated):
+        reasons = {}
+        for method in methods:
+            try:
                 return method(circuit, tolerance, with_phase)
-        return methods[-1](circuit, tolerance, with_phase)
+            except NotSimulated as reason:
+                reasons[method] = reason
+        raise reasons.get(self._on_state) or reasons[self._on_samples]
 
     def _on_state(self, circuit: Circuit, tolerance: float, with_phase: bool) -> Outcome:
         wires = [*self._wires, *self._others]

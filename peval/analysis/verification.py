@@ -23,9 +23,9 @@ from peval.analysis.wording import counted, listed, printable
 from peval.core.errors import PevalError
 from peval.core.values import Known
 from peval.frontend.compilation import Compilation, flat_arguments
-from peval.frontend.meanings import is_outcome, meaning
+from peval.frontend.meanings import circuit_meaning, is_outcome
 from peval.frontend.meanings.arithmetic import MISUSED_AND
-from peval.frontend.meanings.steps import NotSimulated, joined, wires_of
+from peval.frontend.meanings.steps import NotSimulated, wires_of
 from peval.frontend.original import (
     MOST_OPERATORS,
     Original,
@@ -307,7 +307,7 @@ class _Comparison:
         if len(ours) != len(theirs) or not all(map(_same_measurement, theirs, ours)):
             texts = [listed(map(str, measurements), 4) for measurements in (theirs, ours)]
             raise _unlike(f"the original measures {texts[0]}, and the result {texts[1]}.")
-        circuits = [joined(map(meaning, tape.operations)) for tape in (original, residual)]
+        circuits = [circuit_meaning(tape.operations) for tape in (original, residual)]
         labels = dict.fromkeys(w for t in (original, residual) for op in t for w in op.wires)
         steps = (step for step in circuits[0] if not getattr(step, "is_work", False))
         labels.update((wire, None) for step in steps for wire in wires_of(step))

@@ -239,6 +239,32 @@ def test_a_rule_that_a_transform_has_inlined_is_checked():
     assert program.verify().fault.rule == "rounds_away"
 
 
+def test_control_flow_and_allocation_inside_an_operator_have_their_meaning():
+    def turns(count):
+        with qml.allocate(1, restored=True) as (work,):
+            qml.CNOT([0, work])
+            qml.CRZ(0.1 * count, [work, 1])
+            qml.CNOT([0, work])
+
+    @qml.templates.Subroutine
+    def routine(angle, wires):
+        qml.for_loop(3)(lambda i: qml.CRZ(angle * i, wires) and None)()
+
+    def circuit(count):
+        qml.H(0)
+        qml.adjoint(turns)(count)
+        routine(0.3, [0, 1])
+        qml.adjoint(routine.operator(0.2, wires=[1, 0]))
+
+    verification = verified(circuit, 3)
+    assert verification and verification.whole, verification
+    assert verified(circuit, 3, CRZ=rule_of(rounds_away)).fault.rule == "rounds_away"
+
+
+def test_a_controlled_modular_adder_is_checked_in_its_own_basis():
+    assert verified(lambda: qml.ctrl(qml.Multiplier(2, [0, 1], 3, [2, 3, 4, 5]), 6))
+
+
 MODIFIERS = {
     "plain": lambda op: op,
     "controlled adjoint": lambda op: qml.ctrl(qml.adjoint(op), "control", False),

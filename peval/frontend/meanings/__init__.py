@@ -4,13 +4,23 @@ No meaning calls a decomposition rule. An operator that has none here means its 
 failing that the parts in its `decomposition()`.
 """
 
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 
-from peval.frontend.meanings import arithmetic, composites, evolutions, gates, lookups, preparations
+from peval.frontend.capture import Region
+from peval.frontend.meanings import (
+    arithmetic,
+    captured,
+    composites,
+    evolutions,
+    gates,
+    lookups,
+    preparations,
+)
 from peval.frontend.meanings.steps import (
     ALLOCATIONS,
     MEASUREMENTS,
@@ -49,6 +59,10 @@ def meaning(op: Any) -> list[Step]:
     return [*clean(op.name, work_wires(op)), *steps]
 
 
+def circuit_meaning(ops: Sequence[Any]) -> list[Step]:
+    return joined(map(meaning, captured.with_allocations_inverted(ops)))
+
+
 def is_composite(op: Any) -> bool:
     return any(owner.__name__ in composites.MEANINGS for owner in type(op).__mro__)
 
@@ -63,6 +77,8 @@ def outcomes_read(op: Any) -> list[Any]:
 
 @cache
 def _definition(cls: type) -> Definition | None:
+    if cls is Region:
+        return lambda region: circuit_meaning(captured.region_parts(region))
     for owner in cls.__mro__:
         name = owner.__name__
         if not is_library_module(owner.__module__):
@@ -111,7 +127,7 @@ def _matrix(op: Any) -> list[Step]:
 def _decomposed(op: Any) -> list[Step]:
     if not op.has_decomposition:
         raise NotSimulated(f"{op.name} has neither a matrix nor a decomposition() of its own")
-    return joined(map(meaning, op.decomposition()))
+    return circuit_meaning(op.decomposition())
 
 
 def _decomposed_from_zero(op: Any) -> list[Step]:

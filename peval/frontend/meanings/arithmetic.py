@@ -15,6 +15,7 @@ from peval.frontend.meanings.steps import (
     Update,
     X,
     check_length,
+    framed,
     inverse,
     phase_shift,
     zero,
@@ -99,7 +100,7 @@ def phase_adder(op: Any) -> list[Step]:
         return [Matrix(phase_shift(math.tau * t), (w,)) for t, w in zip(turns, x, strict=True)]
     transform = fourier_transform(x)
     domain = _below(op, min(mod, 2 ** (len(x) - 1)), x)
-    return [*inverse(transform), *domain, _addition(x, (), mod, lambda: k), *transform]
+    return framed(inverse(transform), [*domain, _addition(x, (), mod, lambda: k)])
 
 
 def semi_adder(op: Any) -> list[Step]:

@@ -19,10 +19,12 @@ from peval.frontend.meanings.steps import (
     controlled,
     equal_to,
     flattened,
+    framed,
     global_phase,
     inverse,
     joined,
     repeated,
+    stepwise_distance,
 )
 
 _WIDEST_POWER = 8
@@ -65,8 +67,17 @@ def power(op: Any, meaning: Definition) -> list[Step]:
 
 
 def product(op: Any, meaning: Definition) -> list[Step]:
-    """The last operand acts first. That holds for the three parts of a change of basis too."""
+    """The last operand acts first."""
     return joined(map(meaning, reversed(op.operands)))
+
+
+def change_of_basis(op: Any, meaning: Definition) -> list[Step]:
+    """The product of its three parts, whether or not the outer ones cancel."""
+    after, middle, before = map(meaning, op.operands)
+    is_unitary = all(isinstance(step, Matrix) and not step.slack for step in before)
+    if is_unitary and stepwise_distance(inverse(before), after) < _ROUNDING:
+        return framed(before, middle)
+    return joined([before, middle, after])
 
 
 def scaled(op: Any, meaning: Definition) -> list[Step]:
@@ -125,7 +136,7 @@ def _base(op: Any, meaning: Definition) -> list[Step]:
 MEANINGS: dict[str, Callable[[Any, Definition], list[Step]]] = {
     "Adjoint": lambda op, meaning: inverse(meaning(op.base)),
     "Adjoint2": lambda op, meaning: inverse(meaning(op.base)),
-    "ChangeOpBasis": product,
+    "ChangeOpBasis": change_of_basis,
     "Controlled": control,
     "Controlled2": control,
     "ControlledSequence": controlled_sequence,

@@ -6,7 +6,7 @@ A register is a tuple of wires, with the most significant first.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +40,8 @@ class Matrix:
     controls: Controls = ()
     slack: float = 0.0
     """How uncertain the matrix itself is, as when it is given to seven decimals."""
+    is_frame: bool = False
+    """Whether it is a change of basis that a later step undoes."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -194,8 +196,8 @@ def inverse(steps: Sequence[Step]) -> list[Step]:
 
     def undo(step: Step) -> Iterator[Step]:
         match step:
-            case Matrix(matrix, wires, controls, slack) if matrix is not X and matrix is not SWAP:
-                yield Matrix(matrix.conj().T, wires, controls, slack)
+            case Matrix(matrix) if matrix is not X and matrix is not SWAP:
+                yield replace(step, matrix=matrix.conj().T)
             case Update():
                 yield replace(step, forward=step.backward, backward=step.forward)
             case Phase(angle=angle):
@@ -216,16 +218,26 @@ def inverse(steps: Sequence[Step]) -> list[Step]:
     return [undone for step in reversed(steps) for undone in undo(step)]
 
 
+def framed(basis: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
+    """Steps in another basis. A control leaves the change of basis alone, as it cancels."""
+    frame = [replace(s, is_frame=True) if isinstance(s, Matrix) else s for s in basis]
+    return [*frame, *steps, *inverse(frame)]
+
+
 def controlled(steps: Sequence[Step], controls: Controls, selects: bool = False) -> list[Step]:
-    """A promise holds even where the control is off, unless the control `selects` among others."""
+    """A circuit may rely on a promise about its input or output even where the control is off.
+
+    That is not so if the control `selects` among other operators.
+    """
+    is_outer = _outer_promises(steps)
 
     def control(step: Step) -> Step:
         match step:
-            case Matrix():  # `replace` is slow, and most steps are these.
-                return Matrix(step.matrix, step.wires, controls + step.controls, step.slack)
+            case Matrix(matrix, wires, inner_controls, slack, is_frame):
+                return step if is_frame else Matrix(matrix, wires, controls + inner_controls, slack)
             case Documented(inner, otherwise, is_preparation):
                 return Documented(
-                    controlled(inner, controls, selects),
+                    list(map(control, inner)),
                     lambda: controlled(otherwise(), controls, selects),
                     is_preparation,
                 )
@@ -233,9 +245,41 @@ def controlled(steps: Sequence[Step], controls: Controls, selects: bool = False)
                 if not is_reversible(step):
                     raise NotSimulated(f"{op.name} cannot be controlled")
                 return step
-            case Promise() if step.is_work or not selects:
+            case Promise() if (next(is_outer) and not selects) or step.is_work:
                 return step
             case _:
                 return replace(step, controls=(*controls, *step.controls))
 
     return list(map(control, steps))
+
+
+def _outer_promises(steps: Sequence[Step]) -> Iterator[bool]:
+    """For each promise, whether its wires are still as they came in, or already as they go out."""
+    flat = list(flattened(steps))
+    first: dict[Hashable, int] = {}
+    last: dict[Hashable, int] = {}
+    for position, step in enumerate(flat):
+        if isinstance(step, Mirror | Update) or (isinstance(step, Matrix) and not step.is_frame):
+            for wire in step.wires:
+                first.setdefault(wire, position)
+                last[wire] = position
+    for position, step in enumerate(flat):
+        if isinstance(step, Promise):
+            changed = [wire for wire in step.wires if wire in first]
+            yield all(first[w] > position for w in changed) or all(
+                last[w] < position for w in changed
+            )
+
+
+def stepwise_distance(wanted: Sequence[Step], found: Sequence[Step]) -> float:
+    """A bound in operator norm, which is infinite unless the steps match one for one."""
+
+    def gap(one: Step, other: Step) -> float:
+        if isinstance(one, Matrix) and isinstance(other, Matrix):
+            if (one.wires, one.controls) == (other.wires, other.controls):
+                return float(np.linalg.norm(one.matrix - other.matrix))
+        elif isinstance(one, Promise) and isinstance(other, Promise):
+            return 0.0 if astuple(one) == astuple(other) else np.inf
+        return np.inf
+
+    return sum(map(gap, wanted, found)) if len(wanted) == len(found) else np.inf
