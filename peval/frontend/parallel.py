@@ -127,7 +127,7 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
         with suppress(PevalError):  # The real pass raises it, in its place.
             run(rehearsal)
         scouts = [scout for scout in rehearsal.libraries.values() if isinstance(scout, _Scout)]
-        deliveries = []
+        deliveries: list[Delivery] = []
         for scout in scouts:
             scout.save()
             tried.update((scout.options, key) for key in scout.deferred)

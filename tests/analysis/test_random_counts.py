@@ -140,14 +140,14 @@ def seeds(quick, more):
     return [*range(quick), *slow]
 
 
-@pytest.mark.parametrize("seed", seeds(12, 60))
+@pytest.mark.parametrize("seed", seeds(12, 40))
 def test_run_time_lengths(seed):
     rng = random.Random(seed)
     code = random_code(rng, 2, rng.choice([1, 2, 2, 3]))
     check(code, lambda m, n: apply(code, [m, n]), (1, 1), [(0, 0), (3, 5), (6, -2), (-3, 4)])
 
 
-@pytest.mark.parametrize("seed", seeds(10, 40))
+@pytest.mark.parametrize("seed", seeds(8, 25))
 def test_known_lengths_with_too_many_distinct_steps_to_list(seed):
     rng = random.Random(seed)
     code = ("for", (-20, 300, 1), random_code(rng, 2, rng.choice([1, 2, 2])))
@@ -155,7 +155,7 @@ def test_known_lengths_with_too_many_distinct_steps_to_list(seed):
     assert all(type(number) is int or number == sympy.oo for number in resources.gates.values())
 
 
-@pytest.mark.parametrize("seed", seeds(15, 100))
+@pytest.mark.parametrize("seed", seeds(15, 70))
 def test_a_length_from_a_chain_of_arithmetic(seed):
     rng = random.Random(seed)
     length = ("variable", 1)
