@@ -28,8 +28,10 @@ from peval.core.recursion import one_level_deeper
 from peval.core.values import Cause, Source, Unknown
 from peval.frontend.forms import split
 from peval.frontend.labels import Placeholder
+from peval.frontend.places import Place
 from peval.frontend.sites import user_site
 from peval.frontend.tracing import Traced, Tracing
+from peval.frontend.unsettled import settle
 from peval.ir.classical import INDEX, classical_code
 from peval.ir.nodes import Allocate, Block, Branch, Gate, Instruction, Measure, Release, Wire
 from peval.ir.walk import free_variables
@@ -77,6 +79,12 @@ class Capture:
         self.restage: Callable[[Any], Any] = lambda stage: stage
         """Sees each decorator's stage, and may put another in its place."""
         self.placeholders: dict[Unknown, Hashable] = {}
+        self.repeats = 0
+        """How many more times loop bodies have been traced, to check their side effects."""
+        self.unsettled: list[Place] = []
+        """Where run-time control flow has changed Python state."""
+        self._frames = 0
+        self._measured_at: dict[int, tuple[Any, list[Instruction], int]] = {}
         self._allocated: dict[DynamicWire, Unknown] = {}
         self._outcomes: dict[Any, Traced] = {}
         # An operator is only applied if nothing takes it as an argument later, so it waits here.
@@ -89,6 +97,7 @@ class Capture:
         self.flush()
         token = active.set(self)
         QueuingManager.add_active_queue(self)
+        self._frames += 1
         try:
             with self.tracing.current(), self.evaluator.scope() as code:
                 yield code
@@ -97,6 +106,9 @@ class Capture:
             self._pending.clear()
             QueuingManager.remove_active_queue()
             active.reset(token)
+            self._frames -= 1
+            if self.unsettled and not self._frames:
+                settle(self.unsettled)
 
     @property
     def is_recording(self) -> bool:
@@ -114,7 +126,11 @@ class Capture:
     def remove(self, op: Any) -> None:
         if self._pending.pop(id(op), None) is None and id(op) in self._applied:
             _, code, instruction = self._applied.pop(id(op))
-            code.remove(instruction)
+            position = code.index(instruction)
+            del code[position]
+            for key, (measurement, block, later) in self._measured_at.items():
+                if block is code and later > position:
+                    self._measured_at[key] = measurement, block, later - 1
 
     def update_info(self, op: Any, **_: Any) -> None:
         """Part of PennyLane's queue protocol. Nothing here reads the annotations."""
@@ -128,6 +144,13 @@ class Capture:
                 instruction = self._instruction(op, site)
                 code.append(instruction)
                 self._applied[key] = op, code, instruction
+            else:
+                self._measured_at[key] = op, code, len(code)
+
+    def code_after(self, measurement: Any) -> Sequence[Instruction]:
+        """What has been applied since a terminal measurement was made."""
+        _, code, position = self._measured_at.get(id(measurement), (None, [], 0))
+        return code[position:]
 
     def structured(self, build: Callable[[], Result]) -> Result:
         """Run `build`, which emits control flow, wherever the current operators are going."""

@@ -1,6 +1,7 @@
 """Capturing PennyLane's `for_loop`, `while_loop` and `cond`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -16,14 +17,20 @@ from pennylane.queuing import AnnotatedQueue, QueuingManager
 
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
+from peval.core.recursion import TooDeep
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.capture import Capture
+from peval.frontend.effects import BranchEffects, LoopEffects
 from peval.frontend.labels import LABEL_TYPES
 from peval.frontend.sites import user_site
+from peval.frontend.unsettled import SideEffect
 from peval.ir.classical import INDEX, index, index_domain, known_range
 from peval.ir.nodes import Block, Branch, Loop, While
 
 _ARRAYS = (bool, int, float, complex, np.ndarray, np.generic, jax.Array)
+_FAILURES = "_peval_failed_loops"
+_MOST_RETRIED = 11
+"""The loops, one inside another, that are unrolled in the hope of ending the same error."""
 
 
 class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
@@ -36,43 +43,78 @@ def is_traced(*values: Any) -> bool:
 
 def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
     limits = [_as_index(capture, limit) for limit in (loop.start, loop.stop, loop.step)]
-    rolled = partial(capture.structured, partial(_rolled_for, capture, limits, loop.body_fn, state))
     if isinstance(limits[2], Known) and not limits[2].value:
         raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", user_site())
     steps = known_range(*limits)
-    if steps is None:
-        return rolled()
-    too_long = size(steps) > capture.evaluator.limits.unroll
-    if too_long or (size(steps) > 1 and _keeps_loops(capture)):
+    length = None if steps is None else size(steps)
+    unrolls = length is not None and length <= capture.evaluator.limits.unroll
+    problem = None
+    if not unrolls or (length not in (0, 1) and _keeps_loops(capture)):
+        effects = LoopEffects(capture, loop.body_fn)
+        check = partial(effects.checked, steps=length, unrolls=unrolls)
         try:
-            return rolled()
+            build = partial(_rolled_for, capture, limits, loop.body_fn, state, effects, check)
+            return capture.structured(build)
         except Exception as error:
             # The body needs a real index, to read a Python list for example.
-            if too_long:
+            if steps is None or _is_final(error) or (type(error) is SideEffect and not unrolls):
+                raise
+            if not unrolls:
                 raise _too_long(capture, error) from error
-    for step in steps:
-        state = _as_state(loop.body_fn(step, *state), len(state))
+            problem = error
+        effects.before.restore()
+    assert steps is not None
+    capture.repeats += len(steps) if problem else 0
+    with _marking_repeats(problem):
+        for step in steps:
+            state = _as_state(loop.body_fn(step, *state), len(state))
     return _as_result(state)
 
 
 def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
-    rolled = partial(capture.structured, lambda: _rolled_while(capture, loop, state))
+    def rolled(effects: LoopEffects, unrolls: bool) -> Any:
+        check = partial(effects.checked, steps=None, unrolls=unrolls)
+        return capture.structured(partial(_rolled_while, capture, loop, state, effects, check))
+
+    watch = partial(LoopEffects, capture, loop.cond_fn, loop.body_fn)
     problem = None
     if _keeps_loops(capture):
+        effects = watch()
         try:
-            return rolled()
+            return rolled(effects, unrolls=True)
         except Exception as error:
+            if _is_final(error):
+                raise
             problem = error
-    for step in count():
-        more = loop.cond_fn(*state)
-        if is_traced(more):
-            return rolled()
-        if not more:
-            break
-        if step >= capture.evaluator.limits.unroll:
-            raise _too_long(capture, problem) from problem
-        state = _as_state(loop.body_fn(*state), len(state))
+        effects.before.restore()
+    with _marking_repeats(problem):
+        for step in count():
+            more = loop.cond_fn(*state)
+            is_long = step >= capture.evaluator.limits.unroll
+            if is_traced(more) or (more and is_long and type(problem) is SideEffect):
+                return rolled(watch(), unrolls=False)
+            if not more:
+                break
+            if is_long:
+                raise _too_long(capture, problem) from problem
+            state = _as_state(loop.body_fn(*state), len(state))
     return _as_result(state)
+
+
+@contextmanager
+def _marking_repeats(problem: Exception | None) -> Iterator[None]:
+    """If unrolling fails as tracing did, the loops around need not each try both ways again."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) is type(problem) and str(error) == str(problem):
+            vars(error)[_FAILURES] = vars(error).get(_FAILURES, 0) + 1
+        raise
+
+
+def _is_final(error: Exception) -> bool:
+    failures: int = vars(error).get(_FAILURES, 0)
+    return isinstance(error, TooDeep | RecursionError) or failures >= _MOST_RETRIED
 
 
 def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
@@ -104,14 +146,23 @@ def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
 def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any] | None]) -> Any:
     site = capture.tracing.site()
     codes, returned = [], []
-    for function in functions:
+    effects = BranchEffects(capture, selector, functions)
+    for function in (*functions[1:], functions[0]):  # In the order that PennyLane calls them.
         with capture.frame() as code:
             result = function and function()
+        effects.end_arm()
         codes.append(code)
         returned.append(jax.tree.map(_drop_operator, result, is_leaf=_is_operator))
-    if None in functions or not all(map(_leaves, returned)):
-        returned = [returned[0] if not _leaves(returned[0]) else None for _ in returned]
+    effects.end()
+    codes, returned = [codes[-1], *codes[:-1]], [returned[-1], *returned[:-1]]
+    if not any(map(_leaves, returned)):
+        returned = [returned[0] for _ in returned]
     tree: Any = jax.tree.structure(returned[0])
+    if any(jax.tree.structure(result) != tree for result in returned):
+        problem = "has no else branch" if functions[0] is None else "returns other things elsewhere"
+        message = f"A condition that is only known at run time returns a value, and {problem}."
+        fix = "Return the same kinds of value from every branch, the else branch too."
+        raise PevalError(Code.CAPTURE, message, fix, user_site())
     rows = [tree.flatten_up_to(result) for result in returned]
 
     merged, outputs = [], []
@@ -141,14 +192,32 @@ class _Carried:
     block: Block
     outputs: tuple[Unknown, ...]
     tree: Any
+    tests: tuple[Block, ...] = ()
+    """The condition of a `while_loop`."""
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.block, *self.tests
+
+
+_Check = Callable[[Callable[[], _Carried]], _Carried]
+
+
+def _types_of(capture: Capture, state: Sequence[Any]) -> list[ShapedArray]:
+    return [_common_type(capture, [leaf]) for leaf in _leaves(tuple(state))]
 
 
 def _trace_body(
-    capture: Capture, body: Callable[..., Any], counter: tuple[Unknown, ...], state: Sequence[Any]
+    capture: Capture,
+    body: Callable[..., Any],
+    counter: tuple[Unknown, ...],
+    state: Sequence[Any],
+    avals: list[ShapedArray],
+    effects: LoopEffects,
 ) -> _Carried:
+    """`avals` are the types of the carries, and are widened in place."""
     tree: Any
     leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
-    avals = [_common_type(capture, [leaf]) for leaf in leaves]
     while True:
         cause = Cause(Source.LOOP_CARRY, site=capture.tracing.site())
         carries = tuple(Unknown(aval, cause) for aval in avals)
@@ -161,7 +230,8 @@ def _trace_body(
             if joined == avals:
                 results = tuple(map(partial(_convert, capture), following, avals))
                 break
-        avals = joined  # A sum that starts at the integer 0 becomes a float, for example.
+        avals[:] = joined  # A sum that starts at the integer 0 becomes a float, for example.
+        effects.before.restore()
     first = tuple(map(partial(_convert, capture), leaves, avals))
     outputs = tuple(
         Unknown(aval, Cause(Source.LOOP_RESULT, "", cause.site, (start, result)))
@@ -171,23 +241,40 @@ def _trace_body(
 
 
 def _rolled_for(
-    capture: Capture, limits: list[Value], body: Callable[..., Any], state: Sequence[Any]
+    capture: Capture,
+    limits: list[Value],
+    body: Callable[..., Any],
+    state: Sequence[Any],
+    effects: LoopEffects,
+    check: _Check,
 ) -> Any:
     site = capture.tracing.site()
     start, stop, step = limits
     cause = Cause(Source.LOOP_INDEX, "", site, tuple(limits), index_domain(start, stop, step))
-    carried = _trace_body(capture, body, (Unknown(INDEX, cause),), state)
+    avals = _types_of(capture, state)
+    carried = check(
+        lambda: _trace_body(capture, body, (Unknown(INDEX, cause),), state, avals, effects)
+    )
     loop = Loop(start, stop, step, carried.first, carried.block, carried.outputs, site)
     capture.evaluator.code.append(loop)
     return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
 
 
-def _rolled_while(capture: Capture, loop: Any, state: Sequence[Any]) -> Any:
-    carried = _trace_body(capture, loop.body_fn, (), state)
-    inputs = tuple(Unknown(carry.aval, carry.origin) for carry in carried.block.inputs)
-    with capture.frame() as code:
-        more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
-        test = Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),))
+def _rolled_while(
+    capture: Capture, loop: Any, state: Sequence[Any], effects: LoopEffects, check: _Check
+) -> Any:
+    avals = _types_of(capture, state)
+
+    def trace() -> _Carried:
+        carried = _trace_body(capture, loop.body_fn, (), state, avals, effects)
+        inputs = tuple(Unknown(carry.aval, carry.origin) for carry in carried.block.inputs)
+        with capture.frame() as code:
+            more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
+            carried.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)
+        return carried
+
+    carried = check(trace)
+    (test,) = carried.tests
     site = capture.tracing.site()
     capture.evaluator.code.append(While(carried.first, test, carried.block, carried.outputs, site))
     return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))

@@ -34,6 +34,7 @@ from peval.frontend.labels import LabelRead, Placeholder, Slot
 from peval.frontend.sites import is_library_module, user_site
 from peval.frontend.snapshots import slot_names
 from peval.frontend.towers import flattened
+from peval.frontend.unsettled import Unsettled
 from peval.ir.nodes import Block, Wire
 from peval.ir.opid import OpId
 
@@ -295,6 +296,8 @@ class Walk:
 
     def _other(self, item: Any, depth: int) -> Skeleton:
         """An object is kept whole, unless wires or traced values in it must be replaced."""
+        if type(item) is Unsettled:
+            item.refuse()
         held, visited = Held.of(item), len(self._visited)
         if held.stand_ins and (recipe := reduced(item)):
             try:

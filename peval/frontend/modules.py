@@ -18,6 +18,7 @@ from peval.frontend.capture import Capture, InsideJax, check_closed
 from peval.frontend.readouts import capture_results
 from peval.frontend.retrace import NEEDS_VALUE
 from peval.frontend.sites import describe_origin, raising_site
+from peval.frontend.snapshots import Snapshot
 from peval.frontend.stages import Stage
 from peval.ir.nodes import Block, Module
 
@@ -44,6 +45,7 @@ def capture_module(
 
     `described` is the user's own function, which names the module and its arguments.
     """
+    before = Snapshot(function, described, args, kwargs)
     # Gates cannot be recorded under `jax.jit` or `lax.scan`, so run those as Python if it has any.
     for mode in (nullcontext, jax.disable_jit):
         capture = Capture(Evaluator(limits), is_rule=False)
@@ -53,6 +55,10 @@ def capture_module(
                 return _capture(capture, function, described, args, kwargs, restage)
         except InsideJax as inside:
             site = raising_site(inside)
+            if not all(change.place.write for change in before.restore()) or before.advances_stream:
+                message = "The function applies gates under jax.jit, and takes from an iterator."
+                fix = "Leave out jax.jit, or make the iterator inside the function."
+                raise PevalError(Code.UNSUPPORTED, message, fix, site) from None
         except NEEDS_VALUE as error:
             origin = describe_origin([capture.tracing.needed])
             raise PevalError(

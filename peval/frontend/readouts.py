@@ -10,12 +10,15 @@ import pennylane as qml
 from jax.core import ShapedArray
 from pennylane.measurements import MeasurementProcess
 
+from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
 from peval.frontend.control_flow import is_traced
 from peval.frontend.forms import Walk, rebuild
-from peval.ir.nodes import Factor, Readout, Statistic, Term
+from peval.frontend.labels import Placeholder
+from peval.ir.nodes import Factor, Gate, Measure, Readout, Statistic, Term
+from peval.ir.walk import nested
 
 _NAMED = frozenset({"Identity", "PauliX", "PauliY", "PauliZ", "Hadamard"})
 _COMPILED_WITH_OBSERVABLE = frozenset({"expval", "var"})
@@ -41,6 +44,7 @@ def capture_results(capture: Capture, returned: Any) -> tuple[tuple[Value, ...],
 
 
 def _readout(capture: Capture, measurement: Any) -> Any:
+    _check_is_last(capture, measurement)
     name = private.measurement_name(measurement)
     measured = measurement.mv
     outcomes = [] if measured is None else measured if isinstance(measured, list) else [measured]
@@ -68,6 +72,25 @@ def _readout(capture: Capture, measurement: Any) -> Any:
     capture.evaluator.code.append(Readout(statistic, params, wires, outputs, site))
     tracers = tuple(map(capture.tracing.wrap, outputs))
     return tracers if len(tracers) > 1 else tracers[0]
+
+
+def _check_is_last(capture: Capture, measurement: Any) -> None:
+    """Measurements are made at the end, so nothing after one may change its result."""
+    wires = set() if measurement.mv is not None else set(measurement.wires)
+    reads_all = measurement.mv is None and not wires
+    is_fixed = not any(isinstance(wire, Placeholder) for wire in wires)
+    for later in nested(capture.code_after(measurement)):
+        if not isinstance(later, Gate | Measure):
+            continue
+        may_touch = not is_fixed or any(isinstance(w, Unknown) or w in wires for w in later.wires)
+        selects = isinstance(later, Measure) and later.postselect is not None
+        if reads_all or (wires and may_touch) or selects:
+            raise PevalError(
+                Code.UNSUPPORTED,
+                "A gate follows a terminal measurement of its wires.",
+                fix="Measure after the last gate, or use a QNode for each measurement.",
+                site=later.site,
+            )
 
 
 def _of_outcomes(measurement: Any, is_list: bool, params: Any, wires: Any) -> Any:

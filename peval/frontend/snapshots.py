@@ -35,6 +35,7 @@ from peval.frontend.bytecode import reads_of
 from peval.frontend.labels import Placeholder
 from peval.frontend.places import UNSET, Place
 from peval.frontend.sites import is_library_module
+from peval.frontend.unsettled import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
 _OPEN_MODULES = ("types", "argparse", "collections", "scipy.sparse")
@@ -61,13 +62,6 @@ class Change(NamedTuple):
     place: Place
     old: list[Any]
     new: list[Any]
-
-    @property
-    def is_growth(self) -> bool:
-        """Whether all that it held is still there, with more."""
-        if self.place.is_packed or len(self.new) <= len(self.old):
-            return False
-        return isinstance(self.place.owner, set) or same(self.old, self.new[: len(self.old)])
 
 
 def same(first: list[Any], second: list[Any]) -> bool:
@@ -148,7 +142,7 @@ class Snapshot:
 
     def _visit(self, item: Any) -> None:
         cls = type(item)
-        if cls in _ATOMS or item is UNSET or not self._is_new(id(item), item):
+        if cls in _ATOMS or cls is Unsettled or item is UNSET or not self._is_new(id(item), item):
             return
         if issubclass(cls, Placeholder | DynamicWire | jax.core.Tracer):
             self.stand_ins.append(item)
@@ -231,8 +225,10 @@ class Snapshot:
         if not is_users:
             self._seen.update((id(cell), cell) for cell in _autograph_cells(cells))
         for name, cell in zip(code.co_freevars, cells, strict=True):
-            if self._is_new(id(cell), cell):
+            if self._is_new(id(cell), cell) and is_users:
                 self._save(places.cell(cell), name)
+            elif not is_users:
+                self._follow(places.cell(cell).read())
         self._follow([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
         if not is_users:
             return
