@@ -62,7 +62,7 @@ def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
             if not unrolls:
                 raise _too_long(capture, error) from error
             problem = error
-        effects.before.restore()
+        effects.undo()
     assert steps is not None
     capture.repeats += len(steps) if problem else 0
     with _marking_repeats(problem):
@@ -86,7 +86,7 @@ def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
             if _is_final(error):
                 raise
             problem = error
-        effects.before.restore()
+        effects.undo()
     with _marking_repeats(problem):
         for step in count():
             more = loop.cond_fn(*state)
@@ -118,7 +118,8 @@ def _is_final(error: Exception) -> bool:
 
 
 def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
-    are_labels = not kwargs and LABEL_TYPES.issuperset(map(type, args))
+    wires = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
+    are_labels = not kwargs and LABEL_TYPES.issuperset(map(type, wires))
     for argument in () if are_labels else _leaves((args, kwargs)):
         if isinstance(argument, Operator):
             QueuingManager.remove(argument)
@@ -231,7 +232,7 @@ def _trace_body(
                 results = tuple(map(partial(_convert, capture), following, avals))
                 break
         avals[:] = joined  # A sum that starts at the integer 0 becomes a float, for example.
-        effects.before.restore()
+        effects.undo()
     first = tuple(map(partial(_convert, capture), leaves, avals))
     outputs = tuple(
         Unknown(aval, Cause(Source.LOOP_RESULT, "", cause.site, (start, result)))

@@ -94,7 +94,8 @@ def _isolated() -> Iterator[None]:
 
 @cache
 def _isolating(cls: Any) -> type:
-    return type(cls.__name__, (cls,), {"capture": _isolated()(cls.capture)})
+    methods = {"capture": _isolated()(cls.capture), "generate_ir": cls.generate_ir}
+    return type(cls.__name__, (cls,), {name: deep_recursion()(m) for name, m in methods.items()})
 
 
 def _restaged(

@@ -39,15 +39,23 @@ class LoopEffects:
     def __init__(self, capture: Capture, *functions: Any) -> None:
         self._capture = capture
         self._functions = functions
-        self.before = Snapshot(*functions)
+        self._before = Snapshot(*functions)
+        self._peeks = capture.tracing.peeks
+
+    def undo(self) -> None:
+        """Forget a trace that is not used."""
+        self._before.restore()
+        self._capture.tracing.peeks = self._peeks
 
     def checked(self, trace: Callable[[], Traced], steps: int | None, unrolls: bool) -> Traced:
         """A trace that holds for every step. `unrolls` says that the caller can do without one."""
-        capture, before = self._capture, self.before
+        capture, before = self._capture, self._before
         if before.advances_stream or (before.streams and unrolls):
             raise _refusal("loop", "takes from an iterator")
         repeats = capture.repeats
         first = trace()
+        if unrolls and capture.tracing.peeks > self._peeks:
+            raise _refusal("loop", "looks at a run-time value")
         changes = before.changes()
         if not (changes or before.streams or before.draws_entropy):
             return first

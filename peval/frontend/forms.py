@@ -65,7 +65,8 @@ class Form:
         self.static: Mapping[str, Any] = private.static_data(base)
 
     def build(self, params: Sequence[Any], wires: Sequence[Hashable]) -> Any:
-        if len(set(wires)) < len(wires) and not issubclass(self.base_class, CompositeOp):
+        labels = [wire for wire in wires if type(wire) is not Slot]  # Slots always differ.
+        if len(set(labels)) < len(labels) and not issubclass(self.base_class, CompositeOp):
             message = f"{self.name} on wires {list(wires)} would use one wire twice."
             fix = "Keep its wires, control wires and work wires apart."
             raise PevalError(Code.BAD_WIRES, message, fix)
@@ -208,6 +209,8 @@ class Walk:
     def __init__(self, data: Sequence[Any] = (), labels: Sequence[Hashable] = ()) -> None:
         self.params = [item for item in data if isinstance(item, _NUMERIC)]
         self.wires = {label: position for position, label in enumerate(labels)}
+        # Their addresses stand in for their slow hashes.
+        self._slots = {id(w): position for w, position in self.wires.items() if type(w) is Slot}
         self._positions = {id(item): position for position, item in enumerate(self.params)}
         self._operators: dict[int, bool] = {}
         """Those that are being visited, and whether each is a user's."""
@@ -215,7 +218,8 @@ class Walk:
         self._containers = 0
 
     def wire(self, label: Hashable) -> int:
-        return self.wires.setdefault(label, len(self.wires))
+        position = self._slots.get(id(label))
+        return self.wires.setdefault(label, len(self.wires)) if position is None else position
 
     def param(self, value: Any) -> int:
         if id(value) not in self._positions:

@@ -62,7 +62,8 @@ class Placeholder:
         )
 
     def __hash__(self) -> int:
-        if asked_by_user(sys._getframe(1)):
+        caller = sys._getframe(1)
+        if _is_users(caller.f_globals.get("__name__")) is not False and asked_by_user(caller):
             self.refuse()
         return self._hash
 

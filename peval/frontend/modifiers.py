@@ -48,6 +48,9 @@ def control_of(
     values = [True] * len(control) if values is None else list(jax.tree.leaves(values))
     if len(values) == 1 and qml.math.ndim(values[0]):
         values = list(values[0])
+    if len(values) != len(control):
+        message = f"qml.ctrl has {len(control)} control wires, and {len(values)} control values."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Give one value for each wire.", user_site())
 
     @wraps(function)
     def controlled(*args: Any, **kwargs: Any) -> list[Any]:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dis import opname
+from types import FrameType
 from typing import Any
 
 import jax
@@ -64,12 +65,26 @@ class Traced(jax.core.Tracer):
 
     def _origin_msg(self) -> str:
         self._trace.needed = self.value
+        self._trace.peeks += not is_library(_outside_jax(sys._getframe(1)))
         return ""
+
+    def __repr__(self) -> str:
+        # Text that is not printed may become a wire's label, or a key.
+        caller = _outside_jax(sys._getframe(1))
+        self._trace.peeks += not is_library(caller) and _LOGS.isdisjoint(caller.f_code.co_names)
+        return super().__repr__()  # type: ignore[no-any-return,no-untyped-call]
 
     def full_lower(self) -> "Traced":
         return self
 
 
+def _outside_jax(frame: FrameType) -> FrameType:
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("jax."):
+        frame = frame.f_back
+    return frame
+
+
+_LOGS = frozenset({"print", "write", "debug", "info", "warning"})
 _ASKS_WITHOUT_USING = frozenset(
     {"__init__", "_check_batching", "_process", "ctrl", "create_adjoint_op", "_has_traced_controls"}
 )
@@ -88,6 +103,8 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         """Whether the code met any unknown value."""
         self.needed: Unknown | None = None
         """The last unknown value that the code tried to use as a concrete one."""
+        self.peeks = 0
+        """How often the user's code did that, perhaps in a `try`, or made text of one."""
         self.enclosing: dict[int, tuple[Unknown, Any]] = {}
         """Tracers of the traces around this one, which become arguments."""
         self.intercept: Callable[[Primitive, Any, Sequence[Value]], Sequence[Value]] | None = None

@@ -277,3 +277,24 @@ def test_gate_after_a_measurement_of_another_wire():
     np.testing.assert_allclose(
         peval.specialize(qnode(circuit, 2), **GATES).run(), [np.cos(0.5), -1]
     )
+
+
+def with_fallback(i):
+    try:
+        return [0.1, 0.2][i]
+    except Exception:
+        return 0.9
+
+
+@pytest.mark.parametrize(
+    "body", [lambda i: qml.RX(0.5, f"q{i}"), lambda i: qml.RX(with_fallback(i), 0)]
+)
+def test_body_that_hides_its_need_for_the_index_gets_it(body):
+    circuit = repeat(3)(body)
+    found = peval.specialize(circuit, **GATES).tape()
+    assert listed(found) == listed(qml.tape.make_qscript(circuit)())
+
+
+def test_control_values_must_match_the_wires():
+    with pytest.raises(peval.PevalError, match="2 control wires, and 1 control values"):
+        peval.specialize(lambda: qml.ctrl(lambda: qml.X(2), [0, 1], 0)(), **GATES)

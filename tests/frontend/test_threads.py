@@ -112,7 +112,7 @@ def test_other_threads_collection_thresholds_stay():
         gc.set_threshold(*thresholds)
 
 
-@pytest.mark.parametrize("route", ["specialize", "eager"])
+@pytest.mark.parametrize("route", ["specialize", "eager", "qjit"])
 def test_tape_that_is_half_recorded_keeps_its_gates(route):
     recording, tracing, applied = (threading.Event() for _ in range(3))
 
