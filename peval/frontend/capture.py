@@ -86,6 +86,8 @@ class Capture:
         self._frames = 0
         self._measured_at: dict[int, tuple[Any, list[Instruction], int]] = {}
         self._allocated: dict[DynamicWire, Unknown] = {}
+        self._awaited: dict[DynamicWire, Unknown] | None = None
+        """Inside a region, the wires whose allocation still waits in the queue around it."""
         self._outcomes: dict[Any, Traced] = {}
         # An operator is only applied if nothing takes it as an argument later, so it waits here.
         self._pending: dict[int, tuple[Any, Site | None]] = {}
@@ -159,8 +161,12 @@ class Capture:
             self.flush()
             with one_level_deeper():
                 return build()
-        with one_level_deeper(), self.frame() as code:
-            result = build()
+        outer, self._awaited = self._awaited, {}
+        try:
+            with one_level_deeper(), self.frame() as code:
+                result = build()
+        finally:
+            self._awaited = outer
         self.evaluator.code.extend(classical_code(code))
         free = free_variables(Block((), code))
         params = [v for v in free if v not in self.placeholders]
@@ -191,6 +197,11 @@ class Capture:
         if isinstance(label, Placeholder):
             return label.variable
         if isinstance(label, DynamicWire):
+            if label not in self._allocated and self._awaited is not None:
+                if label not in self._awaited:
+                    self._awaited[label] = Unknown(INDEX, Cause(Source.ALLOCATION))
+                    self.placeholders[self._awaited[label]] = label
+                return self._awaited[label]
             if label not in self._allocated:
                 message = "An allocated wire is used after its release."
                 fix = "Use it only inside its `with qml.allocate(...)` block."

@@ -204,7 +204,11 @@ def _controlled(original: Callable[..., Any]) -> Callable[..., Any]:
             values = list(values.reshape(-1))
         has_none = isinstance(control, list | tuple | range | qml.wires.Wires) and not len(control)
         if has_none and not jax.tree.leaves(values):
-            return op  # PennyLane makes a control without wires, for which it has no rules.
+            # PennyLane makes a control without wires, for which it has no rules.
+            if isinstance(op, qml.operation.Operator) and qml.QueuingManager.recording():
+                qml.QueuingManager.remove(op)
+                return qml.apply(op)
+            return op
         traced = control_flow.is_traced(*jax.tree.leaves(values))
         if isinstance(op, qml.operation.Operator) and traced:
             qml.QueuingManager.remove(op)

@@ -10,7 +10,7 @@ import pytest
 from pennylane.wires import Wires
 
 import peval
-from tests.support import repeat
+from tests.support import ROTATIONS, assert_close, repeat, simulate, spread, undecomposed
 
 
 def is_even(wire):
@@ -148,3 +148,23 @@ def test_tape_refuses_wires_that_coincide(gate):
     program = peval.specialize(circuit, gate_set={"CNOT", "C(S)", "RY", "RZ"})
     with pytest.raises(peval.PevalError, match=r"bad-wires.*\[2, 2\]"):
         program.tape()
+
+
+@pytest.mark.parametrize("modifier", [qml.adjoint, lambda function: qml.ctrl(function, 2)])
+def test_loop_under_a_modifier_uses_a_wire_that_is_allocated_there(modifier):
+    def turns(count):
+        with qml.allocate(1, restored=True) as (work,):
+            qml.CNOT([0, work])
+            repeat(count)(lambda i: qml.CRZ(0.1 * i, [work, 1]))()
+            qml.CNOT([0, work])
+
+    def prepared(action):
+        def circuit(*args):
+            spread(3)
+            modifier(action)(*args)
+            return qml.expval(qml.X(0) @ qml.Y(1) @ qml.X(2))
+
+        return circuit
+
+    tape = peval.specialize(prepared(turns), 3, gate_set=ROTATIONS).tape(3)
+    assert_close(simulate(tape, None), undecomposed(prepared(lambda: qml.CRZ(0.3, [0, 1])), 3))
