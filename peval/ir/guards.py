@@ -69,7 +69,7 @@ def _inside(item: Any, exempt: Primitive | None = None) -> Any:
         new = [eqn if eqn.primitive is exempt else _equation(eqn) for eqn in item.eqns]
         return item if _are_same(new, item.eqns) else item.replace(eqns=new)
     if isinstance(item, tuple) and not _are_same(new := [_inside(part) for part in item], item):
-        return type(item)(*new) if hasattr(item, "_fields") else tuple(new)
+        return getattr(item, "_make", tuple)(new)
     return item
 
 
@@ -118,7 +118,7 @@ def _rounds_to_integer(avals: Sequence[Any], params: Params) -> bool:
 def _saturated(x: Any, *, new_dtype: Any, **_: Any) -> Any:
     """JAX gives the nearest integer of the type, and 0 for NaN. Catalyst's result is undefined."""
     x = lax.convert_element_type(lax.real(x) if x.dtype.kind == "c" else x, np.float64)
-    info = jnp.iinfo(new_dtype)
+    info = jnp.iinfo(new_dtype)  # type: ignore[no-untyped-call]
     end = float(info.max + 1)  # A power of two, so it is exact.
     inside = lax.clamp(float(info.min), x, float(np.nextafter(end, 0)))
     whole = lax.convert_element_type(lax.select(x == x, inside, lax.full_like(x, 0)), new_dtype)

@@ -61,5 +61,5 @@ def _starts(indices: Any, numbers: Any) -> dict[int, Any]:
 
 
 def _combined(jaxpr: Any, constants: Sequence[Any], old: Any, new: Any) -> Any:
-    combine = jax.vmap(lambda *pair: jax.core.eval_jaxpr(jaxpr, constants, *pair)[0])
+    combine: Any = jax.vmap(lambda *pair: jax.core.eval_jaxpr(jaxpr, constants, *pair)[0])
     return combine(old.ravel(), new.ravel()).reshape(old.shape)
