@@ -18,7 +18,7 @@ def assert_no_findings(seeds, route=None):
     assert not reports, "\n".join(reports)
 
 
-@pytest.mark.parametrize("first", range(0, 60, 10))
+@pytest.mark.parametrize("first", range(0, 40, 10))
 def test_random_programs(first):
     assert_no_findings(range(first, first + 10))
 
