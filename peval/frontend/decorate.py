@@ -82,7 +82,7 @@ def qjit(function: Any, options: Mapping[str, Any]) -> Any:
     """`qml.qjit` with capture on, which Catalyst would switch on for every thread."""
     with _isolated():
         compiled = qml.qjit(function, capture=True, **options)
-    compiled.__class__ = _isolating(type(compiled))
+    compiled.__class__ = _isolating(compiled.__class__)
     return compiled
 
 

@@ -147,11 +147,12 @@ class _Contents:
 
     def of(self, item: Any) -> Hashable:
         try:
-            return self._visit(item, 0)
+            contents: Hashable = self._visit(item, 0)
         except _Unclear:
             return None
+        return contents
 
-    def _visit(self, item: Any, depth: int) -> Hashable:
+    def _visit(self, item: Any, depth: int) -> Any:
         cls, self._parts = type(item), self._parts + 1
         if depth > _DEEPEST or self._parts > _MOST_PARTS:
             raise _Unclear

@@ -117,6 +117,8 @@ def generator(item: Any) -> Place:
     """The state of a source of random numbers."""
     if isinstance(item, random.SystemRandom):
         return Place(item, lambda: [object()], None, True)
+    get: Callable[[], Any]
+    put: Callable[[Any], object]
     if isinstance(item, random.Random):
         get, put = item.getstate, item.setstate
     elif isinstance(item, np.random.RandomState):

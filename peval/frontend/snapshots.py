@@ -198,8 +198,9 @@ class Snapshot:
             self._follow(item.values() if type(item) is MappingProxyType else item)
 
     def _attributes(self, item: Any) -> None:
-        self._follow([type(item)])
-        for name in slot_names(type(item)):
+        cls: Any = type(item)
+        self._follow([cls])
+        for name in slot_names(cls):
             self._save(places.variable(item, name), name)
         if type(item).__dictoffset__:
             self._namespace(object.__getattribute__(item, "__dict__"))

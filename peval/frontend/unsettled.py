@@ -32,7 +32,7 @@ class Unsettled:
     __radd__ = __add__
 
     def __sub__(self, step: Any) -> "Unsettled":
-        return self + -settled(step)
+        return self.__add__(-settled(step))
 
     def __repr__(self) -> str:
         return repr(self.value)
