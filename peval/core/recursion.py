@@ -63,7 +63,7 @@ def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
             raise
         raise TooDeep(
             Code.LIMIT,
-            f"The program recurses more than {sys.getrecursionlimit():,} Python calls deep.",
+            "The program recurses deeper than Python's stack allows.",
             fix="Give the recursion a base case, or write what repeats as a loop.",
             site=_most_repeated(traceback.walk_tb(error.__traceback__)),
         ) from None

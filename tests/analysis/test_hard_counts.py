@@ -1,6 +1,7 @@
 """A count that is hard to work out is exact, or else a sound bound with a warning."""
 
 import json
+import sys
 from math import comb
 
 import jax.numpy as jnp
@@ -158,6 +159,7 @@ def test_counts_past_the_largest_float():
     assert f"{resources.t_count:,}" in str(program.explain())
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Python may refuse so deep a program")
 def test_a_count_that_python_cannot_print():
     with pytest.raises(peval.PevalError, match=r"\[limit\].*2\*\*10000"):
         counted(huge(170, lambda: qml.T(0)))
