@@ -114,6 +114,16 @@ def test_a_power_of_a_pauli_is_still_multiplied_out():
     assert qml.pow(qml.X(0), 33).pauli_rep is not None
 
 
+def test_a_product_of_gates_is_still_multiplied_out():
+    assert len(qml.prod(*(qml.SWAP([i, i + 5]) for i in range(5))).pauli_rep) == 4**5
+
+
+def test_a_multiplier_of_many_bits_swaps_its_registers():
+    gate_set = {"SWAP", "QFT", "Adjoint(QFT)", "ControlledSequence", "Adjoint(ControlledSequence)"}
+    program = specialized(lambda: qml.Multiplier(3, range(70), None, range(70, 140)), gate_set=gate_set)
+    assert program.resources().gates["SWAP"] == 70
+
+
 def test_global_phase_still_decomposes_to_nothing():
     assert qml.GlobalPhase(0.3).decomposition() == []
 

@@ -22,6 +22,7 @@ from peval.frontend.corrections import (
     layers,
     lookups,
     orbitals,
+    products,
     states,
     unitaries,
 )
@@ -82,6 +83,8 @@ def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
 
     return [
         (qml.BasisState, "__init__", integers.wide_basis_state),
+        (qml.ops.Prod, "_build_pauli_rep", products.without_long_sums),
+        (qml.ops.ChangeOpBasis, "_build_pauli_rep", products.without_long_sums),
         (qml.ops.Pow, "__init__", exponents.without_pauli_products),
         (
             private.module("ops.qubit.parametric_ops_multi_qubit"),
