@@ -82,3 +82,6 @@ CASES["ApproxTimeEvolution"] = unitary(
     in_turn([expm(-0.2j * pauli_sum({word: _TERMS[word]})) for word in _TERMS] * 3, 2),
     0.6,
 )
+CASES["Evolution/for a byte of time"] = unitary(
+    lambda w, t: qml.evolve(hamiltonian({"XZ": 0.5}, w), t), rotation("XZ", 200), np.uint8(200)
+)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
+from peval.frontend import _pennylane as private
+from peval.frontend.forms import Walk, rebuild
 from peval.frontend.sites import is_library_module
 
 _WIDEST_INT64 = 62
@@ -17,9 +19,11 @@ def with_wide_integers(op: Any) -> Any:
     """Rules negate, double and multiply angles in their own type, where a short integer wraps."""
     if not any(map(_is_short_integer, op.data)) or not is_library_module(type(op).__module__):
         return op
-    data = [value.astype(np.int64) if _is_short_integer(value) else value for value in op.data]
+    walk = Walk(private.parameters(op), op.wires.labels)
+    skeleton = walk.visit(op)
+    data = [value.astype(np.int64) if _is_short_integer(value) else value for value in walk.params]
     with qml.QueuingManager.stop_recording():
-        return qml.ops.functions.bind_new_parameters(op, data)
+        return rebuild(skeleton, data, list(walk.wires))
 
 
 def _is_short_integer(value: Any) -> bool:
