@@ -37,6 +37,7 @@ from peval.frontend.passes import can_run_early, transform_name
 from peval.frontend.repairs import session
 from peval.frontend.simulation import MOST_WIRES, Simulation, check_size
 from peval.frontend.tapes import to_tape
+from peval.ir.inline import fewest_steps
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.walk import nested, reachable
 
@@ -154,7 +155,8 @@ class _Comparison:
             raise NotSimulated("it takes a derivative")
         for kernel in self._kernels:
             gates = sum(count_resources(Module(kernel.name, kernel.block)).gates.values())
-            check_size(len(_fixed_labels(kernel)), gates if isinstance(gates, int) else 0)
+            fewest = gates if isinstance(gates, int) else fewest_steps(kernel.block.code)
+            check_size(len(_fixed_labels(kernel)), fewest)
         self._original = self._record(runs=True)
         if not self._original.is_whole:
             raise NotSimulated(f"the original has more than {MOST_OPERATORS:,} operators")

@@ -212,6 +212,7 @@ WIDE = {
     "QROM": lambda: qml.QROM(
         np.random.default_rng(0).integers(2, size=(13, 20)), range(4), range(4, 24), range(24, 27)
     ),
+    "OutMultiplier": lambda: qml.OutMultiplier(range(8), range(8, 16), range(16, 26)),
     "Permute": lambda: qml.Permute([(7 * i + 3) % 30 for i in range(30)], range(30)),
     "GroverOperator": lambda: qml.GroverOperator(range(14), range(14, 26)),
     "QFT": lambda: qml.QFT(range(30)),

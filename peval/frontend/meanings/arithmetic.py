@@ -1,8 +1,11 @@
 """Arithmetic, in Python's integers."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import pennylane as qml
 
 from peval.frontend.meanings.steps import (
     SWAP,
@@ -101,6 +104,17 @@ def phase_adder(op: Any) -> list[Step]:
     transform = fourier_transform(x)
     domain = _below(op, min(mod, 2 ** (len(x) - 1)), x)
     return framed(inverse(transform), [*domain, _addition(x, (), mod, lambda: k)])
+
+
+def raised(op: Any, exponent: int) -> Any:
+    """A power of an adder or multiplier of a constant, as one of them. Of others, `None`."""
+    if type(op) not in (qml.Adder, qml.PhaseAdder, qml.Multiplier):
+        return None
+    power = copy.deepcopy(op)
+    k, mod = int(op.hyperparameters["k"]), int(op.hyperparameters["mod"])
+    is_product = type(op) is qml.Multiplier
+    power.hyperparameters["k"] = pow(k, exponent, mod) if is_product else k * exponent % mod
+    return power
 
 
 def semi_adder(op: Any) -> list[Step]:

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pennylane as qml
 from scipy.linalg import schur
 
-from peval.frontend.meanings.arithmetic import fourier_transform
+from peval.frontend import _pennylane as private
+from peval.frontend.meanings.arithmetic import fourier_transform, raised
 from peval.frontend.meanings.kernels import matrix_of
 from peval.frontend.meanings.steps import (
+    Controls,
     Definition,
     Documented,
     H,
@@ -16,6 +19,7 @@ from peval.frontend.meanings.steps import (
     NotSimulated,
     Promise,
     Step,
+    clean,
     controlled,
     equal_to,
     flattened,
@@ -25,6 +29,7 @@ from peval.frontend.meanings.steps import (
     joined,
     repeated,
     stepwise_distance,
+    work_wires,
 )
 
 _WIDEST_POWER = 8
@@ -33,14 +38,32 @@ _ROUNDING = 1e-15
 _MOST_SLACK = 1e-3
 
 
+def _controls(op: Any) -> Controls:
+    return tuple(zip(op.control_wires, map(bool, op.control_values), strict=True))
+
+
 def control(op: Any, meaning: Definition) -> list[Step]:
-    controls = tuple(zip(op.control_wires, map(bool, op.control_values), strict=True))
-    return controlled(meaning(op.base), controls)
+    return controlled(meaning(op.base), _controls(op))
+
+
+def _whole_power(base: Any, exponent: int, meaning: Definition) -> list[Step] | None:
+    """Where it can be taken inside, so that arithmetic is not repeated 2**n times."""
+    if isinstance(base, private.ADJOINTS):
+        return _power(base.base, -exponent, meaning)
+    if type(base) in private.GENERIC_CONTROLS:
+        steps = controlled(_power(base.base, exponent, meaning), _controls(base))
+        return [*clean(base.name, work_wires(base)), *steps]
+    if type(base) is qml.ControlledSequence:
+        return _powers_of_two(base.base, base.hyperparameters["control_wires"], meaning, exponent)
+    single = raised(base, exponent)
+    return None if single is None else meaning(single)
 
 
 def _power(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
-    steps, wires = meaning(base), tuple(base.wires)
     is_whole = exponent == int(exponent)
+    if is_whole and (short := _whole_power(base, int(exponent), meaning)) is not None:
+        return short
+    steps, wires = meaning(base), tuple(base.wires)
     is_small = len(wires) <= _WIDEST_POWER and all(isinstance(s, Matrix) for s in steps)
     if is_whole and is_small and abs(exponent) > _FEW_STEPS and not base.data:
         eighth = np.linalg.matrix_power(matrix_of(steps, wires), 8)
@@ -104,9 +127,9 @@ def reflection(op: Any, meaning: Definition) -> list[Step]:
     return [*inverse(base), *turn, *base, global_phase(np.pi)]
 
 
-def _powers_of_two(base: Any, wires: Any, meaning: Definition) -> list[Step]:
+def _powers_of_two(base: Any, wires: Any, meaning: Definition, times: int = 1) -> list[Step]:
     return joined(
-        controlled(_power(base, 2**position, meaning), ((wire, True),))
+        controlled(_power(base, times << position, meaning), ((wire, True),))
         for position, wire in reversed(list(enumerate(reversed(list(wires)))))
     )
 
