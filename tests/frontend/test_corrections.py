@@ -108,6 +108,8 @@ def test_wide_integers_are_still_lost():
         qml.Multiplier(3, range(70), None, range(70, 140))
     with pytest.raises(TypeError):
         qml.OutPoly(lambda x: 2**69 * x, [[0]], range(1, 71))
+    with pytest.raises(TypeError):
+        _ = qml.SumOfSlatersPrep(np.array([0.6, 0.8]), range(64), (2**63 + 1, 5)).resource_params
 
 
 def test_a_power_of_a_pauli_is_still_multiplied_out():
@@ -120,7 +122,9 @@ def test_a_product_of_gates_is_still_multiplied_out():
 
 def test_a_multiplier_of_many_bits_swaps_its_registers():
     gate_set = {"SWAP", "QFT", "Adjoint(QFT)", "ControlledSequence", "Adjoint(ControlledSequence)"}
-    program = specialized(lambda: qml.Multiplier(3, range(70), None, range(70, 140)), gate_set=gate_set)
+    program = specialized(
+        lambda: qml.Multiplier(3, range(70), None, range(70, 140)), gate_set=gate_set
+    )
     assert program.resources().gates["SWAP"] == 70
 
 

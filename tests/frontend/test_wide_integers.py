@@ -81,6 +81,18 @@ def test_basis_state_still_refuses_a_number_that_does_not_fit():
         gates(lambda: qml.BasisState(2**70, range(70)), FLIPS)
 
 
+def test_sparse_state_loads_indices_on_both_sides_of_63_bits():
+    indices = (2**63 + 1, 5, 2**63 + 2)
+
+    def circuit():
+        qml.SumOfSlatersPrep(np.array([0.6, 0.48, 0.64]), range(64), indices)
+
+    gate_set = {"QROM", "StatePrep", *FLIPS}
+    tape = peval.specialize(circuit, gate_set=gate_set, num_work_wires=None).tape()
+    (rows,) = (op.data[0] for op in tape.operations if op.name == "QROM")
+    assert tuple(int("".join(map(str, row)), 2) for row in rows) == indices
+
+
 @pytest.mark.parametrize("dim", [3, 2**53 + 1, 2**63 + 2**62 - 5, 2**65 + 2**20, 2**66 - 1, 2**66])
 def test_projector_phase_changes_sign_at_its_dimension(dim):
     ops = gates(lambda: qml.PCPhase(0.3, dim, range(66)), PHASES)

@@ -81,6 +81,9 @@ def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
     def template(name: str) -> Any:
         return private.module(f"templates.subroutines.{name}")
 
+    def preparation(name: str) -> Any:
+        return private.module(f"templates.state_preparations.{name}")
+
     return [
         (qml.BasisState, "__init__", integers.wide_basis_state),
         (qml.ops.Prod, "_build_pauli_rep", products.without_long_sums),
@@ -91,11 +94,8 @@ def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
             "decomp_int_to_powers_of_two",
             integers.wide_signed_digits,
         ),
-        (
-            private.module("templates.state_preparations.mottonen"),
-            "_get_alpha_y",
-            states.accurate_tilts,
-        ),
+        (preparation("mottonen"), "_get_alpha_y", states.accurate_tilts),
+        (preparation("sum_of_slaters"), "np", integers.with_wide_arrays),
         (
             private.module("ops.op_math.decompositions.controlled_decompositions"),
             "_mcx_one_worker",

@@ -71,6 +71,18 @@ def with_wide_gcd(numpy: Any) -> Overlay:
     return Overlay(numpy, gcd=math.gcd)
 
 
+def with_wide_arrays(numpy: Any) -> Overlay:
+    """For `SumOfSlatersPrep`, whose indices become floats if they lie on both sides of 2⁶³."""
+
+    def array(items: Any, *args: Any, **kwargs: Any) -> Any:
+        is_list = isinstance(items, list | tuple) and not (args or kwargs)
+        if is_list and any(type(item) is int and item >> 63 > 0 for item in items):
+            kwargs = {"dtype": object}
+        return numpy.array(items, *args, **kwargs)
+
+    return Overlay(numpy, array=array)
+
+
 def with_exact_comparisons(module: Any) -> Overlay:
     """For the constructor of `OutPoly`, which asks whether coefficients are zero, or whole."""
 
