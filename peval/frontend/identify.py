@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from numbers import Number
@@ -27,6 +27,8 @@ _OWN_MLIR_OPERATION = {
 
 _REDUNDANT = frozenset({"n_wires", "num_wires", "unitary_check"})
 _DEEPEST = 24
+_SPELLED_LEVELS = 4
+"""Of hidden data. A part below them is described by its own digest."""
 
 
 def op_id(op: Any) -> OpId:
@@ -68,7 +70,7 @@ def _base_id(op: Any) -> OpId:
         _parameter_types(op.name, params, is_plain),
         () if op.name == "GlobalPhase" else tuple(groups.items()),
         tuple((key, text) for key, text in sorted(texts.items()) if text),
-        uid=_digest(_describe(hidden, positions, _DEEPEST)) if hidden else None,
+        uid=_digest(_describe(hidden, _Seen(positions), _DEEPEST)) if hidden else None,
     )
 
 
@@ -127,13 +129,31 @@ def _parameter_types(
     )
 
 
-def _describe(item: Any, positions: dict[Hashable, int], depth: int) -> object:
+@dataclass
+class _Seen:
+    positions: dict[Hashable, int]
+    """Of wire labels."""
+    digests: dict[tuple[int, int], tuple[object, int]] = field(default_factory=dict)
+    """By identity and depth. Each holds its object, so that the identity is not used again."""
+
+
+def _describe(item: Any, seen: _Seen, depth: int) -> object:
     """Plain data for an object, without addresses, hash order or wire labels."""
-    inner = partial(_describe, positions=positions, depth=depth - 1)
     if not depth:
         return _path(type(item))
     if item is None or isinstance(item, str | bytes | Number | range | Enum):
         return str(item), isinstance(item, str)
+    if depth > _DEEPEST - _SPELLED_LEVELS:
+        return _parts(item, seen, depth)
+    # Parts that are shared or cyclic would otherwise take exponential time and space.
+    key = id(item), depth
+    if key not in seen.digests:
+        seen.digests[key] = item, _digest(_parts(item, seen, depth))
+    return seen.digests[key][1]
+
+
+def _parts(item: Any, seen: _Seen, depth: int) -> object:
+    inner, positions = partial(_describe, seen=seen, depth=depth - 1), seen.positions
     if isinstance(item, Wires):
         return [positions.setdefault(label, len(positions)) for label in item]
     if isinstance(item, qml.operation.Operator) or hasattr(item, "wire_argnames"):
@@ -150,7 +170,7 @@ def _describe(item: Any, positions: dict[Hashable, int], depth: int) -> object:
         code = item.__code__
         cells = [cell.cell_contents for cell in item.__closure__ or ()]
         constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
-        held = _describe((cells, constants, item.__defaults__), positions, min(depth - 1, 4))
+        held = _describe((cells, constants, item.__defaults__), seen, min(depth - 1, 4))
         return _path(item), code.co_firstlineno, code.co_names, held
     if isinstance(item, type) or inspect.isroutine(item) or inspect.ismodule(item):
         return _path(item)
@@ -158,7 +178,7 @@ def _describe(item: Any, positions: dict[Hashable, int], depth: int) -> object:
         array = np.asarray(item)
         held = inner(array.tolist()) if array.dtype == object else array.tobytes()
         return array.dtype.name, array.shape, held
-    return _path(type(item)), _describe(getattr(item, "__dict__", None), positions, depth // 2)
+    return _path(type(item)), _describe(getattr(item, "__dict__", None), seen, depth // 2)
 
 
 def _path(named: Any) -> str:

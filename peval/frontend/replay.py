@@ -215,7 +215,7 @@ def _wires(env: Env, wires: Sequence[Wire]) -> list[Any]:
 
 def _compute(compute: Compute, arguments: Sequence[Any]) -> list[Any]:
     if compute.primitive is STAND_IN:
-        return list(jaxpr_as_fun(compute.params["call_jaxpr"])(*arguments))
+        return list(jaxpr_as_fun(compute.params["jaxpr"])(*arguments))
     return bind(compute, arguments)
 
 

@@ -28,7 +28,7 @@ from peval.ir.linear_algebra import (
 )
 from peval.ir.scatters import scatter_by_windows
 
-STAND_IN = PRIMITIVES["closed_call"]
+STAND_IN = PRIMITIVES["jit"]
 _CONVERT = PRIMITIVES["convert_element_type"]
 
 
@@ -55,7 +55,7 @@ def _replacement(
         raise PevalError(Code.UNSUPPORTED, message, "Leave the pivoting out.")
     guard = _GUARDS.get(primitive)
     if guard and guard.is_needed(avals, params):
-        return STAND_IN, {"call_jaxpr": _stand_in(primitive, params, avals, outputs)}
+        return STAND_IN, _stand_in(primitive, params, avals, outputs)
     changed = {name: _inside(value) for name, value in params.items()}
     return None if all(changed[name] is params[name] for name in params) else (primitive, changed)
 
@@ -82,13 +82,15 @@ def _equation(eqn: Any) -> Any:
     return eqn.replace(primitive=found[0], params=found[1]) if found else eqn
 
 
-_STAND_INS: dict[Any, ClosedJaxpr] = {}
+_STAND_INS: dict[Any, Params] = {}
 _MOST_STAND_INS = 1024
 
 
 def _stand_in(
     primitive: Primitive, params: Params, avals: Sequence[Any], outputs: Sequence[Any]
-) -> ClosedJaxpr:
+) -> Params:
+    """The parameters of a call that is inlined. In a loop, a real call would copy its arrays."""
+
     def function(*operands: Any) -> list[Any]:
         results = jax.tree.leaves(_GUARDS[primitive].stand_in(*operands, **params))
         return [_typed(result, v.aval) for result, v in zip(results, outputs, strict=True)]
@@ -97,10 +99,11 @@ def _stand_in(
     if (found := _STAND_INS.get(key)) is None:
         types = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
         with quantum_config(), eagerly():
-            closed = jax.make_jaxpr(function)(*types)
+            (call,) = jax.make_jaxpr(jax.jit(function))(*types).eqns
         if len(_STAND_INS) >= _MOST_STAND_INS:
             _STAND_INS.clear()
-        found = _STAND_INS[key] = _inside(closed, exempt=primitive)
+        closed = _inside(call.params["jaxpr"], exempt=primitive)
+        found = _STAND_INS[key] = {**call.params, "jaxpr": closed, "inline": True}
     return found
 
 
@@ -199,7 +202,7 @@ _GUARDS: dict[Primitive, _Guard] = {
     _CONVERT: _Guard(_saturated, _rounds_to_integer),
     PRIMITIVES["fft"]: _Guard(fourier_sums),
     PRIMITIVES["tridiagonal_solve"]: _Guard(dense_tridiagonal_solve),
-    PRIMITIVES["optimization_barrier"]: _Guard(lambda *operands: operands),
+    PRIMITIVES["optimization_barrier"]: _Guard(lambda *operands: list(map(jnp.copy, operands))),
     **_around(_root_above_cut, lambda avals, _: avals[0].dtype.kind == "c", "sqrt"),
     **_around(_with_signed_starts, _has_huge_start, "dynamic_slice", "dynamic_update_slice"),
     **_around(_with_signed_indices, lambda avals, _: avals[1].dtype == np.uint64, "gather"),

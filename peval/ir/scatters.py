@@ -5,10 +5,12 @@ and refuses indices that may repeat.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
@@ -16,7 +18,7 @@ from jax import lax
 def scatter_by_windows(operand: Any, indices: Any, updates: Any, **params: Any) -> Any:
     """What any of JAX's scatter primitives gives for these operands and parameters."""
     if not (operand.size and updates.size):
-        return operand
+        return jnp.copy(operand)
     numbers = params["dimension_numbers"]
     lengths = (updates.shape[axis] for axis in numbers.update_window_dims)
     single = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
@@ -27,8 +29,7 @@ def scatter_by_windows(operand: Any, indices: Any, updates: Any, **params: Any) 
     windows = lax.reshape(updates, (*leading, *window), (*outer, *numbers.update_window_dims))
     starts = {axis: start.reshape(leading) for axis, start in _starts(indices, numbers).items()}
 
-    def update(array: Any, step: tuple[dict[int, Any], Any]) -> tuple[Any, None]:
-        at, new = step
+    def update(array: Any, at: dict[int, Any], new: Any) -> Any:
         corner = [at.get(axis, np.int64(0)) for axis in range(array.ndim)]
         old = array  # Catalyst cannot parse a slice of a scalar.
         if corner:
@@ -41,10 +42,17 @@ def scatter_by_windows(operand: Any, indices: Any, updates: Any, **params: Any) 
                 new = lax.select(fits, new, old)
         if corner:
             new = lax.dynamic_update_slice(array, new, corner, allow_negative_indices=False)
-        return new, None
+        return new
 
-    steps = starts, windows
-    return (update(operand, steps) if count == 1 else lax.scan(update, operand, steps))[0]
+    def step(carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        done, array = carry
+        read = partial(lax.dynamic_index_in_dim, index=done, keepdims=False)
+        return done + 1, update(array, *jax.tree.map(read, (starts, windows)))
+
+    if count == 1:
+        return update(operand, starts, windows)
+    # The body of a scan would be a function, and each call of it would copy the array.
+    return lax.while_loop(lambda carry: carry[0] < count, step, (np.int64(0), operand))[1]
 
 
 def _starts(indices: Any, numbers: Any) -> dict[int, Any]:

@@ -35,8 +35,8 @@ def _copy_of(memref: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     return np.frombuffer(data, dtype).reshape(shape)
 
 
-class QJIT(catalyst.QJIT):  # type: ignore[misc]
-    """What `peval.qjit` gives. PennyLane knows a compiled function by this class name."""
+class ExactBoundary(catalyst.QJIT):  # type: ignore[misc]
+    """A base of what `peval.qjit` gives."""
 
     def run(self, args: Any, kwargs: Any) -> Any:
         function = self.compiled_function

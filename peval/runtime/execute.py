@@ -1,6 +1,7 @@
 """Compiling our MLIR text with Catalyst, and calling the result."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -56,7 +57,12 @@ def _declared_type(aval: Any) -> str:
 
 def with_exact_boundary(compiled: Any) -> Any:
     """What `qml.qjit` gave, now passing arguments and results as `Program.run` does."""
-    from peval.runtime.boundary import QJIT
-
-    compiled.__class__ = QJIT
+    compiled.__class__ = _with_boundary(type(compiled))  # type: ignore[arg-type]
     return compiled
+
+
+@cache
+def _with_boundary(cls: type) -> type:
+    from peval.runtime.boundary import ExactBoundary
+
+    return type(cls.__name__, (ExactBoundary, cls), {})  # PennyLane knows the class by its name.

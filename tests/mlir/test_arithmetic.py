@@ -82,9 +82,7 @@ def test_scatters(route):
 
 def edge_values(floats, bytes_, huge, vector):
     return {
-        "saturated": [
-            x.astype(t) * 1.0 for x in (floats, floats.astype(np.float32)) for t in INTEGERS
-        ],
+        "saturated": [x.astype(t) for x in (floats, floats.astype(np.float32)) for t in INTEGERS],
         "small": [f(floats) / floats for f in NEAR_IDENTITY],
         "root": jnp.sqrt(jnp.conj(vector + 0j)),
         "widened": lax.dot(bytes_, bytes_, preferred_element_type=np.int32),
@@ -152,7 +150,7 @@ def views(strided, bytes_):
     return doubled[0], doubled, doubled.ravel(), strided[0, 0], bytes_ + 100, bytes_.view(np.int8)
 
 
-@pytest.mark.parametrize("route", [by_run])
+@both_routes
 def test_arguments_and_results_cross_the_boundary_whole(route):
     assert_as_jax(route, views, TABLE.T, np.array([100, 200], np.uint8))
 

@@ -11,6 +11,7 @@ from scipy.stats import unitary_group
 
 import peval
 from peval.frontend.device import INVERTIBLE
+from peval.frontend.identify import op_id
 from tests.support import assert_close, compiled, qnode, simulate, spread, undecomposed
 
 AS_WRITTEN = {"gate_set": {"RX"}, "max_expansion": 0}
@@ -326,3 +327,17 @@ def test_control_work_wires_are_part_of_an_id():
         '2C(S){}{ctrl_work_wires:2,wires:1}{ctrl_work_wire_type = "zeroed"}',
     }
     assert program.resources("coarse").detailed == {"2C(S)(3,0)": 3}
+
+
+def test_an_id_of_shared_and_cyclic_data():
+    class Holder(qml.operation.Operation):
+        def __init__(self, held, wires):
+            super().__init__(wires=wires)
+            self.hyperparameters["held"] = held
+
+    ids = set()
+    for leaf in range(2):
+        shared = {"leaf": leaf}
+        shared["left"] = shared["right"] = shared["back"] = shared
+        ids.add(op_id(Holder(shared, 0)))
+    assert len(ids) == 2
