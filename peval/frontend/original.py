@@ -12,6 +12,7 @@ import pennylane as qml
 from peval.core._jax import quantum_config
 from peval.frontend import _pennylane as private
 from peval.frontend import decorate
+from peval.frontend.corrections.exponents import without_pauli_products
 from peval.frontend.isolation import own_queues
 from peval.frontend.passes import can_run_early
 from peval.frontend.repairs import replaced
@@ -131,6 +132,8 @@ def _undecomposed(original: Original) -> Iterator[None]:
         stack.enter_context(jax.disable_jit())
         stack.enter_context(replaced(decorate, "_dispatch", lambda _: _undecorated))
         stack.enter_context(replaced(type(stock), "tape_transform", without_stock))
+        # PennyLane would take for ever to make a high power of a Pauli gate.
+        stack.enter_context(replaced(qml.ops.Pow, "__init__", without_pauli_products))
         try:
             yield
         except _Stop:

@@ -265,6 +265,17 @@ def test_a_controlled_modular_adder_is_checked_in_its_own_basis():
     assert verified(lambda: qml.ctrl(qml.Multiplier(2, [0, 1], 3, [2, 3, 4, 5]), 6))
 
 
+def test_a_very_high_power_is_checked_at_once():
+    assert verified(lambda: qml.pow(qml.T(0), 2**70 + 3))
+    assert verified(lambda: qml.pow(qml.Adder(3, range(3)), 2**70 + 3))
+
+
+def test_a_root_of_minus_one_is_no_false_alarm():
+    assert verified(lambda: qml.pow(qml.PhaseShift(-np.pi, 0), 0.5))
+    assert verified(lambda: qml.pow(qml.RZ(2 * np.pi, 0), 0.5))
+    assert verified(lambda: qml.pow(qml.adjoint(qml.Z(0)), 0.5))
+
+
 MODIFIERS = {
     "plain": lambda op: op,
     "controlled adjoint": lambda op: qml.ctrl(qml.adjoint(op), "control", False),

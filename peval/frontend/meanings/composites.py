@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-from scipy.linalg import schur
+from scipy.linalg import fractional_matrix_power, schur
 
 from peval.frontend import _pennylane as private
 from peval.frontend.meanings.arithmetic import fourier_transform, raised
@@ -74,11 +74,16 @@ def _power(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
         return repeated(steps if exponent >= 0 else inverse(steps), abs(int(exponent)))
     if len(wires) > _WIDEST_POWER:
         raise NotSimulated(f"it has a root of an operator on more than {_WIDEST_POWER} wires")
-    # The principal root: an eigenvalue of -1 has the angle π, whichever way it was rounded.
-    triangle, basis = schur(matrix_of(list(flattened(steps)), wires), output="complex")
+    whole = matrix_of(list(flattened(steps)), wires)
+    triangle, basis = schur(whole, output="complex")
     angles = np.angle(np.diag(triangle))
-    angles[angles < 1e-12 - np.pi] = np.pi
-    matrix = basis * np.exp(1j * float(exponent) * angles) @ basis.conj().T
+    on_the_cut = np.abs(angles) > np.pi - 1e-12
+    if base.data and on_the_cut.any() and not is_whole:
+        # Which side of -1 an eigenvalue is on depends on the last digit of a parameter.
+        matrix = np.asarray(fractional_matrix_power(whole, exponent), complex)
+    else:
+        angles[on_the_cut] = np.pi
+        matrix = basis * np.exp(1j * float(exponent) * angles) @ basis.conj().T
     slack = _ROUNDING * len(steps) + sum(s.slack for s in steps if isinstance(s, Matrix))
     if not (slack := abs(float(exponent)) * slack) < _MOST_SLACK:
         raise NotSimulated("it has a power that multiplies rounding errors too far")
