@@ -25,7 +25,10 @@ def region_parts(region: Any) -> list[Any]:
     # A tape numbers its allocated wires from 1, so the region's own must be kept from the others.
     outer = {(region.name, i): w for i, w in enumerate(region.wires) if type(w) is DynamicWire}
     stand_ins = {wire: stand_in for stand_in, wire in outer.items()}
-    arguments = [*map(Known.of, region.data), *(stand_ins.get(w, w) for w in region.wires)]
+    arguments: list[Any] = [
+        *map(Known.of, region.data),
+        *(stand_ins.get(w, w) for w in region.wires),
+    ]
     block, limits = region.hyperparameters["block"], Limits()
     stages = [i.params.get("stage") for i in nested(block.code) if isinstance(i, Wrapped)]
     if any(stage and stage.transform and not can_run_early(stage.transform) for stage in stages):
