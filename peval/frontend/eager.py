@@ -109,8 +109,7 @@ class _Eager:
         """Another framework is tracking the parameters, so the rules run on them as they are."""
         library = self._context.library(self._stage.options)
         stops = library.options.stopping_condition
-        with_zeros = qml.ops.functions.bind_new_parameters(op, [_zeros_like(p) for p in op.data])
-        kind, params, _ = split(with_zeros)
+        kind, params, _ = split(_untracked(op))
         if budget.expansions == 0 or library.accepts(kind) or (stops and stops(op)):
             return [op]
         request = Request(kind, params, (), budget)
@@ -133,17 +132,36 @@ class _Eager:
         return [op]
 
 
+def _untracked(op: Any) -> Any:
+    """The operator with plain numbers for parameters. PennyLane's way fails on an `Evolution`."""
+    if not _holds_evolution(op):
+        return qml.ops.functions.bind_new_parameters(op, [_zeros_like(p) for p in op.data])
+    leaves, structure = qml.pytrees.flatten(op)
+    plain = [leaf if _is_plain(leaf) else _zeros_like(leaf) + 1 for leaf in leaves]
+    return qml.pytrees.unflatten(plain, structure)
+
+
+def _holds_evolution(op: Any) -> bool:
+    parts = [op.base] if isinstance(op, qml.ops.SymbolicOp) else getattr(op, "operands", ())
+    return isinstance(op, qml.ops.Evolution) or any(map(_holds_evolution, parts))
+
+
 def _zeros_like(value: Any) -> Any:
     return np.zeros(qml.math.shape(value), qml.math.get_dtype_name(value))
 
 
-def _is_constant(op: Any) -> bool:
-    def is_plain(value: Any) -> bool:
-        if isinstance(value, jax.core.Tracer) or getattr(value, "requires_grad", False):
-            return False
-        return qml.math.get_interface(value) in ("numpy", "jax", "scipy") or isinstance(
-            value, np.ndarray
-        )
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, jax.core.Tracer) or getattr(value, "requires_grad", False):
+        return False
+    return isinstance(value, np.ndarray) or qml.math.get_interface(value) in (
+        "numpy",
+        "jax",
+        "scipy",
+    )
 
-    is_special = isinstance(op, (*_UNTOUCHED, qml.ops.Conditional))
-    return not is_special and all(map(is_plain, op.data))
+
+def _is_constant(op: Any) -> bool:
+    if isinstance(op, (*_UNTOUCHED, qml.ops.Conditional)):
+        return False
+    # An `Evolution` leaves its generator's coefficients out of `data`.
+    return all(map(_is_plain, qml.pytrees.flatten(op)[0] if _holds_evolution(op) else op.data))

@@ -249,3 +249,12 @@ def test_branch_with_results_and_an_allocated_wire_in_both_arms():
 
     for function in both_routes(qnode(circuit, 2), 0.3):
         assert_close([function(0.3), function(-0.3)], [np.cos(0.3), np.cos(0.3), 1, np.cos(0.6)])
+
+
+def test_run_time_complex_weight_of_a_product_on_one_wire():
+    def circuit(x):
+        qml.RY(0.8, 0)
+        return qml.expval((1j * x) * (qml.X(0) @ qml.Y(0)))
+
+    program = peval.specialize(qnode(circuit, 1), 0.5, gate_set={"RY"})
+    np.testing.assert_allclose(program.run(0.5), -0.5 * np.cos(0.8))
