@@ -69,6 +69,7 @@ PhaseShift QubitCarry QubitSum RX RY RZ Rot S SISWAP SWAP SX SingleExcitation
 SingleExcitationMinus SingleExcitationPlus T Toffoli U1 U2 U3"""
 
 _BITS = np.array([[0, 1], [1, 1], [1, 0], [0, 0]])
+_IQP_WIRES = 2 if qml.__version__ < "0.46" else range(2)
 _HF = np.array([1, 1, 0, 0])
 _MPS = [np.eye(2)[::-1] * np.array([0.6, 0.8]), np.eye(2)]
 
@@ -142,7 +143,7 @@ CASES = {
     "HybridQRAM": Case(
         9, lambda d: qml.HybridQRAM(d, [0, 1], [2, 3], range(4, 9), 1), (_BITS,), tuple(range(2, 9))
     ),
-    "IQP": Case(2, lambda w: qml.IQP(w, 2, [[[0]], [[0, 1]]], True), (_angles(2),)),
+    "IQP": Case(2, lambda w: qml.IQP(w, _IQP_WIRES, [[[0]], [[0, 1]]], True), (_angles(2),)),
     "IQPEmbedding": _simple("IQPEmbedding", 3, (3,), n_repeats=2),
     "Identity": _simple("Identity", 2),
     "IntegerComparator": _simple("IntegerComparator", 4, value=3),

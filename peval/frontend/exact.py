@@ -12,7 +12,7 @@ import pennylane as qml
 
 from peval.core.values import Array, Known, Value
 from peval.frontend import _pennylane as private
-from peval.frontend.corrections.matrices import has_own_matrix
+from peval.frontend.corrections.matrices import own_matrix
 from peval.frontend.costs import Costs
 from peval.frontend.forms import Form
 from peval.frontend.routes import Route
@@ -52,9 +52,11 @@ def exact_routes(kind: Form, params: Sequence[Value], costs: Costs) -> list[Rout
         return []
     op = kind.build(known, range(kind.wire_count))
     target, controls = _under_controls(op)
-    if len(target.wires) > _MAX_WIRES or not has_own_matrix(target) or target.batch_size:
+    if len(target.wires) > _MAX_WIRES or target.batch_size:
         return []
-    matrix = np.asarray(target.matrix())
+    matrix = own_matrix(target)
+    if matrix is None:
+        return []
     rules = []
     for name in ("Identity", "PauliX", "PauliY", "PauliZ")[: 4 if len(matrix) == 2 else 1]:
         pauli = np.eye(len(matrix)) if name == "Identity" else _matrix(name)

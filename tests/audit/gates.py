@@ -225,6 +225,10 @@ for label, matrix in {"one": _EDGES["random"], "two": _TWO_CNOTS}.items():
     CASES[f"QubitUnitary/{label}, to the -2.0"] = unitary(
         _power("QubitUnitary", -2.0, matrix), np.linalg.matrix_power(matrix, -2)
     )
+_SINGLE = controlled(rotation("X", 0.3))
+CASES["QubitUnitary/a controlled rotation, single"] = unitary(
+    _gate("QubitUnitary"), _SINGLE, _SINGLE.astype("complex64"), tolerance=2e-6
+)
 CASES["QubitUnitary/a real root"] = unitary(_power("QubitUnitary", 0.5, X * 1.0), _FIXED["SX"])
 for diagonal in ([1j, -1], [1, -1, -1, 1], np.exp(1j * np.array([PI, -PI, 1e-6, 0, 3, -3, 0, 0]))):
     CASES[f"DiagonalQubitUnitary/{len(diagonal)}"] = unitary(

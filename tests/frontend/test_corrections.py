@@ -128,6 +128,39 @@ def test_a_multiplier_of_many_bits_swaps_its_registers():
     assert program.resources().gates["SWAP"] == 70
 
 
+def test_special_unitary_still_decomposes_into_itself_when_traced():
+    names = []
+
+    def decompose(weights):
+        names.extend(op.name for op in qml.SpecialUnitary(weights, 0).decomposition())
+
+    jax.make_jaxpr(decompose)(np.ones(3))
+    assert "SpecialUnitary" in names
+
+
+@pytest.mark.parametrize(
+    "name", ["IntegerComparator/below 8", "MultiplexerStatePreparation/a phase", "SpecialUnitary"]
+)
+def test_operators_whose_matrix_or_decomposition_fails(name):
+    case = CASES[name]
+    assert error(case, "controlled", optimize=True) < case.tolerance
+    assert error(case, "plain", known=False) < case.tolerance
+
+
+@pytest.mark.parametrize(
+    ("transform", "ops"),
+    [
+        (qml.transforms.merge_rotations, lambda: [qml.RX(1, 0), qml.RX(jax.numpy.array(0.5), 0)]),
+        (qml.transforms.single_qubit_fusion, lambda: [qml.H(0), qml.T(0)]),
+        (qml.transforms.unitary_to_rot, lambda: [qml.QubitUnitary(np.diag([1, 1j]), 0)]),
+    ],
+)
+def test_pennylanes_transforms_still_change_the_matrix(transform, ops):
+    tape = qml.tape.QuantumScript(ops())
+    (changed,), _ = transform(tape)
+    assert not np.allclose(qml.matrix(changed, [0]), qml.matrix(tape, [0]))
+
+
 def test_global_phase_still_decomposes_to_nothing():
     assert qml.GlobalPhase(0.3).decomposition() == []
 

@@ -48,6 +48,7 @@ _BY_NAME: dict[str, Correction] = {
     "QROM": lookups.qrom,
     "QubitUnitary": unitaries.qubit_unitary,
     "SignedOutMultiplier": arithmetic.signed_multiplier,
+    "SpecialUnitary": unitaries.special_unitary,
     "StronglyEntanglingLayers": layers.strongly_entangling,
     "SumOfSlatersPrep": states.sparse_state,
 }

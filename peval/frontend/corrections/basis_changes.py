@@ -8,7 +8,7 @@ import pennylane as qml
 
 from peval.core.values import Known
 from peval.frontend import _pennylane as private
-from peval.frontend.corrections.matrices import TOLERANCE, has_own_matrix, is_run_time
+from peval.frontend.corrections.matrices import TOLERANCE, is_run_time, own_matrix
 from peval.frontend.corrections.stock import Stock
 from peval.frontend.forms import split
 from peval.frontend.tracing import Traced
@@ -112,9 +112,11 @@ def _is_identity(steps: list[_Step]) -> bool:
     gates = [qml.adjoint(gate) if is_inverted else gate for gate, is_inverted in steps]
     wires = qml.wires.Wires.all_wires([gate.wires for gate in gates])
     is_known = all(isinstance(_value(data), Known) for gate in gates for data in gate.data)
-    if not (is_known and len(wires) <= _WIDEST_MATRIX and all(map(has_own_matrix, gates))):
+    if not is_known or len(wires) > _WIDEST_MATRIX:
         return False
     matrix = np.eye(2 ** len(wires))
     for gate in gates:
-        matrix = gate.matrix(wire_order=wires) @ matrix
+        if (factor := own_matrix(gate, wires)) is None:
+            return False
+        matrix = factor @ matrix
     return bool(np.abs(matrix - np.eye(len(matrix))).max() < TOLERANCE)

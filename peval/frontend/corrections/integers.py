@@ -21,9 +21,13 @@ def with_wide_integers(op: Any) -> Any:
         return op
     walk = Walk(private.parameters(op), op.wires.labels)
     skeleton = walk.visit(op)
-    data = [value.astype(np.int64) if _is_short_integer(value) else value for value in walk.params]
+    data = list(map(_widened, walk.params))
     with qml.QueuingManager.stop_recording():
         return rebuild(skeleton, data, list(walk.wires))
+
+
+def _widened(value: Any) -> Any:
+    return value.astype(np.int64) if _is_short_integer(value) else value
 
 
 def _is_short_integer(value: Any) -> bool:

@@ -35,7 +35,7 @@ def apply_first_right(
     constructions: Sequence[Construction],
 ) -> None:
     """Apply the first gates whose `effect` is the known matrix `given`, trying stock's first."""
-    matrix = to_numpy(given)
+    matrix = to_numpy(given) * np.float64(1)  # Single precision would not meet the tolerance.
     if not np.isfinite(matrix).all():
         raise ValueError("its matrix has an entry that is not finite.")
     unitary = nearest_unitary(matrix)
@@ -54,11 +54,17 @@ def apply_first_right(
     raise ValueError("no construction that can be used here gives its matrix.")
 
 
-def has_own_matrix(op: Any) -> bool:
-    """Whether PennyLane has its matrix without a `decomposition()`, which may be wrong."""
+def own_matrix(op: Any, wire_order: Any = None) -> Array | None:
+    """PennyLane's matrix, if it has one without a `decomposition()`, which may be wrong."""
+    try:
+        return np.asarray(op.matrix(wire_order)) if _has_own_matrix(op) else None
+    except (TypeError, ValueError):  # As for an empty product, or a comparison out of range.
+        return None
+
+
+def _has_own_matrix(op: Any) -> bool:
     parts = [op.base] if isinstance(op, qml.ops.SymbolicOp) else getattr(op, "operands", ())
-    is_negative = op.name == "IntegerComparator" and op.value < 0  # Its matrix raises.
-    return op.has_matrix and not is_negative and all(map(has_own_matrix, parts))
+    return op.has_matrix and all(map(_has_own_matrix, parts))
 
 
 def to_numpy(value: Any) -> Array:

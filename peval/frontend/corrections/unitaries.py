@@ -23,6 +23,7 @@ from peval.frontend.corrections.matrices import (
     product,
 )
 from peval.frontend.corrections.stock import Stock
+from peval.frontend.tracing import Traced
 
 Wires = Sequence[Hashable]
 
@@ -60,6 +61,14 @@ def controlled_unitary(op: Any, stock: Stock) -> None:
         stock.apply(op)
     else:
         constructions[-1](_complex(matrix))
+
+
+def special_unitary(op: Any, stock: Stock) -> None:
+    """PennyLane takes run-time weights for trainable ones, and gives the operator back."""
+    if isinstance(op.data[0], Traced):
+        qml.QubitUnitary(op.matrix(), op.wires)
+    else:
+        stock.apply(op)
 
 
 def synthesise(matrix: Any, wires: Wires) -> None:
