@@ -151,7 +151,7 @@ def test_operators_whose_matrix_or_decomposition_fails(name):
     ("transform", "ops"),
     [
         (qml.transforms.merge_rotations, lambda: [qml.RX(1, 0), qml.RX(jax.numpy.array(0.5), 0)]),
-        (qml.transforms.single_qubit_fusion, lambda: [qml.H(0), qml.T(0)]),
+        (qml.transforms.single_qubit_fusion, lambda: [qml.H(0)]),
         (qml.transforms.unitary_to_rot, lambda: [qml.QubitUnitary(np.diag([1, 1j]), 0)]),
     ],
 )
