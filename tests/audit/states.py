@@ -34,8 +34,8 @@ for name, (label, state) in product(
 ):
     CASES[f"{name}/{label}"] = prepares(lambda w, s, n=name: getattr(qml, n)(s, w), state, state)
 for name, state in {
-    "StatePrep": normalised([1e-4, 1, 0, 1e-4]),
-    "MultiplexerStatePreparation": normalised([1, 1e-4, 1e-4, 0]),
+    "StatePrep": normalised([1e-4, 0, 1, 1e-4]),
+    "MultiplexerStatePreparation": normalised([1e-4, 0, 1, 1e-4]),
 }.items():
     CASES[f"{name}/single precision"] = prepares(
         lambda w, s, n=name: getattr(qml, n)(s, w), state, state.astype("float32"), tolerance=2e-6

@@ -87,7 +87,7 @@ def test_sparse_state_loads_indices_on_both_sides_of_63_bits():
     def circuit():
         qml.SumOfSlatersPrep(np.array([0.6, 0.48, 0.64]), range(64), indices)
 
-    gate_set = {"QROM", "StatePrep", *FLIPS}
+    gate_set = {"QROM", "StatePrep", "MultiplexerStatePreparation", *FLIPS}
     tape = peval.specialize(circuit, gate_set=gate_set, num_work_wires=None).tape()
     (rows,) = (op.data[0] for op in tape.operations if op.name == "QROM")
     assert tuple(int("".join(map(str, row)), 2) for row in rows) == indices

@@ -96,6 +96,7 @@ def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
             integers.wide_signed_digits,
         ),
         (preparation("mottonen"), "_get_alpha_y", states.accurate_tilts),
+        (private.module(states.MULTIPLEXER), "_get_alpha_y", states.accurate_tilts),
         (preparation("sum_of_slaters"), "np", integers.with_wide_arrays),
         (
             private.module("ops.op_math.decompositions.controlled_decompositions"),

@@ -7,8 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
+from peval.frontend import _pennylane as private
 from peval.frontend.corrections.matrices import TOLERANCE, is_run_time
 from peval.frontend.corrections.stock import Stock, apply_all
+
+MULTIPLEXER = "templates.state_preparations.multiplexer_state_prep"
 
 
 def _tilts(amplitudes: Any, groups: int) -> Any:
@@ -29,6 +32,9 @@ def accurate_tilts(original: Callable[..., Any]) -> Callable[..., Any]:
     """Möttönen's angles. PennyLane's arcsine loses half its digits near 1."""
 
     def tilts(amplitudes: Any, width: int, level: int) -> Any:
+        if level == 1 and original(np.array([0.6, -0.8]), 1, 1)[0] < 0:
+            # PennyLane 0.46 takes arctangents here, and keeps a real state's signs in them.
+            return original(amplitudes, width, level)
         if is_run_time(amplitudes):
             return _tilts(amplitudes, 2 ** (width - level))
         with np.errstate(invalid="ignore"):
@@ -43,7 +49,9 @@ def accurate_tilts(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def multiplexer(op: Any, stock: Stock) -> None:
     """PennyLane takes the root of a difference of sums, which loses half its digits near 0."""
-    (state,), gates = op.data, stock.gates(op)
+    (state,) = op.data
+    uses_mottonens_angles = hasattr(private.module(MULTIPLEXER), "_get_alpha_y")
+    gates = None if uses_mottonens_angles else stock.gates(op)
     if gates is None or not (is_run_time(state) or isinstance(state, np.ndarray)):
         stock.apply(op)
         return
