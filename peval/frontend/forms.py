@@ -8,7 +8,7 @@ each starting with a tag: it is the kind's identity, and the recipe for building
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
@@ -31,6 +31,7 @@ from peval.frontend.held import Held, Recipe, is_fixed, reduced
 from peval.frontend.identify import op_id
 from peval.frontend.isolation import own_queues
 from peval.frontend.labels import LabelRead, Placeholder, Slot
+from peval.frontend.prototypes import labels_of
 from peval.frontend.sites import is_library_module, user_site
 from peval.frontend.snapshots import slot_names
 from peval.frontend.towers import flattened
@@ -123,8 +124,9 @@ def split(
     wire_of: Callable[[Any], Wire] = lambda label: label,
 ) -> tuple[Form, tuple[Value, ...], tuple[Wire, ...]]:
     """The operator's kind, parameters and wires."""
+    labels: Collection[Hashable]
     if _is_plain(op):
-        data, labels = op.data, op.wires.labels
+        data, labels = op.data, labels_of(op)
         skeleton = _plain_skeleton(type(op), len(data), len(labels))  # type: ignore[arg-type]
     else:
         op = flattened(op)

@@ -127,8 +127,15 @@ def gate_name(gate: Any) -> str:
     modifier, bracket, inner = name.partition("(")
     if bracket and inner.endswith(")") and modifier in ("Adjoint", "C", "Controlled", "Pow"):
         return f"{'C' if modifier == 'Controlled' else modifier}({gate_name(inner[:-1])})"
-    known = operator_names()
     canonical = name if bracket else private.to_name(name)
+    exported = vars(qml).get(canonical)  # Far quicker than listing every class.
+    if (
+        isinstance(exported, type)
+        and issubclass(exported, Operator)
+        and exported.__name__ == canonical
+    ):
+        return canonical
+    known = operator_names()
     if canonical in known:
         return canonical
     alias = getattr(qml, name, None) if name.isidentifier() else None

@@ -22,6 +22,7 @@ GATES = frozenset(
     cls for name in _NAMES.split() if not private.is_operator2(cls := getattr(qml, name))
 )
 
+_CONTROLLED = frozenset(cls for cls in GATES if issubclass(cls, qml.ops.Controlled))
 _ANGLES = frozenset({float, int, np.float64, Traced})
 _CONSTANTS = (str, int, type(None))
 
@@ -41,6 +42,15 @@ def copied(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return None
     fill = _filler(cls) if _ANGLES.issuperset(map(type, params)) else None
     return fill and fill(params, labels)
+
+
+def labels_of(gate: Any) -> tuple[Hashable, ...]:
+    """`gate.wires`, without the search for repeats that a controlled gate makes each time."""
+    if type(gate) in _CONTROLLED:
+        labels = gate.control_wires.labels + gate.base.wires.labels
+        if len(set(map(type, labels))) == 1:  # A stand-in beside a real label must be noted.
+            return labels  # type: ignore[no-any-return]
+    return gate.wires.labels  # type: ignore[no-any-return]
 
 
 @cache
