@@ -16,18 +16,19 @@ from peval.frontend.trust import versions
 from peval.ir.nodes import Body
 from peval.mlir.module import rules_to_mlir
 from peval.store.entry import Address, Entry
-from peval.store.inventory import Inventory
+from peval.store.inventory import Inventory, Item
 
 
 def export_rules(
     inventory: Inventory, gate_set: Mapping[str, float] | None
 ) -> tuple[str, list[str]]:
-    """The text, and a sentence for each sort of rule that it leaves out."""
+    """The text, and a sentence for each sort of rule that is left out or outdated."""
     items = [item for item in inventory.items if item.entry.rule]
     if gate_set is not None:
         gates = options_in_words(parse_options({"gate_set": gate_set}))
         items = [item for item in items if item.scope.options.partition(";")[0] == gates]
-    entries = [item.entry for item in items if item.scope.versions == versions()]
+    made_with = _versions_to_export(items)
+    entries = [item.entry for item in items if item.scope.versions == made_with]
     reader = _Reader(entries)
     with session():
         unread = {entry.operator for entry in entries if not reader.body(entry.address)}
@@ -37,6 +38,11 @@ def export_rules(
             raise PevalError(Code.BAD_ARGUMENT, message, "Run `peval rules build` first.")
         text = rules_to_mlir(reader.bodies)
     remarks = []
+    if made_with != versions():
+        remarks.append(
+            f"These rules were made by {made_with.partition(', ')[0]}, and lack any correction "
+            "made since. Run `peval rules build` for new ones."
+        )
     if len(entries) < len(items):
         remarks.append(f"Left out {len(items) - len(entries)} rules of other versions.")
     if unread:
@@ -45,6 +51,13 @@ def export_rules(
             f"Left out rules for {names}: they need a program's own code, or are partly evicted."
         )
     return text, remarks
+
+
+def _versions_to_export(items: Sequence[Item]) -> str:
+    """The installed ones. If no rule has them, the latest that differ in peval's alone."""
+    others = versions().partition(", ")[2]
+    readable = [i.scope.versions for i in items if i.scope.versions.partition(", ")[2] == others]
+    return readable[-1] if readable and versions() not in readable else versions()
 
 
 def as_bytecode(text: str) -> bytes:
