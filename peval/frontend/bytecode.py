@@ -1,8 +1,9 @@
-"""The globals, attributes and modules that a function's bytecode names."""
+"""The globals, attributes and modules that a function's bytecode names, and what it writes."""
 
 import dis
 import inspect
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from typing import NamedTuple
 _GLOBAL_ACCESSES = frozenset(
     {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS", "STORE_GLOBAL", "DELETE_GLOBAL"}
 )
+_ADDERS = frozenset({"append", "extend", "add"})
 
 
 class Reads(NamedTuple):
@@ -51,3 +53,33 @@ def reads_of(code: CodeType) -> Reads:
         imports += inner.imports
         names |= inner.names
     return Reads(tuple(dict.fromkeys(paths)), tuple(imports), frozenset(names))
+
+
+class Uses(NamedTuple):
+    read: frozenset[str]
+    """The variables and attributes that are loaded for more than adding an item."""
+    attributes: frozenset[str]
+    """Those that it sets."""
+    stores: bool
+    """Whether it may write into a container or an object."""
+
+
+@lru_cache(maxsize=1024)
+def uses_of(code: CodeType) -> Uses:
+    read, attributes = set(), set()
+    stores = any(type(names) is tuple and "out" in names for names in code.co_consts)
+    instructions = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
+    for this, following in pairwise(instructions):
+        adds = isinstance(following.argval, str) and following.argval in _ADDERS
+        if this.opname in ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_ATTR") and not adds:
+            read.add(this.argval)
+        if this.opname == "STORE_ATTR":
+            attributes.add(this.argval)
+        stores |= this.opname.endswith(("_SUBSCR", "_SLICE")) and "BINARY" not in this.opname
+        stores |= this.opname == "BINARY_OP" and "=" in this.argrepr
+    inner = [uses_of(part) for part in code.co_consts if isinstance(part, CodeType)]
+    return Uses(
+        frozenset(read).union(*(uses.read for uses in inner)),
+        frozenset(attributes).union(*(uses.attributes for uses in inner)),
+        stores or bool(attributes) or any(uses.stores for uses in inner),
+    )

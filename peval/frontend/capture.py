@@ -209,6 +209,10 @@ class Capture:
             return self._allocated[label]
         if isinstance(label, jax.core.Tracer):
             return self.tracing.value_of(label)
+        if isinstance(label, str) and "Traced<" in label:
+            message = "A wire's label is made from the text of a run-time value."
+            fix = "Use the integer as the wire, or list it in static_argnums."
+            raise PevalError(Code.NEEDS_VALUE, message, fix, user_site())
         return int(label) if isinstance(label, np.integer | jax.Array) else label
 
     def _instruction(self, op: Any, site: Site | None) -> Instruction:

@@ -143,6 +143,9 @@ def _is_guarded(value: Any) -> bool:
 def _merge(capture: Capture, construct: str, changes: Sequence[Change]) -> None:
     """Make changes to one place, of which it is not known how often each happens."""
     place, old, _ = changes[0]
+    if place.is_foreign and place.write and not place.is_packed:
+        place.write(changes[-1].new)  # A progress bar or a logger must go on working.
+        return
     is_keyed = isinstance(place.owner, dict | set) and (len(old) != 1 or type(place.owner) is set)
     merged = list(old)
     for change in changes:

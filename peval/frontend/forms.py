@@ -88,7 +88,12 @@ class Form:
     @cached_property
     def held(self) -> tuple[Held, ...]:
         """The objects in it that were kept whole."""
-        return _held_by(self.skeleton)
+        return tuple(leaf for leaf in _leaves(self.skeleton) if type(leaf) is Held)
+
+    @cached_property
+    def changes_basis(self) -> bool:
+        """Whether it holds a `ChangeOpBasis`, whose parts may cancel on distinct wires only."""
+        return any(leaf is qml.ops.ChangeOpBasis for leaf in _leaves(self.skeleton))
 
     @cached_property
     def id(self) -> OpId:
@@ -342,15 +347,15 @@ def _is_array(item: Any) -> bool:
     return isinstance(item, jax.core.Tracer) or (isinstance(item, jax.Array) and not is_key(item))
 
 
-def _held_by(skeleton: Skeleton) -> tuple[Held, ...]:
+def _leaves(skeleton: Skeleton) -> list[Any]:
     found, pending = [], [skeleton]
     while pending:
         for part in pending.pop():
             if type(part) is tuple:
                 pending.append(part)
-            elif type(part) is Held:
+            else:
                 found.append(part)
-    return tuple(found)
+    return found
 
 
 def rebuild(skeleton: Skeleton, params: Sequence[Any], wires: Sequence[Hashable]) -> Any:

@@ -14,7 +14,7 @@ from pennylane.wires import DynamicWire
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
 from peval.frontend.aliases import may_coincide
-from peval.frontend.sites import describe_origin, is_library, is_library_module, user_site
+from peval.frontend.sites import describe_origin, is_library, is_library_module, prints, user_site
 
 _PASS_LABELS_ON = frozenset({"wires", "is_abstract", "__getitem__", "subset"})
 """PennyLane's functions whose answers say nothing about a label. Nor do its constructors."""
@@ -76,7 +76,16 @@ class Placeholder:
         self.refuse()
 
     def __repr__(self) -> str:
+        caller = sys._getframe(1)
+        if not is_library(caller) and not prints(caller):
+            self.refuse()
         return f"<wire {self._hash - (1 << 40)}>"
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:  # `isinstance(wire, int)` asks for this.
+        if not is_library(sys._getframe(1)):
+            self.refuse()
+        return Placeholder
 
     def __copy__(self) -> "Placeholder":
         return self

@@ -1,5 +1,6 @@
 """The kinds of Python state that can be saved, compared and put back."""
 
+import array as arrays
 import operator
 import pickle
 import random
@@ -33,6 +34,8 @@ class Place(NamedTuple):
     """`None` if it cannot be put back."""
     is_packed: bool = False
     """Whether the contents only describe it, as bytes do an array."""
+    is_foreign: bool = False
+    """Whether it is inside an installed package's object, which must never meet a stand-in."""
 
 
 def variable(owner: Any, name: str) -> Place:
@@ -61,7 +64,7 @@ def cell(held: CellType) -> Place:
 
 
 def entry(table: dict[str, Any], name: str) -> Place:
-    """One global of a module."""
+    """One global of a module, or one attribute of an object."""
 
     def write(values: list[Any]) -> None:
         table[name] = values[0]
@@ -73,6 +76,9 @@ def entry(table: dict[str, Any], name: str) -> Place:
 
 def container(item: Any) -> Place | None:
     """The items of a list, dict, set or deque. A subclass's own methods are not called."""
+    if isinstance(item, arrays.array):
+        refill = partial(item.__setitem__, slice(None))
+        return Place(item, item.tolist, lambda values: refill(arrays.array(item.typecode, values)))
     base: Any = next((c for c in type(item).__mro__ if c in _CONTAINERS), None)
     if base is None:
         return None

@@ -14,6 +14,7 @@ _LIBRARIES = frozenset(
     {"peval", "pennylane", "catalyst", "jax", "jaxlib", "numpy", "scipy", "autoray", "malt"}
     | sys.stdlib_module_names
 )
+_LOGS = frozenset({"print", "write", "debug", "info", "warning"})
 
 
 @cache
@@ -23,6 +24,11 @@ def is_library_module(name: str) -> bool:
 
 def is_library(frame: FrameType) -> bool:
     return is_library_module(frame.f_globals.get("__name__", ""))
+
+
+def prints(frame: FrameType) -> bool:
+    """Whether text that the code makes is likely to be for a log, and not a label or a key."""
+    return not _LOGS.isdisjoint(frame.f_code.co_names)
 
 
 def user_site() -> Site | None:

@@ -1,20 +1,20 @@
 """Saving the Python state that a function or object can reach, to see later what has changed.
 
-It follows closures, defaults, the globals that code names, containers and the user's own objects.
-The insides of a library's objects are the library's.
+It follows closures, defaults, containers, and the globals and attributes that code names. Of an
+installed package it follows the data and not the code. What PennyLane, JAX and Python's own
+library hold is theirs.
 """
 
-import dis
+import array
 import io
 import random
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
-from itertools import islice, pairwise
+from functools import cache, lru_cache, partial
 from queue import Queue
 from types import (
     BuiltinMethodType,
-    CodeType,
     FunctionType,
     MappingProxyType,
     MemberDescriptorType,
@@ -31,27 +31,39 @@ from pennylane.operation import Operator
 from pennylane.wires import DynamicWire, Wires
 
 from peval.frontend import places
-from peval.frontend.bytecode import reads_of
+from peval.frontend.bytecode import reads_of, uses_of
 from peval.frontend.labels import Placeholder
 from peval.frontend.places import UNSET, Place
 from peval.frontend.sites import is_library_module
+from peval.frontend.trust import is_installed
 from peval.frontend.unsettled import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
 _OPEN_MODULES = ("types", "argparse", "collections", "scipy.sparse")
 """Their objects are plain holders of the user's data."""
+_WATCHED_MODULES = ("scipy.stats",)
+"""Their objects hold sources of random numbers."""
 _CONTROL_FLOW = ("pennylane.control_flow", "pennylane.ops.op_math.condition")
 _LARGE = 256
 _GLANCE = 8
 
-_ADDERS = frozenset({"append", "extend", "add"})
-_MUTATORS = _ADDERS | frozenset(
+_MUTATORS = frozenset(
     """
+    append extend add
     pop popleft popitem remove discard clear insert update setdefault sort reverse rotate appendleft
     fill put copyto shuffle out heappop heappush insort setattr setitem delitem
     """.split()  # noqa: SIM905
 )
 _ADVANCERS = frozenset({"next", "__next__", "send", "islice", "readline", "get_nowait"})
+_FILE_READERS = frozenset({"next", "read", "readline", "readlines"})
+_REFLECTIVE = frozenset(
+    """
+    getattr setattr delattr vars __dict__ __getattribute__ __setattr__ attrgetter methodcaller
+    asdict astuple replace eval exec
+    """.split()  # noqa: SIM905
+)
+"""Code that names one of these can reach an attribute that it does not name."""
+_CONSTRUCTORS = frozenset({"__new__", "__init__", "__post_init__", "__setstate__"})
 _RANDOM = frozenset({"random", "rvs"})
 _ENTROPY = frozenset(
     {"default_rng", "RandomState", "Random", "SystemRandom", "urandom", "secrets", "uuid4"}
@@ -79,7 +91,8 @@ def _is_same_atom(a: Any, b: Any) -> bool:
 
 class Snapshot:
     def __init__(self, *roots: Any, is_thorough: bool = False) -> None:
-        """Unless it `is_thorough`, large data is left out if no code could change it."""
+        """Unless it `is_thorough`, it leaves out the attributes that no code names, and large
+        data that no code could change."""
         self.stand_ins: list[Any] = []
         """The traced values and stand-ins for wires that it met."""
         self.streams: list[Any] = []
@@ -91,12 +104,49 @@ class Snapshot:
         self._read: set[str] = set()
         self._labels: dict[int, set[str]] = defaultdict(set)
         self._large: list[Any] = []
+        self._stored: set[str] = set()
+        self._files: list[Any] = []
+        self._holders: list[Any] = []
+        """The user's objects and classes, whose attributes are saved as code names them."""
+        self._packages: set[str] = set()
+        """The installed packages whose code is followed, since the roots are theirs."""
+        self._foreign: deque[Any] = deque()
+        self._is_foreign = False
         self._pending = deque(roots)
-        while self._pending or (self._large and self._may_change):
+        self._adopt(roots)
+        self._walk()
+        # Last, so that what the user's code also reaches counts as the user's.
+        self._is_foreign, self._pending = True, self._foreign
+        self._walk()
+        if not _FILE_READERS.isdisjoint(self._names):
+            self.streams += self._files
+
+    def _adopt(self, roots: Iterable[Any]) -> None:
+        for root in filter(callable, roots):
+            function = root.func if isinstance(root, partial | QNode) else root
+            self._packages.add(str(getattr(function, "__module__", "")).partition(".")[0])
+
+    def _walk(self) -> None:
+        covered = None
+        while True:
             if self._pending:
                 self._visit(self._pending.popleft())
-            else:
+            elif covered != (covered := (len(self._names), len(self._stored), len(self._holders))):
+                for holder in self._holders:
+                    self._named_attributes(holder)
+            elif self._large and self._may_change:
                 self._save_data(self._large.pop())
+            else:
+                return
+
+    def _is_users(self, module: str | None) -> bool:
+        package = (module or "").partition(".")[0]
+        return not is_library_module(package) and (
+            package in self._packages or not _is_installed(package)
+        )
+
+    def _is_users_module(self, item: Any) -> bool:
+        return type(item) is ModuleType and self._is_users(item.__name__)
 
     @property
     def advances_stream(self) -> bool:
@@ -126,7 +176,9 @@ class Snapshot:
 
     def _save(self, place: Place, name: str = "") -> None:
         contents = place.read()
-        self._saved.append((place, contents))
+        self._saved.append(
+            (place._replace(is_foreign=True) if self._is_foreign else place, contents)
+        )
         if name:
             self._labels[id(contents[0])].add(name)
         if not place.is_packed:
@@ -146,10 +198,12 @@ class Snapshot:
             return
         if issubclass(cls, Placeholder | DynamicWire | jax.core.Tracer):
             self.stand_ins.append(item)
+        elif cls is Place:
+            self._save(item)
         elif cls is FunctionType:
             self._function(item)
         elif issubclass(cls, type):
-            self._class(item)
+            self._class(item, is_called=True)
         elif cls in (MethodType, BuiltinMethodType, MethodWrapperType):
             self._may_change |= item.__name__ in _MUTATORS
             self._names.add(item.__name__)
@@ -161,21 +215,23 @@ class Snapshot:
 
     def _object(self, item: Any) -> None:
         cls, module = type(item), type(item).__module__ or ""
-        is_users = not is_library_module(module)
+        is_users = self._is_users(module)
         if issubclass(cls, _DATA):
             if self._may_change or _size(item) <= _LARGE:
                 self._save_data(item)
             else:
                 self._large.append(item)
-                if not issubclass(cls, np.ndarray):
-                    self._follow(islice(item.values() if cls is dict else item, _GLANCE))
+                self._follow(_samples(item))
         elif issubclass(cls, places.GENERATORS):
+            self._may_change = True  # Large data may hold more of them.
             self._save(places.generator(item))
         elif issubclass(cls, partial):
             self._follow([item.func, item.args, item.keywords])
         elif issubclass(cls, io.IOBase):
-            self.streams += [item] if _is_input(item) else []
+            if not item.closed and item.readable():
+                (self._files if item.writable() else self.streams).append(item)
         elif not is_users and issubclass(cls, Iterator | Queue):
+            self._may_change = True
             self.streams.append(item)
             self._save(places.stream(item))
         elif issubclass(cls, QNode):
@@ -188,6 +244,8 @@ class Snapshot:
             self._follow([held.get(name) for name in _WRAPPED])
         if is_users or module.startswith(_OPEN_MODULES):
             self._attributes(item)
+        elif not is_library_module(module) or module.startswith(_WATCHED_MODULES):
+            self._foreign_attributes(item)
 
     def _save_data(self, item: Any) -> None:
         if isinstance(item, np.ndarray):
@@ -198,12 +256,35 @@ class Snapshot:
             self._follow(item.values() if type(item) is MappingProxyType else item)
 
     def _attributes(self, item: Any) -> None:
-        cls: Any = type(item)
-        self._follow([cls])
-        for name in slot_names(cls):
-            self._save(places.variable(item, name), name)
-        if type(item).__dictoffset__:
-            self._namespace(object.__getattribute__(item, "__dict__"))
+        self._class(type(item), is_called=False)
+        self._holders.append(item)
+
+    def _named_attributes(self, holder: Any) -> None:
+        is_class = isinstance(holder, type)
+        cls: Any = holder if is_class else type(holder)
+        # A library's base class or function may use any of them.
+        takes_all = self._is_thorough or not _REFLECTIVE.isdisjoint(self._names) or _is_derived(cls)
+        if is_class:
+            names = [name for name in vars(holder) if not name.startswith("__")]
+        else:
+            names = list(slot_names(cls))
+        for name in names if takes_all else self._names.intersection(names):
+            if self._is_new((id(holder), name), holder):
+                self._save(places.variable(holder, name), name)
+        if is_class or not cls.__dictoffset__:
+            return
+        namespace = object.__getattribute__(holder, "__dict__")
+        if takes_all:
+            self._namespace(namespace)
+        elif id(namespace) not in self._seen:
+            for name in self._stored | (self._names & namespace.keys()):
+                self._global(namespace, name, [])
+
+    def _foreign_attributes(self, item: Any) -> None:
+        """The data in an installed package's object. It may be the user's own package."""
+        held = [object.__getattribute__(item, "__dict__")] if type(item).__dictoffset__ else []
+        slots = [places.variable(item, name) for name in slot_names(type(item))]  # type: ignore[arg-type]
+        self._foreign.extend([*held, *slots])
 
     def _namespace(self, names: dict[str, Any]) -> None:
         if self._is_new(id(names), names):
@@ -211,18 +292,21 @@ class Snapshot:
                 self._labels[id(value)].add(name)
             self._save_data(names)
 
-    def _class(self, cls: type) -> None:
-        if is_library_module(cls.__module__ or ""):
+    def _class(self, cls: type, is_called: bool) -> None:
+        """Python calls the special methods unnamed. An instance's constructors have run."""
+        is_called |= self._is_thorough
+        if not self._is_new((id(cls), is_called), cls):
             return
-        self._follow(cls.__bases__)
-        for name in list(vars(cls)):
-            if not name.startswith("__") or isinstance(vars(cls)[name], FunctionType):
-                self._save(places.variable(cls, name), name)
+        for base in [base for base in cls.__mro__ if self._is_users(base.__module__)]:
+            self._holders.append(base)
+            special = [name for name in vars(base) if name.startswith("__")]
+            methods = [vars(base)[n] for n in special if is_called or n not in _CONSTRUCTORS]
+            self._follow([method for method in methods if type(method) is FunctionType])
 
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         cells = function.__closure__ or ()
-        is_users = not is_library_module(names.get("__name__") or "")
+        is_users = self._is_users(names.get("__name__"))
         if not is_users:
             self._seen.update((id(cell), cell) for cell in _autograph_cells(cells))
         for name, cell in zip(code.co_freevars, cells, strict=True):
@@ -234,27 +318,31 @@ class Snapshot:
         if not is_users:
             return
         self._namespace(vars(function))
-        reads, uses = reads_of(code), _uses(code)
+        reads, uses = reads_of(code), uses_of(code)
         self._names |= reads.names
         self._read |= uses.read
+        self._stored |= uses.attributes
         self._may_change |= uses.stores or not _MUTATORS.isdisjoint(reads.names)
         if not _RANDOM.isdisjoint(reads.names):
             self._follow([np.random.random, random.random])
         for first, *attributes in reads.chains:
             self._global(names, first, attributes)
         for cell in cells:
-            if _is_users_module(module := places.cell(cell).read()[0]):
+            if self._is_users_module(module := places.cell(cell).read()[0]):
                 for name in reads.names & vars(module).keys():
                     self._global(vars(module), name, [])
 
     def _global(self, names: dict[str, Any], name: str, attributes: list[str]) -> None:
         if self._is_new((id(names), name), names):
             self._save(places.entry(names, name), name)
-        if attributes and _is_users_module(module := names.get(name)):
+        if attributes and self._is_users_module(module := names.get(name)):
             self._global(vars(module), attributes[0], attributes[1:])
 
 
-_DATA = (list, dict, set, deque, bytearray, tuple, frozenset, MappingProxyType, np.ndarray)
+_DATA = (
+    *(list, dict, set, deque, bytearray, array.array),
+    *(tuple, frozenset, MappingProxyType, np.ndarray),
+)
 _WRAPPED = ("__wrapped__", "func", "original_function", "_impl", "_definition")
 
 
@@ -262,12 +350,25 @@ def _size(data: Any) -> int:
     return data.size // 64 if isinstance(data, np.ndarray) else len(data)
 
 
-def _is_input(file: Any) -> bool:
-    return not file.closed and bool(file.readable()) and not file.writable()
+def _samples(data: Any) -> list[Any]:
+    """The first few items of a container, and one of each type."""
+    if isinstance(data, np.ndarray):
+        return []
+    items = list(dict.values(data) if isinstance(data, dict) else data)
+    return [*items[:_GLANCE], *dict(zip(map(type, items), items, strict=True)).values()]
 
 
-def _is_users_module(item: Any) -> bool:
-    return type(item) is ModuleType and not is_library_module(item.__name__)
+@cache
+def _is_installed(package: str) -> bool:
+    return is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
+
+
+@lru_cache(maxsize=1024)
+def _is_derived(cls: type) -> bool:
+    """Whether it inherits the methods of a class that is not the user's or Python's."""
+    packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__[1:]}
+    packages -= {cls.__module__.partition(".")[0], "builtins", "abc", "typing"}
+    return any(is_library_module(package) or _is_installed(package) for package in packages)
 
 
 @lru_cache(maxsize=1024)
@@ -288,28 +389,3 @@ def _autograph_cells(cells: Iterable[Any]) -> list[Any]:
         if function.__name__.startswith("set_state")
         for cell in function.__closure__ or ()
     ]
-
-
-class _Uses(NamedTuple):
-    read: frozenset[str]
-    """The variables and attributes that are loaded for more than adding an item."""
-    stores: bool
-
-
-@lru_cache(maxsize=1024)
-def _uses(code: CodeType) -> _Uses:
-    read, stores = set(), False
-    instructions = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
-    for this, following in pairwise(instructions):
-        adds = isinstance(following.argval, str) and following.argval in _ADDERS
-        if this.opname in ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_ATTR") and not adds:
-            read.add(this.argval)
-        stores |= this.opname.endswith(("_SUBSCR", "_SLICE")) and "BINARY" not in this.opname
-        stores |= this.opname == "STORE_ATTR" or (
-            this.opname == "BINARY_OP" and "=" in this.argrepr
-        )
-    inner = [_uses(part) for part in code.co_consts if isinstance(part, CodeType)]
-    return _Uses(
-        frozenset(read).union(*(uses.read for uses in inner)),
-        stores or any(uses.stores for uses in inner),
-    )

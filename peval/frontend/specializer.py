@@ -12,6 +12,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.frontend.aliases import may_coincide
 from peval.frontend.capture import Region
 from peval.frontend.exact import is_special
 from peval.frontend.held import as_they_were
@@ -177,7 +178,9 @@ class Specializer(Interpreter):
         unknown = [value for value in gate.params if isinstance(value, Unknown)]
         if unknown and self._is_sensitive(gate) and self._resolve(gate, unknown):
             return
-        expansion, shown = self._expansion(gate, TRY_SLOTS)
+        # Slots stand for distinct wires, and the parts of a product may share one at run time.
+        may_share = Unknown in map(type, gate.wires) and _may_share_a_wire(gate)
+        expansion, shown = self._expansion(gate, TRY_TRACERS if may_share else TRY_SLOTS)
         if expansion is None:
             if any(_source(wire) is Source.WIRE for wire in gate.wires):
                 raise LabelRead  # The rule above has hidden the label.
@@ -281,6 +284,14 @@ def _labels_and_tracers(wires: Sequence[Wire]) -> Shown:
 
 TRY_SLOTS = (_slots, _labels)
 TRY_TRACERS = (_labels_and_tracers,)
+
+
+def _may_share_a_wire(gate: Any) -> bool:
+    chosen = list(filter(_is_index, gate.wires))
+    if not (chosen and gate.kind.changes_basis):
+        return False
+    others = [w for w in gate.wires if type(w) is int or isinstance(w, Unknown)]
+    return any(a is not b and may_coincide(a, b) for a in chosen for b in others)
 
 
 def _source(wire: Wire) -> Source | None:

@@ -19,7 +19,7 @@ from peval.core.jaxprs import as_jax
 from peval.core.keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.frontend.sites import is_library, user_site
+from peval.frontend.sites import is_library, prints, user_site
 
 
 class Traced(jax.core.Tracer):
@@ -71,7 +71,7 @@ class Traced(jax.core.Tracer):
     def __repr__(self) -> str:
         # Text that is not printed may become a wire's label, or a key.
         caller = _outside_jax(sys._getframe(1))
-        self._trace.peeks += not is_library(caller) and _LOGS.isdisjoint(caller.f_code.co_names)
+        self._trace.peeks += not is_library(caller) and not prints(caller)
         return super().__repr__()  # type: ignore[no-any-return,no-untyped-call]
 
     def full_lower(self) -> "Traced":
@@ -84,7 +84,6 @@ def _outside_jax(frame: FrameType) -> FrameType:
     return frame
 
 
-_LOGS = frozenset({"print", "write", "debug", "info", "warning"})
 _ASKS_WITHOUT_USING = frozenset(
     {"__init__", "_check_batching", "_process", "ctrl", "create_adjoint_op", "_has_traced_controls"}
 )

@@ -13,8 +13,8 @@ import pytest
 
 import peval
 from tests.audit.checks import CASES, GATE_SET, NO_RULE, distance, error, modified
-from tests.audit.oracles import controlled, rotation
-from tests.support import ROTATIONS, gate_counts, tape_mode
+from tests.audit.oracles import HADAMARD, controlled, pauli, rotation
+from tests.support import ROTATIONS, gate_counts, repeat, tape_mode
 
 WITNESSES = {
     "two-qubit synthesis": "QubitUnitary/two, weak",
@@ -249,6 +249,21 @@ def test_outer_parts_that_cancel_are_not_controlled(parts):
     gate_set = {"RY", "H", "X", "Z", "S", "CNOT", "CRX"}
     tape = peval.specialize(circuit, 0.4, gate_set=gate_set).tape(0.4)
     assert [op.name for op in tape.operations if 0 in op.wires] == ["CRX"]
+
+
+@pytest.mark.parametrize("wrap", [lambda op: op, lambda op: op @ qml.I(0)])
+@pytest.mark.parametrize("steps", [2, None])
+def test_outer_parts_need_not_cancel_where_a_loops_wire_meets_another(steps, wrap):
+    def step(i):
+        first, last = qml.H(i) @ qml.S(1), qml.H(i) @ qml.adjoint(qml.S(1))
+        qml.ctrl(wrap(qml.change_op_basis(first, qml.X(1), last)), 2)
+
+    program = specialized(lambda n: repeat(steps or n)(step)(), 2, gate_set=ROTATIONS)
+    one, phase, flip = np.eye(2), np.diag([1, 1j]), pauli("X")
+    apart = np.kron(one, phase.conj() @ flip @ phase)
+    together = np.kron(one, HADAMARD @ phase.conj() @ flip @ HADAMARD @ phase)
+    found = qml.matrix(program.tape(2), [2, 0, 1])
+    np.testing.assert_allclose(found, controlled(together @ apart), atol=1e-12)
 
 
 def test_a_table_of_odd_length_still_gets_unary_iteration():

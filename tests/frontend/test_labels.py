@@ -45,6 +45,8 @@ READS = {
     "isin": lambda w: np.isin(w[0], [1, 2]),
     "caught error": lambda w: is_even(w[0]),
     "truth": lambda w: bool(w[0]),
+    "text": lambda w: f"{w[0]}" == "2",
+    "isinstance": lambda w: isinstance(w[0], int),
 }
 OF_TYPES = {
     "repr of a gate": lambda w: "2" in repr(qml.X(w)),

@@ -1,16 +1,24 @@
 """A loop body or branch with Python side effects gives Python's gates, or is refused."""
 
+import array
 import itertools
 import random
+import threading
 from collections import deque
+from io import StringIO
 from types import SimpleNamespace
 
 import jax
+import mpmath
+import networkx
 import numpy as np
 import pennylane as qml
 import pytest
+import scipy.stats
+import sympy
 
 import peval
+from peval.frontend.snapshots import Snapshot
 from tests.support import qnode, repeat
 
 GATES = {"gate_set": {"RX", "RY", "X"}}
@@ -65,6 +73,37 @@ def popping(size):
     return lambda: held.angles.pop()
 
 
+def in_large_array():
+    total = np.zeros(20_000)
+    return lambda: float(np.subtract(total, -0.1, out=total)[0])
+
+
+def one_of_many(item, take):
+    items = [None] * 300 + [SimpleNamespace(item=item)]
+    return lambda: take(items[300].item)
+
+
+def frozen_distribution():
+    distribution = scipy.stats.unitary_group(2, seed=1)
+    return lambda: distribution.rvs()[0, 0].real
+
+
+def growing_graph():
+    graph = networkx.Graph()
+    return lambda: graph.add_node(len(graph)) or 0.1 * len(graph)
+
+
+def by_name():
+    schedule = Schedule()
+    return lambda: getattr(schedule, "".join(["ad", "vance"]))()
+
+
+class Late:
+    def draw(self):
+        self.last = self.last + 0.1 if hasattr(self, "last") else 0.1
+        return self.last
+
+
 def advancing(iterator):
     return lambda: next(iterator)
 
@@ -90,6 +129,15 @@ SOURCES = {
     "Generator": lambda: np.random.default_rng(0).random,
     "numpy.random": lambda: seeded(np.random),
     "random": lambda: seeded(random),
+    "large array": in_large_array,
+    "far Generator": lambda: one_of_many(np.random.default_rng(0), lambda rng: rng.normal()),
+    "far iterator": lambda: one_of_many(iter(ANGLES), next),
+    "scipy.stats": frozen_distribution,
+    "package": growing_graph,
+    "getattr": by_name,
+    "new attribute": lambda: Late().draw,
+    "array.array": lambda: array.array("d", ANGLES).pop,
+    "text": lambda: (lambda f: lambda: float(f.readline()))(StringIO("\n".join(map(str, ANGLES)))),
 }
 
 
@@ -166,7 +214,12 @@ def test_loop_of_known_length_gives_pythons_gates(part, source):
     assert listed(found) == in_python(part, source)
 
 
-@pytest.mark.parametrize("source", SOURCES)
+def test_run_time_loop_whose_gates_follow_a_packages_state_is_refused():
+    with pytest.raises(peval.PevalError, match="gives other gates each time"):
+        peval.specialize(circuit_of(plain_for, "package"), 5, **GATES)
+
+
+@pytest.mark.parametrize("source", [source for source in SOURCES if source != "package"])
 @pytest.mark.parametrize("part", [*LOOPS, one_arm, skipped_arm])
 def test_run_time_control_flow_is_right_or_refused(part, source):
     try:
@@ -210,6 +263,61 @@ def test_loop_that_only_logs_stays_a_loop(steps, capsys):
     assert calls == (50 if steps == 50 else 1)
     assert [type(item) for item in spy[1::2]] == [float] * calls
     assert "call  1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("steps", [50, None])
+def test_loop_that_uses_other_packages_stays_a_loop(steps):
+    graph = networkx.cycle_graph(3)
+
+    def step(i):
+        for a, b in graph.edges:
+            qml.RX(float(sympy.pi / 4) + float(mpmath.pi / 4), a + b)
+
+    program = peval.specialize(lambda n: repeat(steps or n)(step)(), 2, **GATES)
+    assert str(program.jaxpr).count("RX") == 3
+    layer = [("RX", [wire], round(np.pi / 2, 6)) for wire in (1, 2, 3)]
+    assert listed(program.tape(2)) == layer * (steps or 2)
+
+
+class Experiment:
+    def __init__(self):
+        self.results, self.angles, self.serials = [], [0.1, 0.2], itertools.count()
+
+    def record(self):
+        self.results.append(next(self.serials))
+
+    def layer(self, i):
+        qml.RX(0.1 * i, 0)
+
+
+def test_attributes_that_a_body_does_not_name_are_not_watched():
+    experiment = Experiment()
+    before = Snapshot(experiment.layer)
+    experiment.record()
+    assert before.changes() == []
+    program = peval.specialize(lambda n: repeat(n)(experiment.layer)(), 2, **GATES)
+    assert listed(program.tape(2)) == [("RX", [0], 0.0), ("RX", [0], 0.1)]
+
+
+def test_unrolling_keeps_what_another_thread_has_recorded():
+    experiment, is_over = Experiment(), threading.Event()
+    asked, done = threading.Semaphore(0), threading.Semaphore(0)
+
+    def serve():
+        while asked.acquire(timeout=60) and not is_over.is_set():
+            experiment.record()
+            done.release()
+
+    def step(i):
+        asked.release()
+        assert done.acquire(timeout=60)
+        qml.RX(experiment.angles[i], 0)
+
+    threading.Thread(target=serve, daemon=True).start()
+    peval.specialize(repeat(2)(step), **GATES)
+    is_over.set()
+    asked.release()
+    assert experiment.results == [0, 1, 2]  # One for the trace that was given up.
 
 
 def test_variable_that_a_run_time_branch_sets_is_not_used():
@@ -293,6 +401,11 @@ def test_body_that_hides_its_need_for_the_index_gets_it(body):
     circuit = repeat(3)(body)
     found = peval.specialize(circuit, **GATES).tape()
     assert listed(found) == listed(qml.tape.make_qscript(circuit)())
+
+
+def test_label_is_not_made_from_a_run_time_index():
+    with pytest.raises(peval.PevalError, match="text of a run-time value"):
+        peval.specialize(lambda n: repeat(n)(lambda i: qml.RX(0.5, f"q{i}"))(), 2, **GATES)
 
 
 def test_control_values_must_match_the_wires():

@@ -11,9 +11,11 @@ from peval.frontend import _pennylane as private
 from peval.frontend.corrections.matrices import TOLERANCE, is_run_time, own_matrix
 from peval.frontend.corrections.stock import Stock
 from peval.frontend.forms import split
+from peval.frontend.labels import Placeholder
 from peval.frontend.tracing import Traced
 
 _WIDEST_MATRIX = 8
+_CHOSEN = (Placeholder, Traced)
 _SELF_INVERSE = frozenset({*qml.ops.qubit.attributes.self_inverses, "CSWAP", "MultiControlledX"})
 _ROTATIONS = frozenset(
     {*qml.ops.qubit.attributes.composable_rotations, "GlobalPhase", "MultiRZ", "PauliRot"}
@@ -46,9 +48,11 @@ def _cancels(change: Any) -> bool:
     last, _, first = change.operands
     with qml.QueuingManager.stop_recording():
         left: list[_Step] = []
-        for step in (*_steps(first, False), *_steps(last, False)):
-            _push(left, step)
-        return not left or _is_identity(left)
+        steps = (*_steps(first, False), *_steps(last, False))
+        are_distinct = not any(type(w) in _CHOSEN for step in steps for w in step.gate.wires)
+        for step in steps:
+            _push(left, step, are_distinct)
+        return not left or (are_distinct and _is_identity(left))
 
 
 def _steps(op: Any, is_inverted: bool) -> Iterator[_Step]:
@@ -61,8 +65,11 @@ def _steps(op: Any, is_inverted: bool) -> Iterator[_Step]:
         yield _Step(op, is_inverted)
 
 
-def _push(left: list[_Step], step: _Step) -> None:
-    """Cancel the step against the last one on its wires, or else add it."""
+def _push(left: list[_Step], step: _Step, are_distinct: bool) -> None:
+    """Cancel the step against the last one on its wires, or else add it.
+
+    Wires that are chosen at run time may be the same, so that no step can pass another.
+    """
     wires = set(step.gate.wires)
     for position in reversed(range(len(left))):
         if _undoes(step, left[position]):
@@ -70,7 +77,7 @@ def _push(left: list[_Step], step: _Step) -> None:
             return
         # Code with control flow may use wires that it does not list.
         is_closed = "Region" not in step.gate.name + left[position].gate.name
-        if not (is_closed and wires.isdisjoint(left[position].gate.wires)):
+        if not (are_distinct and is_closed and wires.isdisjoint(left[position].gate.wires)):
             break
     left.append(step)
 
