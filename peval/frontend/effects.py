@@ -54,8 +54,10 @@ class LoopEffects:
             raise _refusal("loop", "takes from an iterator")
         repeats = capture.repeats
         first = trace()
-        if unrolls and capture.tracing.peeks > self._peeks:
-            raise _refusal("loop", "looks at a run-time value")
+        if capture.tracing.peeks > self._peeks:
+            raise _refusal(
+                "loop", "makes text of a run-time value or catches the error of using one"
+            )
         changes = before.changes()
         if not (changes or before.streams or before.draws_entropy):
             return first

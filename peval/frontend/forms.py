@@ -27,13 +27,13 @@ from peval.core.keys import is_key
 from peval.core.recursion import TooDeep
 from peval.core.values import Known, Value
 from peval.frontend import _pennylane as private
+from peval.frontend.classes import slot_names
 from peval.frontend.held import Held, Recipe, is_fixed, reduced
 from peval.frontend.identify import op_id
 from peval.frontend.isolation import own_queues
 from peval.frontend.labels import LabelRead, Placeholder, Slot
 from peval.frontend.prototypes import labels_of
 from peval.frontend.sites import is_library_module, user_site
-from peval.frontend.snapshots import slot_names
 from peval.frontend.towers import flattened
 from peval.frontend.unsettled import Unsettled
 from peval.ir.nodes import Block, Wire

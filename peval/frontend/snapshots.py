@@ -8,16 +8,14 @@ library hold is theirs.
 import array
 import io
 import random
-import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache, partial
+from functools import cached_property, partial
 from queue import Queue
 from types import (
     BuiltinMethodType,
     FunctionType,
     MappingProxyType,
-    MemberDescriptorType,
     MethodType,
     MethodWrapperType,
     ModuleType,
@@ -32,10 +30,10 @@ from pennylane.wires import DynamicWire, Wires
 
 from peval.frontend import places
 from peval.frontend.bytecode import reads_of, uses_of
+from peval.frontend.classes import is_derived, is_installed_package, slot_names
 from peval.frontend.labels import Placeholder
 from peval.frontend.places import UNSET, Place
 from peval.frontend.sites import is_library_module
-from peval.frontend.trust import is_installed
 from peval.frontend.unsettled import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
@@ -64,7 +62,6 @@ _REFLECTIVE = frozenset(
 )
 """Code that names one of these can reach an attribute that it does not name."""
 _CONSTRUCTORS = frozenset({"__new__", "__init__", "__post_init__", "__setstate__"})
-_RANDOM = frozenset({"random", "rvs"})
 _ENTROPY = frozenset(
     {"default_rng", "RandomState", "Random", "SystemRandom", "urandom", "secrets", "uuid4"}
 )
@@ -108,6 +105,8 @@ class Snapshot:
         self._files: list[Any] = []
         self._holders: list[Any] = []
         """The user's objects and classes, whose attributes are saved as code names them."""
+        self._operators: list[dict[str, Any]] = []
+        """The attributes of PennyLane's operators, which are saved if code sets them."""
         self._packages: set[str] = set()
         """The installed packages whose code is followed, since the roots are theirs."""
         self._foreign: deque[Any] = deque()
@@ -127,22 +126,30 @@ class Snapshot:
             self._packages.add(str(getattr(function, "__module__", "")).partition(".")[0])
 
     def _walk(self) -> None:
-        covered = None
+        known, done = (0, 0), 0
         while True:
+            if known != (len(self._names), len(self._stored)):  # Each holder may have more to save.
+                known, done = (len(self._names), len(self._stored)), 0
             if self._pending:
                 self._visit(self._pending.popleft())
-            elif covered != (covered := (len(self._names), len(self._stored), len(self._holders))):
-                for holder in self._holders:
+            elif done < len(self._holders):
+                holders, done = self._holders[done:], len(self._holders)
+                for holder in holders:
                     self._named_attributes(holder)
             elif self._large and self._may_change:
                 self._save_data(self._large.pop())
             else:
-                return
+                break
+        stored = {*self._stored, *(f"_{name}" for name in self._stored)}
+        for attributes in self._operators if stored else ():
+            for name in stored & attributes.keys():
+                self._save(places.entry(attributes, name), name)
+        self._operators.clear()
 
     def _is_users(self, module: str | None) -> bool:
         package = (module or "").partition(".")[0]
         return not is_library_module(package) and (
-            package in self._packages or not _is_installed(package)
+            package in self._packages or not is_installed_package(package)
         )
 
     def _is_users_module(self, item: Any) -> bool:
@@ -176,9 +183,8 @@ class Snapshot:
 
     def _save(self, place: Place, name: str = "") -> None:
         contents = place.read()
-        self._saved.append(
-            (place._replace(is_foreign=True) if self._is_foreign else place, contents)
-        )
+        place = place._replace(is_foreign=True) if self._is_foreign else place
+        self._saved.append((place, contents))
         if name:
             self._labels[id(contents[0])].add(name)
         if not place.is_packed:
@@ -208,6 +214,9 @@ class Snapshot:
             self._may_change |= item.__name__ in _MUTATORS
             self._names.add(item.__name__)
             self._follow([item.__self__, getattr(item, "__func__", None)])
+        elif cls is cached_property:
+            self._stored.add(item.attrname)
+            self._follow([item.func])
         elif cls in (staticmethod, classmethod, property):
             self._follow([getattr(item, name, None) for name in ("__func__", "fget", "fset")])
         elif cls is not ModuleType:
@@ -238,6 +247,8 @@ class Snapshot:
             self._follow([item.func])
         elif self._is_thorough and not is_users and issubclass(cls, Operator | Wires):
             self._follow(vars(item).values())
+        elif not is_users and issubclass(cls, Operator):
+            self._operators.append(vars(item))
         elif callable(item) and not is_users:
             held = getattr(item, "__dict__", {})
             self._follow(held.values() if module.startswith(_CONTROL_FLOW) else ())
@@ -263,7 +274,7 @@ class Snapshot:
         is_class = isinstance(holder, type)
         cls: Any = holder if is_class else type(holder)
         # A library's base class or function may use any of them.
-        takes_all = self._is_thorough or not _REFLECTIVE.isdisjoint(self._names) or _is_derived(cls)
+        takes_all = self._is_thorough or not _REFLECTIVE.isdisjoint(self._names) or is_derived(cls)
         if is_class:
             names = [name for name in vars(holder) if not name.startswith("__")]
         else:
@@ -323,7 +334,7 @@ class Snapshot:
         self._read |= uses.read
         self._stored |= uses.attributes
         self._may_change |= uses.stores or not _MUTATORS.isdisjoint(reads.names)
-        if not _RANDOM.isdisjoint(reads.names):
+        if any("random" in name or name == "rvs" for name in reads.names):
             self._follow([np.random.random, random.random])
         for first, *attributes in reads.chains:
             self._global(names, first, attributes)
@@ -347,7 +358,7 @@ _WRAPPED = ("__wrapped__", "func", "original_function", "_impl", "_definition")
 
 
 def _size(data: Any) -> int:
-    return data.size // 64 if isinstance(data, np.ndarray) else len(data)
+    return data.size // 512 if isinstance(data, np.ndarray) else len(data)
 
 
 def _samples(data: Any) -> list[Any]:
@@ -356,27 +367,6 @@ def _samples(data: Any) -> list[Any]:
         return []
     items = list(dict.values(data) if isinstance(data, dict) else data)
     return [*items[:_GLANCE], *dict(zip(map(type, items), items, strict=True)).values()]
-
-
-@cache
-def _is_installed(package: str) -> bool:
-    return is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
-
-
-@lru_cache(maxsize=1024)
-def _is_derived(cls: type) -> bool:
-    """Whether it inherits the methods of a class that is not the user's or Python's."""
-    packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__[1:]}
-    packages -= {cls.__module__.partition(".")[0], "builtins", "abc", "typing"}
-    return any(is_library_module(package) or _is_installed(package) for package in packages)
-
-
-@lru_cache(maxsize=1024)
-def slot_names(cls: type) -> tuple[str, ...]:
-    members = [
-        pair for base in cls.__mro__ if "__slots__" in vars(base) for pair in vars(base).items()
-    ]
-    return tuple(name for name, member in members if type(member) is MemberDescriptorType)
 
 
 def _autograph_cells(cells: Iterable[Any]) -> list[Any]:

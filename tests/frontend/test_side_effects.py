@@ -74,7 +74,7 @@ def popping(size):
 
 
 def in_large_array():
-    total = np.zeros(20_000)
+    total = np.zeros(200_000)
     return lambda: float(np.subtract(total, -0.1, out=total)[0])
 
 
@@ -91,6 +91,22 @@ def frozen_distribution():
 def growing_graph():
     graph = networkx.Graph()
     return lambda: graph.add_node(len(graph)) or 0.1 * len(graph)
+
+
+def random_graph():
+    random.seed(1)
+    return lambda: 0.1 * sum(next(iter(networkx.gnm_random_graph(9, 1).edges)))
+
+
+def rebound_operator():
+    with qml.QueuingManager.stop_recording():
+        op = qml.RX(0.1, 0)
+
+    def draw():
+        op.data = (2 * op.data[0],)
+        return op.data[0]
+
+    return draw
 
 
 def by_name():
@@ -134,6 +150,8 @@ SOURCES = {
     "far iterator": lambda: one_of_many(iter(ANGLES), next),
     "scipy.stats": frozen_distribution,
     "package": growing_graph,
+    "package's random": random_graph,
+    "operator": rebound_operator,
     "getattr": by_name,
     "new attribute": lambda: Late().draw,
     "array.array": lambda: array.array("d", ANGLES).pop,
@@ -401,6 +419,21 @@ def test_body_that_hides_its_need_for_the_index_gets_it(body):
     circuit = repeat(3)(body)
     found = peval.specialize(circuit, **GATES).tape()
     assert listed(found) == listed(qml.tape.make_qscript(circuit)())
+
+
+def test_run_time_loop_that_hides_its_need_for_the_index_is_refused():
+    with pytest.raises(peval.PevalError, match="makes text of a run-time value"):
+        body = lambda i: qml.RX({"1": 0.1}.get(str(i), 0.5), 0)  # noqa: E731
+        peval.specialize(lambda n: repeat(n)(body)(), 2, **GATES)
+
+
+def test_long_chain_of_objects_is_followed_to_its_end():
+    first = last = SimpleNamespace(angle=0.0, rest=None)
+    for _ in range(20_000):
+        first = SimpleNamespace(angle=0.0, rest=first)
+    before = Snapshot(lambda: (first.rest, first.angle))
+    last.angle = 0.5
+    assert [change.new for change in before.changes()] == [[0.5]]
 
 
 def test_label_is_not_made_from_a_run_time_index():
