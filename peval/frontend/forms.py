@@ -92,8 +92,9 @@ class Form:
 
     @cached_property
     def changes_basis(self) -> bool:
-        """Whether it holds a `ChangeOpBasis`, whose parts may cancel on distinct wires only."""
-        return any(leaf is qml.ops.ChangeOpBasis for leaf in _leaves(self.skeleton))
+        """Whether it is built from a `ChangeOpBasis`, whose parts may need distinct wires."""
+        is_built = issubclass(self.base_class, CompositeOp | qml.ops.Pow)
+        return is_built and any(leaf is qml.ops.ChangeOpBasis for leaf in _leaves(self.skeleton))
 
     @cached_property
     def id(self) -> OpId:

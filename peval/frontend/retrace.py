@@ -73,6 +73,8 @@ def retrace(
                 label = capture.placeholders[variable] = Slot(variable, position, compared)
             else:
                 label = capture.tracing.wrap(variable)
+                # A product compares its factors' labels, which a tracer cannot answer.
+                label = capture.label_of(label) if kind.changes_basis else label
         labels.append(label)
 
     show = capture.tracing.wrap if jax_arrays else capture.tracing.show

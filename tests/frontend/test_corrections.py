@@ -251,7 +251,9 @@ def test_outer_parts_that_cancel_are_not_controlled(parts):
     assert [op.name for op in tape.operations if 0 in op.wires] == ["CRX"]
 
 
-@pytest.mark.parametrize("wrap", [lambda op: op, lambda op: op @ qml.I(0)])
+@pytest.mark.parametrize(
+    "wrap", [lambda op: op, lambda op: op @ qml.I(0), lambda op: qml.pow(op, 1)]
+)
 @pytest.mark.parametrize("steps", [2, None])
 def test_outer_parts_need_not_cancel_where_a_loops_wire_meets_another(steps, wrap):
     def step(i):
@@ -264,6 +266,18 @@ def test_outer_parts_need_not_cancel_where_a_loops_wire_meets_another(steps, wra
     together = np.kron(one, HADAMARD @ phase.conj() @ flip @ HADAMARD @ phase)
     found = qml.matrix(program.tape(2), [2, 0, 1])
     np.testing.assert_allclose(found, controlled(together @ apart), atol=1e-12)
+
+
+def test_a_change_of_basis_by_controlled_code_takes_wires_that_are_chosen_at_run_time():
+    def circuit(a, b):
+        def flip():
+            qml.ctrl(lambda: qml.X(b), a)()
+
+        qml.ctrl(qml.change_op_basis(flip, qml.ctrl(qml.Z(b), a) @ qml.S(b)), 2)
+
+    tape = specialized(circuit, 0, 1, gate_set=ROTATIONS).tape(0, 1)
+    wanted = controlled(np.diag([1, 1j, -1j, 1]))
+    np.testing.assert_allclose(qml.matrix(tape, [2, 0, 1]), wanted, atol=1e-12)
 
 
 def test_a_table_of_odd_length_still_gets_unary_iteration():

@@ -15,7 +15,6 @@ from peval.frontend.labels import Placeholder
 from peval.frontend.tracing import Traced
 
 _WIDEST_MATRIX = 8
-_CHOSEN = (Placeholder, Traced)
 _SELF_INVERSE = frozenset({*qml.ops.qubit.attributes.self_inverses, "CSWAP", "MultiControlledX"})
 _ROTATIONS = frozenset(
     {*qml.ops.qubit.attributes.composable_rotations, "GlobalPhase", "MultiRZ", "PauliRot"}
@@ -49,7 +48,7 @@ def _cancels(change: Any) -> bool:
     with qml.QueuingManager.stop_recording():
         left: list[_Step] = []
         steps = (*_steps(first, False), *_steps(last, False))
-        are_distinct = not any(type(w) in _CHOSEN for step in steps for w in step.gate.wires)
+        are_distinct = not any(type(w) is Placeholder for step in steps for w in step.gate.wires)
         for step in steps:
             _push(left, step, are_distinct)
         return not left or (are_distinct and _is_identity(left))
