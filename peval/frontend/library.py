@@ -25,7 +25,7 @@ from peval.frontend.sites import raising_site
 from peval.frontend.stock_rules import (
     WITHOUT_CONTROLS,
     apply_builtin_rule,
-    apply_rule,
+    apply_given_rule,
     backup_routes,
 )
 from peval.ir.nodes import Block, Body, Decision, Instruction
@@ -270,7 +270,7 @@ class Library:
     def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
         kind = request.kind
         self.tally.retraces += 1
-        apply = apply_rule if route.is_users else apply_builtin_rule
+        apply = apply_given_rule if route.is_users else apply_builtin_rule
         run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request)
         budget = request.budget.after(route, on_trial and self.options.optimize)
         code, below = self._lower(self, run.block, budget)

@@ -223,7 +223,8 @@ class Router:
                         counts = rule.compute_resources(**arguments).gate_counts
                         found.append((rule, private.work_wires(rule, arguments), counts))
                 except Exception as error:
-                    if self.is_users(rule) and private.innermost_rule(rule) is rule:
+                    is_given = self.is_users(rule) and private.innermost_rule(rule) is rule
+                    if is_given and not _is_stock_rule_of(rep, rule):
                         raise UserRuleError(
                             Code.RULE_RAISED,
                             f"The declared resources or conditions of the rule {rule.name} for "
@@ -292,3 +293,9 @@ def _diverges(node: _Node) -> bool:
         seen += 0 < fewer < controls and earlier == base
         ancestor = ancestor.parent
     return seen > 3
+
+
+def _is_stock_rule_of(rep: Any, rule: Any) -> bool:
+    """Then its fault is PennyLane's, and the operator's `decomposition()` stands in for it."""
+    module = getattr(private.rule_function(rule), "__module__", None) or ""
+    return module.startswith("pennylane.") and rule in list(qml.list_decomps(rep.name))

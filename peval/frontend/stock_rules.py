@@ -80,6 +80,12 @@ def _has_known_bits(op: Any) -> bool:
     return is_known and list(op.control_values) == [True]
 
 
+def apply_given_rule(rule: Any, op: Any) -> None:
+    """A rule that the user wrote, or one of PennyLane's that the user chose."""
+    is_pennylanes = not isinstance(rule, OwnRule) and _is_pennylanes(private.innermost_rule(rule))
+    apply_rule(rule, with_wide_integers(op) if is_pennylanes else op)
+
+
 def apply_builtin_rule(rule: Any, op: Any) -> None:
     op = with_wide_integers(op)
     if powers.is_known_root(op):

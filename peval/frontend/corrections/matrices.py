@@ -63,6 +63,8 @@ def own_matrix(op: Any, wire_order: Any = None) -> Array | None:
 
 
 def _has_own_matrix(op: Any) -> bool:
+    if type(op) is qml.IntegerComparator and op.hyperparameters["value"] > 2 ** len(op.wires):
+        return False  # PennyLane would list every integer below the value.
     parts = [op.base] if isinstance(op, qml.ops.SymbolicOp) else getattr(op, "operands", ())
     return op.has_matrix and all(map(_has_own_matrix, parts))
 
