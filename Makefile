@@ -10,7 +10,7 @@ PYTEST = -m pytest -q -n auto --dist worksteal
 COUNT ?= 5000
 FIRST ?= 0
 
-.PHONY: demo test lint test-sweep test-next fuzz bench bench-check bench-baseline clean
+.PHONY: demo test lint test-sweep test-long test-next fuzz bench bench-check bench-baseline clean
 
 demo: .venv/.base
 	$(BIN)/peval demo
@@ -25,7 +25,10 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 test-sweep: .venv/.dev
-	$(BIN)/python $(PYTEST) -m sweep
+	$(BIN)/python $(PYTEST) -m "sweep and not long"
+
+test-long: .venv/.dev
+	$(BIN)/python $(PYTEST) -m long
 
 test-next: .venv-next/.ready
 	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir tests/rules

@@ -10,6 +10,7 @@ from jax import lax
 
 from peval.core.partial_eval import partial_eval
 from tests.core.helpers import call
+from tests.tiers import seeds
 
 
 @jax.custom_jvp
@@ -77,9 +78,7 @@ def expression(seed, depth, pool):
     )()
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(25), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(25, 400))]
-)
+@pytest.mark.parametrize("seed", seeds(15, 200, 400))
 def test_residual_agrees(seed):
     rng = np.random.default_rng(seed)
     args = list(rng.normal(size=3))

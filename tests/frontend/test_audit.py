@@ -1,6 +1,7 @@
 """PennyLane's rules against each operator's manual, at awkward values and with the phase."""
 
 import re
+from itertools import filterfalse
 
 import pennylane as qml
 import pytest
@@ -8,24 +9,23 @@ import pytest
 from peval.frontend.repairs import session
 from tests.audit.checks import CASES, FORMS, NO_RULE, error, modified_alone, rules
 from tests.catalogue import CASES as CATALOGUE
+from tests.tiers import LONG, one_in
 
 HUGE_POWER = re.compile(r"to (a power|the \d{9})")
 """These are a loop too long to run, unless a correction takes them."""
-
-each_case = pytest.mark.parametrize("name", CASES)
 
 
 def assert_right(case, form, **settings):
     assert error(case, form, **settings) < case.tolerance, (form, settings)
 
 
-@each_case
+@pytest.mark.parametrize("name", CASES)
 def test_operator(name):
     assert_right(CASES[name], "plain")
 
 
 @pytest.mark.sweep
-@each_case
+@pytest.mark.parametrize("name", one_in(7, CASES, LONG))
 def test_modified_optimised_and_at_run_time(name):
     case = CASES[name]
     for form in list(FORMS)[1:]:
@@ -36,7 +36,7 @@ def test_modified_optimised_and_at_run_time(name):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("name", [name for name in CASES if not HUGE_POWER.search(name)])
+@pytest.mark.parametrize("name", one_in(3, filterfalse(HUGE_POWER.search, CASES), LONG))
 def test_each_rule_and_the_decomposition_method(name):
     case = CASES[name]
     for form in ("plain", "adjoint", "controlled"):

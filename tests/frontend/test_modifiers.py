@@ -20,6 +20,7 @@ from tests.support import (
     tape_mode,
     undecomposed,
 )
+from tests.tiers import SWEEP, one_in
 
 
 def looping(x, n):
@@ -47,7 +48,9 @@ MODIFIERS = {
 }
 
 
-@pytest.mark.parametrize("names", list(itertools.product(MODIFIERS, repeat=2)), ids="-".join)
+@pytest.mark.parametrize(
+    "names", one_in(2, itertools.product(MODIFIERS, repeat=2), SWEEP), ids="-".join
+)
 def test_function_with_loops(names):
     def circuit(x, n):
         spread(4)
@@ -63,7 +66,9 @@ def test_function_with_loops(names):
 OF_OPERATORS = {**MODIFIERS, "pow": lambda inner, wire: qml.pow(inner, 3)}
 
 
-@pytest.mark.parametrize("names", list(itertools.product(OF_OPERATORS, repeat=3)), ids="-".join)
+@pytest.mark.parametrize(
+    "names", one_in(3, itertools.product(OF_OPERATORS, repeat=3), SWEEP), ids="-".join
+)
 def test_operator(names):
     def circuit(x):
         spread(5)
@@ -201,7 +206,9 @@ def test_high_powers_are_loops():
     assert estimation == (2**20 - 1) * one + cnots(lambda: qml.adjoint(qml.QFT(range(20))))
 
 
-@pytest.mark.parametrize("make", [qml.X, lambda wire: qml.IsingXY(0.3, [wire, 20])])
+@pytest.mark.parametrize(
+    "make", one_in(2, [qml.X, lambda wire: qml.IsingXY(0.3, [wire, 20])], SWEEP)
+)
 def test_many_controls_take_no_more_gates_than_in_tape_mode(make):
     def circuit():
         qml.ctrl(make(0), range(1, 14))

@@ -10,6 +10,7 @@ import pytest
 
 import peval
 from tests.support import ROTATIONS, assert_close, compiled, qnode, simulate, spread, undecomposed
+from tests.tiers import seeds
 
 WIRES = 5
 GATES = [qml.T, qml.SX, qml.RX, qml.PhaseShift, qml.CRY, qml.ISWAP, qml.IsingXY, qml.Toffoli]
@@ -143,9 +144,7 @@ class WithAllocation(Generator):
         return borrow
 
 
-@pytest.mark.parametrize(
-    "seed", [s if s < 3 else pytest.param(s, marks=pytest.mark.sweep) for s in range(30)]
-)
+@pytest.mark.parametrize("seed", seeds(2, 15, 30))
 def test_random_circuit_with_allocated_wires(seed):
     def make(spare):
         body = WithAllocation(seed, spare).borrowing(list(range(WIRES + 1)), depth=2)
@@ -166,9 +165,7 @@ def test_random_circuit_with_allocated_wires(seed):
     assert_close(compiled(make(None), WIRES + 1, **options)(0.3, 1), wanted)
 
 
-@pytest.mark.parametrize(
-    "seed", [s if s < 12 else pytest.param(s, marks=pytest.mark.sweep) for s in range(120)]
-)
+@pytest.mark.parametrize("seed", seeds(5, 60, 120))
 def test_random_circuit(seed):
     body = Generator(seed).block(list(range(WIRES)), depth=3)
 

@@ -1,7 +1,5 @@
 """`peval.qjit`, derivatives, and PennyLane's and Catalyst's other transforms."""
 
-from itertools import product
-
 import catalyst
 import jax
 import jax.numpy as jnp
@@ -152,15 +150,8 @@ def routes(workflow, *args):
 X = np.array([0.3, 0.8])
 
 
-@pytest.mark.parametrize(
-    ("method", "depth"),
-    [
-        *product(["best", "finite-diff"], [2, 40]),
-        ("parameter-shift", 2),
-        # Under stock qjit, Catalyst 0.16 takes minutes to run it.
-        pytest.param("parameter-shift", 40, marks=pytest.mark.sweep),
-    ],
-)
+@pytest.mark.parametrize("depth", [2, pytest.param(40, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("method", ["best", "parameter-shift", "finite-diff"])
 def test_gradient(method, depth):
     circuit = layered(depth, lambda: qml.expval(qml.Z(2)))
     decomposed = peval.decompose(qnode(circuit, 3, diff_method=method), gate_set=ROTATIONS)

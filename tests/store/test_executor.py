@@ -65,6 +65,7 @@ class TestSameOutput:
             pool, {"gate_set": {"Hadamard", "S", "T", "GlobalPhase"}, "fixed_decomps": rules}
         )
 
+    @pytest.mark.sweep
     def test_closures_on_dask(self, tmp_path):
         distributed = pytest.importorskip("distributed")
         settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
