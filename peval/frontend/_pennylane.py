@@ -154,10 +154,15 @@ def rule_function(rule: Any) -> Callable[..., Any]:
     return rule._impl  # type: ignore[no-any-return]
 
 
+def is_pennylanes(rule: Any) -> bool:
+    """Whether PennyLane wrote the rule's function, which may wrap a user's rule."""
+    return str(getattr(rule._impl, "__module__", "")).startswith("pennylane.")
+
+
 def innermost_rule(rule: Any) -> Any:
     """The rule itself, or the one that PennyLane wrapped to make its adjoint or control."""
     function = rule._impl
-    if inspect.isfunction(function) and (function.__module__ or "").startswith("pennylane."):
+    if inspect.isfunction(function) and is_pennylanes(rule):
         for cell in function.__closure__ or ():
             if isinstance(cell.cell_contents, DecompositionRule):
                 return innermost_rule(cell.cell_contents)

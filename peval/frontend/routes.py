@@ -297,5 +297,4 @@ def _diverges(node: _Node) -> bool:
 
 def _is_stock_rule_of(rep: Any, rule: Any) -> bool:
     """Then its fault is PennyLane's, and the operator's `decomposition()` stands in for it."""
-    module = getattr(private.rule_function(rule), "__module__", None) or ""
-    return module.startswith("pennylane.") and rule in list(qml.list_decomps(rep.name))
+    return private.is_pennylanes(rule) and rule in list(qml.list_decomps(rep.name))

@@ -29,7 +29,7 @@ def apply_rule(rule: Any, op: Any) -> None:
         rule.apply(op)
     elif (inner := _wrapped_rule(rule)) and _needs_care(op.base):
         powers.under_modifier(partial(apply_rule, inner), op)
-    elif (correction := correction_for(op)) and _is_pennylanes(rule):
+    elif (correction := correction_for(op)) and private.is_pennylanes(rule):
         correction(op, Stock(rule.name, partial(_call, rule)))
     else:
         _call(rule, op)
@@ -37,14 +37,10 @@ def apply_rule(rule: Any, op: Any) -> None:
 
 def _wrapped_rule(rule: Any) -> Any:
     """The base's rule, if PennyLane made this one by taking its adjoint or controlling it."""
-    if rule.name.startswith(("adjoint(", "controlled(")) and _is_pennylanes(rule):
+    if rule.name.startswith(("adjoint(", "controlled(")) and private.is_pennylanes(rule):
         cells = (cell.cell_contents for cell in private.rule_function(rule).__closure__ or ())
         return next((item for item in cells if isinstance(item, DecompositionRule)), None)
     return None
-
-
-def _is_pennylanes(rule: Any) -> bool:
-    return str(getattr(private.rule_function(rule), "__module__", "")).startswith("pennylane.")
 
 
 def _needs_care(op: Any) -> bool:
@@ -82,8 +78,9 @@ def _has_known_bits(op: Any) -> bool:
 
 def apply_given_rule(rule: Any, op: Any) -> None:
     """A rule that the user wrote, or one of PennyLane's that the user chose."""
-    is_pennylanes = not isinstance(rule, OwnRule) and _is_pennylanes(private.innermost_rule(rule))
-    apply_rule(rule, with_wide_integers(op) if is_pennylanes else op)
+    if not isinstance(rule, OwnRule) and private.is_pennylanes(private.innermost_rule(rule)):
+        op = with_wide_integers(op)
+    apply_rule(rule, op)
 
 
 def apply_builtin_rule(rule: Any, op: Any) -> None:

@@ -40,7 +40,7 @@ def call_with_them(rule: Any, op: Any) -> None:
         taken = inspect.signature(private.rule_function(rule)).parameters
         takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in taken.values())
         keywords |= {k: v for k, v in op.hyperparameters.items() if takes_any or k in taken}
-    elif private.rule_function(rule).__module__.startswith("pennylane."):
+    elif private.is_pennylanes(rule):
         keywords = _with_class(keywords, _Copier(gate))
     rule(*op.data, wires=op.wires, **keywords)
 
