@@ -11,6 +11,7 @@ import pytest
 import sympy
 
 import peval
+from tests.tiers import seeds
 
 GATES = ["PauliX", "S", "T"]
 BINARY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv}
@@ -133,11 +134,6 @@ def check(code, circuit, examples, points):
             least, most = (side.gates.get(gate, 0) for side in (resources.lower, resources))
             assert at(least, arguments) <= expected[gate] <= at(most, arguments), (code, point)
     return resources
-
-
-def seeds(quick, more):
-    slow = (pytest.param(seed, marks=pytest.mark.sweep) for seed in range(quick, more))
-    return [*range(quick), *slow]
 
 
 @pytest.mark.parametrize("seed", seeds(12, 40))

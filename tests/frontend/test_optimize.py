@@ -12,6 +12,7 @@ from pennylane.decomposition.utils import to_name
 import peval
 from tests import support
 from tests.support import CLIFFORD_T, ROTATIONS, assert_close, gate_counts
+from tests.tiers import seeds
 
 WITH_RZ = CLIFFORD_T | {"RZ"}
 WITH_ROTATIONS = WITH_RZ | {"RX", "RY", "PhaseShift"}
@@ -325,9 +326,7 @@ def random_case(seed):
     return circuit, weights if seed % 2 else set(names)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(s, marks=pytest.mark.sweep) for s in range(12, 300))]
-)
+@pytest.mark.parametrize("seed", seeds(12, 300))
 def test_random_circuit_is_right_and_no_dearer(seed):
     circuit, gate_set = random_case(seed)
     circuit, args = (circuit, (0.37,)) if seed % 3 == 0 else (partial(circuit, 0.37), ())

@@ -150,6 +150,7 @@ def routes(workflow, *args):
 X = np.array([0.3, 0.8])
 
 
+# At depth 40, Catalyst 0.16 takes minutes, so `make test-next` must leave it out.
 @pytest.mark.parametrize("depth", [2, pytest.param(40, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize("method", ["best", "parameter-shift", "finite-diff"])
 def test_gradient(method, depth):
