@@ -18,8 +18,9 @@ from pennylane.pauli import PauliSentence
 from peval.core.values import Array, Known
 from peval.frontend import forms
 from peval.frontend.fingerprint import loaded
-from peval.frontend.forms import Form, Skeleton
+from peval.frontend.forms import Form
 from peval.frontend.held import Held, Recipe
+from peval.frontend.skeletons import Skeleton, plain_arity, rebuild
 from peval.frontend.trust import is_vouched
 
 _NUMERIC_KINDS = "biufc"
@@ -134,7 +135,7 @@ def form_of(skeleton: Skeleton, signature: forms.Signature, wire_count: int) -> 
     form = forms._forms.get((skeleton, signature))
     if form is None:
         zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
-        example = forms.rebuild(skeleton, zeros, range(wire_count))
+        example = rebuild(skeleton, zeros, range(wire_count))
         form = forms._forms[skeleton, signature] = Form(skeleton, signature, wire_count, example)
     return form
 
@@ -144,7 +145,7 @@ def _check(part: Skeleton) -> None:
     inner: Any = ()
     match part:
         case ("plain", cls, inner, _):
-            if forms._plain_arity(_subclass(cls, Operator)) is None:
+            if plain_arity(_subclass(cls, Operator)) is None:
                 raise TypeError("not a plain gate")
         case ("sequence", cls, inner) if cls is tuple or cls is list:
             pass

@@ -15,8 +15,8 @@ from peval.core.values import Cause, Source, Unknown, Value
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
 from peval.frontend.control_flow import is_traced
-from peval.frontend.forms import Walk, rebuild
 from peval.frontend.labels import Placeholder
+from peval.frontend.skeletons import Walk, rebuild
 from peval.ir.nodes import Factor, Gate, Measure, Readout, Statistic, Term
 from peval.ir.walk import nested
 

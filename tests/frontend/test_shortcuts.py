@@ -9,7 +9,7 @@ from pennylane.exceptions import WireError
 
 import peval
 from peval.frontend import prototypes
-from peval.frontend.forms import Walk
+from peval.frontend.skeletons import Walk
 from tests.support import ROTATIONS, gate_counts, tape_mode
 
 

@@ -8,7 +8,7 @@ import pennylane as qml
 
 from peval.frontend import _pennylane as private
 from peval.frontend.capture import Region
-from peval.frontend.forms import Walk
+from peval.frontend.skeletons import Walk
 
 
 class Anatomy:
