@@ -8,8 +8,8 @@ import numpy as np
 
 from peval.analysis.effort import Effort
 from peval.analysis.periods import period_of, samples
-from peval.core.batch import distinct, evaluate
-from peval.core.cuts import is_evaluable
+from peval.core.choices.batch import distinct, evaluate
+from peval.core.choices.cuts import is_evaluable
 from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.provenance import causes, history

@@ -1,6 +1,6 @@
 """A value's place in the lattice, in a few words."""
 
-from peval.core.choices import one_of
+from peval.core.choices.one_of import one_of
 from peval.core.limits import Limits
 from peval.core.provenance import causes
 from peval.core.values import Array, Cause, Known, Partial, Source, Value

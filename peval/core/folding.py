@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import Primitive
 
 from peval.core._jax import dynamic_shapes, enable_x64
-from peval.core.kernels import ARITHMETIC, MOVEMENT, is_standard
+from peval.core.numpy_folds import ARITHMETIC, MOVEMENT, is_standard
 from peval.core.primitives import Params
 from peval.core.values import Array
 

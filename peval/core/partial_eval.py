@@ -14,8 +14,8 @@ from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.folding import is_wide
 from peval.core.jaxprs import to_jaxpr
-from peval.core.keys import is_key
 from peval.core.limits import Limits
+from peval.core.prng_keys import is_key
 from peval.core.recursion import deep_recursion
 from peval.core.values import Array, Cause, Source, Unknown, Value
 

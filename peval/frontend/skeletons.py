@@ -21,7 +21,7 @@ from pennylane.pauli import PauliSentence, PauliWord
 from pennylane.wires import DynamicWire, Wires
 
 from peval.core.errors import Code
-from peval.core.keys import is_key
+from peval.core.prng_keys import is_key
 from peval.core.recursion import TooDeep
 from peval.core.values import Known
 from peval.frontend import _pennylane as private

@@ -9,8 +9,8 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import DynamicWire
 
-from peval.core.batch import evaluate
-from peval.core.choices import one_of
+from peval.core.choices.batch import evaluate
+from peval.core.choices.one_of import one_of
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.folding import fold_with_xla

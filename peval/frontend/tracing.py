@@ -16,7 +16,7 @@ from jax.extend.core import ClosedJaxpr, Primitive
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.jaxprs import as_jax
-from peval.core.keys import is_key
+from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.sites import is_library, prints, user_site

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
 
-from peval.core.choices import OneOf, one_of
+from peval.core.choices.one_of import OneOf, one_of
 from peval.core.errors import Site
 from peval.core.intervals import size
 from peval.core.limits import Limits

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 from jax.extend.core import Primitive
 
-from peval.core.choices import is_bit
+from peval.core.choices.one_of import is_bit
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Compute, Unknown, Value
 

@@ -10,8 +10,8 @@ import pytest
 from jax import lax
 
 from peval.core.annotate import describe
-from peval.core.batch import evaluate
-from peval.core.choices import one_of
+from peval.core.choices.batch import evaluate
+from peval.core.choices.one_of import one_of
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import to_jaxpr
 from peval.core.limits import Limits

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Primitive
 
+from peval.core.builder import Builder
 from peval.core.errors import Site
 from peval.core.folding import eagerly
-from peval.core.keys import data_of, is_constant
+from peval.core.higher_order.subjaxprs import Subjaxpr, merged, unsettled
 from peval.core.primitives import Params, is_pure
-from peval.core.regions import Region, merged, unsettled
+from peval.core.prng_keys import data_of, is_constant
 from peval.core.values import Cause, Known, Source, Unknown, Value
-
-if TYPE_CHECKING:
-    from peval.core.evaluator import Evaluator
 
 _ELEMENTS_PER_STEP = 2**12
 """A step on large arrays counts as several, so that the limit on steps also bounds the time."""
@@ -33,7 +31,7 @@ class _PastLimitError(Exception):
 class _Body:
     """A loop's body, which takes constants, carries and slices, and gives the carries first."""
 
-    evaluator: Evaluator
+    evaluator: Builder
     jaxpr: ClosedJaxpr
     consts: Sequence[Value]
     site: Site | None
@@ -55,7 +53,7 @@ class _Body:
 
     def roll(
         self, first: Sequence[Value], slices: Sequence[Unknown] = ()
-    ) -> tuple[Region, dict[int, Unknown]]:
+    ) -> tuple[Subjaxpr, dict[int, Unknown]]:
         """The body for any step, and a variable for each carry that changes, by position.
 
         Every carry is assumed to keep its first value until a pass shows otherwise. Each pass but
@@ -66,14 +64,14 @@ class _Body:
         while True:
             carries = [variables.get(k, value) for k, value in enumerate(first)]
             args = [*self.consts, *carries, *slices]
-            region = Region.of(self.evaluator, self.jaxpr, args, self.site)
+            subjaxpr = Subjaxpr.of(self.evaluator, self.jaxpr, args, self.site)
             changed = [
                 k
                 for k, value in enumerate(first)
-                if k not in variables and not _same(region.results[k], value)
+                if k not in variables and not _same(subjaxpr.results[k], value)
             ]
             if not changed:
-                return region, dict(sorted(variables.items()))
+                return subjaxpr, dict(sorted(variables.items()))
             variables.update({k: _variable(avals[k], self.site) for k in changed})
 
 
@@ -88,7 +86,7 @@ def _same(left: Value, right: Value) -> bool:
 
 
 @contextmanager
-def _nest(evaluator: Evaluator) -> Iterator[None]:
+def _nest(evaluator: Builder) -> Iterator[None]:
     """All the loops of a nest share one allowance of steps."""
     outermost = evaluator.steps_left is None
     if outermost:
@@ -101,7 +99,7 @@ def _nest(evaluator: Evaluator) -> Iterator[None]:
 
 
 def while_rule(
-    evaluator: Evaluator,
+    evaluator: Builder,
     primitive: Primitive,
     params: Params,
     inputs: Sequence[Value],
@@ -113,7 +111,7 @@ def while_rule(
     body = _Body(evaluator, params["body_jaxpr"], inputs[middle:end], site)
     first, limit = inputs[end:], None
     with _nest(evaluator):
-        entry = Region.of(evaluator, test.jaxpr, [*test.consts, *first], site)
+        entry = Subjaxpr.of(evaluator, test.jaxpr, [*test.consts, *first], site)
         if entry.pure and isinstance(entry.results[0], Known) and not entry.results[0].value.any():
             return list(first)
         if all(map(is_constant, inputs)) and is_pure(primitive, params):
@@ -121,18 +119,18 @@ def while_rule(
                 return _run_while(test, body, first)
             except _PastLimitError as error:
                 (limit,) = error.args
-        region, variables = body.roll(first)
+        subjaxpr, variables = body.roll(first)
         carries = [variables.get(k, value) for k, value in enumerate(first)]
-        condition = Region.of(evaluator, test.jaxpr, [*test.consts, *carries], site)
+        condition = Subjaxpr.of(evaluator, test.jaxpr, [*test.consts, *carries], site)
 
     positions, changing = list(variables), list(variables.values())
-    region = region.only(positions)
-    test_consts, body_consts = condition.captured(changing), region.captured(changing)
+    subjaxpr = subjaxpr.only(positions)
+    test_consts, body_consts = condition.captured(changing), subjaxpr.captured(changing)
     params = {
         "cond_nconsts": len(test_consts),
         "cond_jaxpr": condition.jaxpr([*test_consts, *changing]),
         "body_nconsts": len(body_consts),
-        "body_jaxpr": region.jaxpr([*body_consts, *changing]),
+        "body_jaxpr": subjaxpr.jaxpr([*body_consts, *changing]),
     }
     operands = [*test_consts, *body_consts, *(first[k] for k in positions)]
     outputs = evaluator.keep(primitive, params, operands, site)
@@ -166,7 +164,7 @@ def _where_going(going: Any, new: Any, old: Any) -> Any:
 
 
 def scan_rule(
-    evaluator: Evaluator,
+    evaluator: Builder,
     primitive: Primitive,
     params: Params,
     inputs: Sequence[Value],
@@ -183,18 +181,18 @@ def scan_rule(
             except _PastLimitError as error:
                 (limit,) = error.args
         slices = [_variable(aval, site) for aval in body.jaxpr.in_avals[end:]]
-        region, variables = body.roll(first, slices)
+        subjaxpr, variables = body.roll(first, slices)
 
     settled = [None if k in variables else value for k, value in enumerate(first)]
-    settled += [_repeated(y, length, evaluator) for y in region.results[len(first) :]]
+    settled += [_repeated(y, length, evaluator) for y in subjaxpr.results[len(first) :]]
     positions = unsettled(settled)
-    region = region.only(positions)
+    subjaxpr = subjaxpr.only(positions)
     changing = [*variables.values(), *slices]
-    consts = region.captured(changing)
+    consts = subjaxpr.captured(changing)
     operands = [*consts, *(first[k] for k in variables), *arrays]
     params = {
         **params,
-        "jaxpr": region.jaxpr([*consts, *changing]),
+        "jaxpr": subjaxpr.jaxpr([*consts, *changing]),
         "num_consts": len(consts),
         "num_carry": len(variables),
         "linear": (False,) * len(operands),
@@ -205,7 +203,7 @@ def scan_rule(
     return merged(settled, positions, outputs)
 
 
-def _repeated(value: Value, length: int, evaluator: Evaluator) -> Known | None:
+def _repeated(value: Value, length: int, evaluator: Builder) -> Known | None:
     if isinstance(value, Known) and length * value.value.size <= evaluator.limits.constant_size:
         return Known(np.broadcast_to(value.value, (length, *value.value.shape)), value.weak)
     return None

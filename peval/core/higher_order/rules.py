@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from jax.extend.core import Primitive
 
 from peval.core._jax import PRIMITIVES
+from peval.core.builder import Builder
 from peval.core.errors import Site
-from peval.core.keys import is_constant
-from peval.core.loops import scan_rule, while_rule
+from peval.core.higher_order.loops import scan_rule, while_rule
+from peval.core.higher_order.subjaxprs import Subjaxpr, merged, unsettled
 from peval.core.primitives import CALLS, CUSTOM_DERIVATIVES, FIRST_ORDER, Params
+from peval.core.prng_keys import is_constant
 from peval.core.provenance import history
-from peval.core.regions import Region, merged, unsettled
 from peval.core.values import Compute, Known, Value
 
-if TYPE_CHECKING:
-    from peval.core.evaluator import Evaluator
-
-Rule: TypeAlias = Callable[
-    ["Evaluator", Primitive, Params, Sequence[Value], Site | None], list[Value]
-]
+Rule: TypeAlias = Callable[[Builder, Primitive, Params, Sequence[Value], Site | None], list[Value]]
 
 _SELECT = PRIMITIVES["select_n"]
 
 
 def _call(
-    evaluator: Evaluator, _: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+    evaluator: Builder, _: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
 ) -> list[Value]:
     return evaluator.run(params.get("jaxpr") or params["call_jaxpr"], inputs, site)
 
 
 def _device_put(
-    evaluator: Evaluator, put: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+    evaluator: Builder, put: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
 ) -> list[Value]:
     if all(device is None for device in params["devices"]) or all(map(is_constant, inputs)):
         return list(inputs)
@@ -41,7 +37,7 @@ def _device_put(
 
 
 def _custom_derivative(
-    evaluator: Evaluator,
+    evaluator: Builder,
     primitive: Primitive,
     params: Params,
     inputs: Sequence[Value],
@@ -54,7 +50,7 @@ def _custom_derivative(
 
 
 def _remat(
-    evaluator: Evaluator,
+    evaluator: Builder,
     primitive: Primitive,
     params: Params,
     inputs: Sequence[Value],
@@ -62,17 +58,17 @@ def _remat(
 ) -> list[Value]:
     if all(map(is_constant, inputs)):
         return evaluator.run(params["jaxpr"], inputs, site)
-    region = Region.of(evaluator, params["jaxpr"], inputs, site, closed=True)
-    settled = [result if isinstance(result, Known) else None for result in region.results]
+    subjaxpr = Subjaxpr.of(evaluator, params["jaxpr"], inputs, site, closed=True)
+    settled = [result if isinstance(result, Known) else None for result in subjaxpr.results]
     positions = unsettled(settled)
-    region = region.only(positions)
-    operands = region.captured()
-    params = {**params, "jaxpr": region.jaxpr(operands).jaxpr}
+    subjaxpr = subjaxpr.only(positions)
+    operands = subjaxpr.captured()
+    params = {**params, "jaxpr": subjaxpr.jaxpr(operands).jaxpr}
     return merged(settled, positions, evaluator.keep(primitive, params, operands, site))
 
 
 def _cond(
-    evaluator: Evaluator,
+    evaluator: Builder,
     primitive: Primitive,
     params: Params,
     inputs: Sequence[Value],
@@ -84,32 +80,36 @@ def _cond(
         taken = int(index.value)
         return evaluator.run(branches[taken if 0 <= taken < len(branches) else -1], args, site)
 
-    regions = [Region.of(evaluator, branch, args, site) for branch in branches]
+    subjaxprs = [Subjaxpr.of(evaluator, branch, args, site) for branch in branches]
     settled = [
-        _join(evaluator, index, regions, position, site)
+        _join(evaluator, index, subjaxprs, position, site)
         for position in range(len(branches[0].out_avals))
     ]
     positions = unsettled(settled)
     outputs: list[Value] = []
-    if positions or not all(region.pure for region in regions):
-        regions = [region.only(positions) for region in regions]
-        operands = list({value: None for region in regions for value in region.captured()})
-        params = {**params, "branches": tuple(region.jaxpr(operands) for region in regions)}
+    if positions or not all(subjaxpr.pure for subjaxpr in subjaxprs):
+        subjaxprs = [subjaxpr.only(positions) for subjaxpr in subjaxprs]
+        operands = list({value: None for subjaxpr in subjaxprs for value in subjaxpr.captured()})
+        params = {**params, "branches": tuple(subjaxpr.jaxpr(operands) for subjaxpr in subjaxprs)}
         outputs = evaluator.keep(primitive, params, [index, *operands], site)
     return merged(settled, positions, outputs)
 
 
 def _join(
-    evaluator: Evaluator, index: Value, regions: Sequence[Region], position: int, site: Site | None
+    evaluator: Builder,
+    index: Value,
+    subjaxprs: Sequence[Subjaxpr],
+    position: int,
+    site: Site | None,
 ) -> Value | None:
     """One result of a branch, if it can be had without branching."""
-    results = [region.results[position] for region in regions]
+    results = [subjaxpr.results[position] for subjaxpr in subjaxprs]
     if all(result == results[0] for result in results):
         return results[0]
     # A choice between constants has no derivative, so it is safe to make in an arm not taken.
     if not all(map(_is_choice, results)):
         return None
-    local = {v: c for region in regions for c in region.code for v in c.outputs}
+    local = {v: c for subjaxpr in subjaxprs for c in subjaxpr.code for v in c.outputs}
     code = list({local[v]: None for v in history(results, local.__contains__) if v in local})
     if any(compute.primitive not in FIRST_ORDER for compute in code):
         return None

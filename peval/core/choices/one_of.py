@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from peval.core.batch import distinct, evaluate, vectorises
-from peval.core.cuts import is_evaluable, smallest_cut, steps_of
+from peval.core.choices.batch import distinct, evaluate, vectorises
+from peval.core.choices.cuts import is_evaluable, smallest_cut, steps_of
+from peval.core.choices.look_ups import ClampedCopy
 from peval.core.evaluator import Evaluator
 from peval.core.folding import eagerly
 from peval.core.intervals import all_bounds, size
 from peval.core.limits import Limits
-from peval.core.look_ups import ClampedCopy
 from peval.core.provenance import definitions, history
 from peval.core.values import Array, Known, Unknown, Value
 

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from jax.extend.core import ClosedJaxpr, Jaxpr
 
+from peval.core.builder import Builder
 from peval.core.errors import Site
 from peval.core.jaxprs import captured, to_jaxpr
 from peval.core.values import Compute, Unknown, Value
 
-if TYPE_CHECKING:
-    from peval.core.evaluator import Evaluator
-
 
 @dataclass
-class Region:
+class Subjaxpr:
     """Residual code that reads the values around it directly, so that it knows all about them."""
 
     code: list[Compute]
@@ -25,26 +22,26 @@ class Region:
 
     @staticmethod
     def of(
-        evaluator: Evaluator,
+        evaluator: Builder,
         jaxpr: ClosedJaxpr | Jaxpr,
         args: Sequence[Value],
         site: Site | None,
         *,
         closed: bool = False,
-    ) -> Region:
+    ) -> Subjaxpr:
         with evaluator.scope(closed=closed) as code:
             results = evaluator.run(jaxpr, args, site)
             outvars = jaxpr.outvars if isinstance(jaxpr, Jaxpr) else jaxpr.jaxpr.outvars
             pairs = zip(results, outvars, strict=True)
-            return Region(code, [evaluator.conform(result, var.aval) for result, var in pairs])
+            return Subjaxpr(code, [evaluator.conform(result, var.aval) for result, var in pairs])
 
     @property
     def pure(self) -> bool:
         return all(compute.pure for compute in self.code)
 
-    def only(self, positions: Sequence[int]) -> Region:
+    def only(self, positions: Sequence[int]) -> Subjaxpr:
         """The region with just some of its results."""
-        return Region(self.code, [self.results[position] for position in positions])
+        return Subjaxpr(self.code, [self.results[position] for position in positions])
 
     def captured(self, inputs: Sequence[Unknown] = ()) -> list[Value]:
         return captured(inputs, self.code, self.results)

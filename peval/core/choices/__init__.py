@@ -1,0 +1,1 @@
+"""Finding out that a run-time value can only be one of a few constants."""
