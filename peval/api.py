@@ -8,8 +8,8 @@ from typing import Any
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.frontend import decorate
 from peval.frontend.compilation import Subject, compile_subject
-from peval.frontend.options import parse_options
 from peval.frontend.stages import Stage
+from peval.operators.options import parse_options
 from peval.program import Program
 from peval.runtime.execute import require_catalyst, with_exact_boundary
 

@@ -10,7 +10,7 @@ import pytest
 
 import peval
 from peval.frontend.device import INVERTIBLE
-from peval.frontend.options import parse_options
+from peval.operators.options import parse_options
 from tests.support import (
     ALWAYS_ALLOWED,
     FOLDER,

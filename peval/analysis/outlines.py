@@ -14,7 +14,6 @@ from peval.analysis.resources import count_resources
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
-from peval.frontend.forms import split
 from peval.frontend.meanings import meaning
 from peval.frontend.meanings.steps import NotSimulated, Step, joined
 from peval.frontend.repairs import session
@@ -24,6 +23,7 @@ from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
 from peval.ir.walk import map_blocks
+from peval.operators.kinds import split
 
 
 class Circuit(NamedTuple):

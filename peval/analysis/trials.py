@@ -10,7 +10,6 @@ import pennylane as qml
 from peval.analysis.distance import distance
 from peval.analysis.outlines import Circuit
 from peval.analysis.surroundings import Surroundings
-from peval.frontend import _pennylane as private
 from peval.frontend.clusters import Cluster
 from peval.frontend.domains import random_state, reference
 from peval.frontend.edge_cases import sampled_inputs
@@ -31,6 +30,7 @@ from peval.frontend.meanings.steps import (
 from peval.frontend.sampled import Samples
 from peval.frontend.simulation import MOST_WIRES, Simulation, check_size
 from peval.frontend.stepping import Stepper, Work
+from peval.operators import _pennylane as private
 
 _QUICK_WORK = 2**25
 """Up to this, a state vector goes first. One random state covers every input; samples do not."""

@@ -82,7 +82,7 @@ def _canonical(name: str, gates: Collection[str]) -> str:
     """A total or a gate, as `Resources` spells it. Letter case only settles a tie."""
     import pennylane as qml
 
-    from peval.frontend.options import gate_name, operator_names
+    from peval.operators.options import gate_name, operator_names
 
     if name in gates:
         return name

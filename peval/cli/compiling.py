@@ -126,9 +126,9 @@ def warn_without_gates(compilation: "Compilation", reference: str) -> None:
 
 def _warn_without_gate_set(compilation: "Compilation") -> None:
     """Counts of a circuit that nothing decomposed would pass most budgets."""
-    from peval.frontend.options import parse_options
     from peval.ir.nodes import Gate
     from peval.ir.walk import reachable
+    from peval.operators.options import parse_options
 
     is_default = compilation.options.gate_set == parse_options({}).gate_set
     if is_default and any(isinstance(i, Gate) for i in reachable(compilation.module.main.code)):

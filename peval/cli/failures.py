@@ -81,7 +81,7 @@ def _show_traceback(error: BaseException) -> None:
 
 
 def _user_frames(error: BaseException) -> traceback.StackSummary:
-    from peval.frontend.sites import is_library
+    from peval.introspection.sites import is_library
 
     frames = [
         (frame, line)

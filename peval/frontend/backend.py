@@ -9,7 +9,7 @@ import pennylane as qml
 
 from peval.core.errors import Code, PevalError
 from peval.frontend.passes import transform_name
-from peval.frontend.sites import is_library_module
+from peval.introspection.sites import is_library_module
 from peval.ir.nodes import Backend, Kernel, Measure, Readout
 from peval.ir.walk import bodies, nested
 

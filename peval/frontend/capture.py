@@ -26,15 +26,15 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.recursion import one_level_deeper
 from peval.core.values import Cause, Source, Unknown
-from peval.frontend.forms import split
-from peval.frontend.labels import Placeholder
-from peval.frontend.places import Place
-from peval.frontend.sites import user_site
 from peval.frontend.tracing import Traced, Tracing
-from peval.frontend.unsettled import settle
+from peval.introspection.placeholders import Placeholder
+from peval.introspection.places import Place
+from peval.introspection.sites import user_site
+from peval.introspection.unsettled import settle
 from peval.ir.classical import INDEX, classical_code
 from peval.ir.nodes import Allocate, Block, Branch, Gate, Instruction, Measure, Release, Wire
 from peval.ir.walk import free_variables
+from peval.operators.kinds import split
 
 Result = TypeVar("Result")
 

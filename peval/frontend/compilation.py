@@ -18,13 +18,13 @@ from peval.core.values import Cause, Known, Source, Unknown
 from peval.frontend import decorate
 from peval.frontend.library import Tally
 from peval.frontend.modules import capture_module
-from peval.frontend.options import OWN_KEYWORDS, Options, parse_options
 from peval.frontend.readouts import resize_readout
 from peval.frontend.repairs import session
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.frontend.workflow import as_stage
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
+from peval.operators.options import OWN_KEYWORDS, Options, parse_options
 
 _MAX_INFERRED_WIRES = 2**20
 

@@ -21,9 +21,9 @@ from peval.core.recursion import TooDeep
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.frontend.capture import Capture
 from peval.frontend.effects import BranchEffects, LoopEffects
-from peval.frontend.labels import LABEL_TYPES
-from peval.frontend.sites import user_site
-from peval.frontend.unsettled import SideEffect
+from peval.introspection.placeholders import LABEL_TYPES
+from peval.introspection.sites import user_site
+from peval.introspection.unsettled import SideEffect
 from peval.ir.classical import INDEX, index, index_domain, known_range
 from peval.ir.nodes import Block, Branch, Loop, While
 

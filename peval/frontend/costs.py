@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from peval.core.intervals import size
-from peval.frontend import _pennylane as private
-from peval.frontend.options import Options
 from peval.ir.classical import known_range
 from peval.ir.nodes import Body, Branch, Call, Gate, Instruction, Kind, Loop, Measure, While
+from peval.operators import _pennylane as private
+from peval.operators.options import Options
 
 ROTATION_WEIGHT = 1000.0
 """What `optimize` charges for a gate with an angle when the user gives no weights."""

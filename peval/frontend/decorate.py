@@ -11,15 +11,11 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
 from peval.frontend.device import check_wires, lower_for_device, with_named_wires
 from peval.frontend.eager import run_eagerly, tape_transform
-from peval.frontend.isolation import own_queues
 from peval.frontend.modules import capture_module
-from peval.frontend.options import Options
 from peval.frontend.passes import can_run_early, transform_name
-from peval.frontend.patching import replaced
 from peval.frontend.peephole import OWN_VERSIONS, corrected
 from peval.frontend.repairs import session
 from peval.frontend.replay import replay
@@ -29,6 +25,10 @@ from peval.ir.layout import lay_out
 from peval.ir.nodes import Kernel, Module
 from peval.ir.relabel import relabel
 from peval.ir.walk import nested
+from peval.operators import _pennylane as private
+from peval.operators.options import Options
+from peval.patches.isolation import own_queues
+from peval.patches.thread_local import replaced
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.frontend.backend import check_mcm_settings
 from peval.frontend.gradients import runtime_name, unfit_gates
-from peval.frontend.options import Options
 from peval.frontend.runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
 from peval.frontend.stages import new_context, specialize_module
 from peval.ir.distinct_wires import may_repeat_wire, with_distinct_wires
@@ -29,6 +28,7 @@ from peval.ir.nodes import (
     Wrapped,
 )
 from peval.ir.walk import map_blocks, nested, reachable
+from peval.operators.options import Options
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from peval.core.values import Array
-from peval.frontend import _pennylane as private
 from peval.frontend.meanings import is_composite, meaning
 from peval.frontend.meanings.steps import (
     Documented,
@@ -24,6 +23,7 @@ from peval.frontend.meanings.steps import (
 )
 from peval.frontend.simulation import Simulation
 from peval.frontend.stepping import Work
+from peval.operators import _pennylane as private
 
 
 def reference(op: Any) -> list[Step]:

@@ -11,10 +11,7 @@ import pennylane as qml
 
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
-from peval.frontend.forms import split
-from peval.frontend.isolation import own_queues
 from peval.frontend.library import Budget, Request, rule_error
-from peval.frontend.patching import replaced
 from peval.frontend.repairs import session
 from peval.frontend.routes import UserRuleError
 from peval.frontend.specializer import Context
@@ -22,6 +19,9 @@ from peval.frontend.stages import Stage, new_context, specialize_module, stage_c
 from peval.frontend.stock_rules import apply_rule
 from peval.frontend.tapes import to_tape
 from peval.ir.nodes import Block, Gate, Module
+from peval.operators.kinds import split
+from peval.patches.isolation import own_queues
+from peval.patches.thread_local import replaced
 
 _UNTOUCHED = (
     qml.ops.MidMeasure,

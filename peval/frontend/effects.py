@@ -15,11 +15,11 @@ from peval.core.errors import Code
 from peval.core.provenance import causes
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.frontend.capture import Capture
-from peval.frontend.places import UNSET
 from peval.frontend.sameness import outline
-from peval.frontend.sites import user_site
-from peval.frontend.snapshots import Change, Snapshot, same
-from peval.frontend.unsettled import FIX, SideEffect, Unsettled, settled
+from peval.introspection.places import UNSET
+from peval.introspection.sites import user_site
+from peval.introspection.snapshots import Change, Snapshot, same
+from peval.introspection.unsettled import FIX, SideEffect, Unsettled, settled
 from peval.ir.nodes import Block
 
 _SAMPLES = 3

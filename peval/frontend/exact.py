@@ -11,11 +11,11 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array, Known, Value
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.matrices import own_matrix
 from peval.frontend.costs import Costs
-from peval.frontend.forms import Form
 from peval.frontend.routes import Route
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
 
 TOLERANCE = 1e-12
 """How far a matrix entry may be from that of the gates that replace it."""

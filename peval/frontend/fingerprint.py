@@ -31,11 +31,11 @@ from pennylane.operation import Operator
 from pennylane.wires import Wires
 
 from peval.core.values import Known
-from peval.frontend.bytecode import reads_of
-from peval.frontend.held import Held
-from peval.frontend.patching import in_this_thread
-from peval.frontend.sites import is_library_module
-from peval.frontend.trust import impure_names, is_impure, is_vouched, remembered_results
+from peval.introspection.bytecode import reads_of
+from peval.introspection.sites import is_library_module
+from peval.introspection.trust import impure_names, is_impure, is_vouched, remembered_results
+from peval.operators.held import Held
+from peval.patches.thread_local import in_this_thread
 
 _ATOMS = frozenset({type(None), bool, str, bytes, type(...), type(NotImplemented)})
 _MEMOISERS = (type(lru_cache(len)), type(jax.jit(len)))

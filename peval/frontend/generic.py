@@ -11,13 +11,13 @@ from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
 from peval.frontend.capture import Region
 from peval.frontend.compilation import Compilation, _on_devices
-from peval.frontend.forms import Form
 from peval.frontend.repairs import session
-from peval.frontend.skeletons import rebuild
 from peval.frontend.specializer import Context
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
 from peval.ir.walk import map_blocks
+from peval.operators.kinds import Form
+from peval.operators.skeletons import rebuild
 
 run_time_p = Primitive("at_run_time")
 """The identity. The evaluator does not know that, so its result stays unknown."""

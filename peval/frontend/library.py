@@ -13,22 +13,22 @@ import numpy as np
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
-from peval.frontend import _pennylane as private
 from peval.frontend.costs import Cost, Costs
 from peval.frontend.exact import exact_routes, is_special
-from peval.frontend.forms import Form
-from peval.frontend.labels import Comparisons, LabelRead
-from peval.frontend.options import Options
 from peval.frontend.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
 from peval.frontend.routes import Route, Router, UserRuleError
-from peval.frontend.sites import raising_site
 from peval.frontend.stock_rules import (
     WITHOUT_CONTROLS,
     apply_builtin_rule,
     apply_given_rule,
     backup_routes,
 )
+from peval.introspection.placeholders import Comparisons, LabelRead
+from peval.introspection.sites import raising_site
 from peval.ir.nodes import Block, Body, Decision, Instruction
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+from peval.operators.options import Options
 
 _ROLLED_SIZE = 48
 """From this many run-time numbers on, a template's loops are traced, and not unrolled."""

@@ -14,7 +14,7 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.recursion import one_level_deeper
 from peval.frontend.capture import Region
 from peval.frontend.control_flow import ModifierQueue
-from peval.frontend.sites import user_site
+from peval.introspection.sites import user_site
 from peval.ir.nodes import Measure
 from peval.ir.reverse import unrestored_wires
 from peval.ir.walk import nested

@@ -17,9 +17,9 @@ from peval.core.values import Cause, Source, Unknown
 from peval.frontend.capture import Capture, InsideJax, check_closed
 from peval.frontend.readouts import capture_results
 from peval.frontend.retrace import NEEDS_VALUE
-from peval.frontend.sites import describe_origin, raising_site
-from peval.frontend.snapshots import Snapshot
 from peval.frontend.stages import Stage
+from peval.introspection.sites import describe_origin, raising_site
+from peval.introspection.snapshots import Snapshot
 from peval.ir.nodes import Block, Module
 
 

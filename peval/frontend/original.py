@@ -10,12 +10,12 @@ import jax
 import pennylane as qml
 
 from peval.core._jax import quantum_config
-from peval.frontend import _pennylane as private
 from peval.frontend import decorate
 from peval.frontend.corrections.exponents import without_pauli_products
-from peval.frontend.isolation import own_queues
 from peval.frontend.passes import can_run_early
 from peval.frontend.repairs import replaced
+from peval.operators import _pennylane as private
+from peval.patches.isolation import own_queues
 
 MOST_OPERATORS = 100_000
 

@@ -22,16 +22,16 @@ import cloudpickle
 
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
-from peval.frontend import _pennylane as private
-from peval.frontend.forms import Form
 from peval.frontend.library import Expansion, Needs, Request
-from peval.frontend.options import Options
 from peval.frontend.relay import Relayed
 from peval.frontend.reuse import ReusingContext
 from peval.frontend.specializer import Context
 from peval.frontend.stored import Offer, Record, RecordingLibrary
-from peval.frontend.trust import is_installed, versions
+from peval.introspection.trust import is_installed, versions
 from peval.ir.nodes import Body
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+from peval.operators.options import Options
 from peval.store.store import Store
 
 _MOST_TASKS = 128

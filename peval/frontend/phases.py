@@ -15,12 +15,12 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import size
 from peval.core.values import Known, Unknown, Value
 from peval.frontend.exact import TOLERANCE
-from peval.frontend.forms import split
 from peval.ir.classical import classical, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Loop, Readout
 from peval.ir.walk import free_variables, map_blocks, prune
+from peval.operators.kinds import split
 
 
 @dataclass

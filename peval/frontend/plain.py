@@ -16,12 +16,12 @@ from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence
 
 from peval.core.values import Array, Known
-from peval.frontend import forms
 from peval.frontend.fingerprint import loaded
-from peval.frontend.forms import Form
-from peval.frontend.held import Held, Recipe
-from peval.frontend.skeletons import Skeleton, plain_arity, rebuild
-from peval.frontend.trust import is_vouched
+from peval.introspection.trust import is_vouched
+from peval.operators import kinds as forms
+from peval.operators.held import Held, Recipe
+from peval.operators.kinds import Form
+from peval.operators.skeletons import Skeleton, plain_arity, rebuild
 
 _NUMERIC_KINDS = "biufc"
 _COLLECTIONS = {"tuple": tuple, "list": list}

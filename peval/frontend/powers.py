@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import active
 from peval.frontend.control_flow import is_traced
 from peval.frontend.corrections.exponents import whole
+from peval.operators import _pennylane as private
 
 _MOST_COPIES = 32
 """A higher power is a loop."""

@@ -12,13 +12,13 @@ from pennylane.measurements import MeasurementProcess
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown, Value
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
 from peval.frontend.control_flow import is_traced
-from peval.frontend.labels import Placeholder
-from peval.frontend.skeletons import Walk, rebuild
+from peval.introspection.placeholders import Placeholder
 from peval.ir.nodes import Factor, Gate, Measure, Readout, Statistic, Term
 from peval.ir.walk import nested
+from peval.operators import _pennylane as private
+from peval.operators.skeletons import Walk, rebuild
 
 _NAMED = frozenset({"Identity", "PauliX", "PauliY", "PauliZ", "Hadamard"})
 _COMPILED_WITH_OBSERVABLE = frozenset({"expval", "var"})

@@ -11,11 +11,11 @@ from pennylane.exceptions import WireError
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Source, Unknown
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
-from peval.frontend.labels import Placeholder
+from peval.introspection.placeholders import Placeholder
 from peval.ir.classical import INDEX
 from peval.ir.nodes import Block, Gate, Wire
+from peval.operators import _pennylane as private
 
 
 @dataclass(frozen=True)

@@ -21,22 +21,13 @@ from pennylane.exceptions import WireError
 
 from peval.core._jax import quantum_config
 from peval.core.recursion import deep_recursion
-from peval.frontend import _pennylane as private
-from peval.frontend import (
-    catalyst_rules,
-    control_flow,
-    corrections,
-    modifiers,
-    peephole,
-    powers,
-    prototypes,
-    shortcuts,
-    workflow,
-)
+from peval.frontend import control_flow, corrections, modifiers, peephole, powers, workflow
 from peval.frontend.capture import Capture, active
-from peval.frontend.isolation import own_queues
-from peval.frontend.labels import LABEL_TYPES, composite_wires
-from peval.frontend.patching import replaced
+from peval.introspection.placeholders import LABEL_TYPES, composite_wires
+from peval.operators import _pennylane as private
+from peval.operators import catalyst_rules, prototypes, shortcuts
+from peval.patches.isolation import own_queues
+from peval.patches.thread_local import replaced
 
 __all__ = ["replaced", "session"]
 

@@ -16,7 +16,6 @@ from jax.interpreters import mlir
 
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
-from peval.frontend import _pennylane as private
 from peval.ir.guards import STAND_IN, guarded
 from peval.ir.inline import is_allocated
 from peval.ir.nodes import (
@@ -41,6 +40,7 @@ from peval.ir.nodes import (
 from peval.ir.normal import is_normal, normalised
 from peval.ir.preparations import preparation
 from peval.ir.walk import blocks, free_variables
+from peval.operators import _pennylane as private
 
 Env = dict[Unknown, Any]
 

@@ -13,14 +13,14 @@ from pennylane.decomposition import DecompositionRule
 from peval.core.approximation import declared_errors
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Known, Partial, Source, Unknown, Value
-from peval.frontend import _pennylane as private
-from peval.frontend.bytecode import reads_of
 from peval.frontend.capture import Capture, check_closed
-from peval.frontend.forms import Form
-from peval.frontend.labels import Comparisons, LabelRead, Slot
-from peval.frontend.sites import is_library_module
+from peval.introspection.bytecode import reads_of
+from peval.introspection.placeholders import Comparisons, LabelRead, Slot
+from peval.introspection.sites import is_library_module
 from peval.ir.classical import INDEX
 from peval.ir.nodes import Block
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
 
 
 class Hidden(Enum):

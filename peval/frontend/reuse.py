@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from peval.frontend.library import Library
-from peval.frontend.options import Options
 from peval.frontend.specializer import Context
 from peval.frontend.stored import Offer, RecordingLibrary
+from peval.operators.options import Options
 from peval.store.location import folder_of
 from peval.store.store import Store
 

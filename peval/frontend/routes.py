@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError, PevalWarning
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.exponents import with_whole_exponents
 from peval.frontend.costs import times
-from peval.frontend.options import MEASUREMENTS, Options
-from peval.frontend.sites import is_library_module
+from peval.introspection.sites import is_library_module
+from peval.operators import _pennylane as private
+from peval.operators.options import MEASUREMENTS, Options
 
 
 class _Resort(IntEnum):

@@ -13,7 +13,6 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known, Value
-from peval.frontend.forms import split
 from peval.ir.nodes import (
     Block,
     Body,
@@ -29,6 +28,7 @@ from peval.ir.nodes import (
     Wire,
 )
 from peval.ir.walk import bodies, map_blocks
+from peval.operators.kinds import split
 
 _MOST_MATRIX_WIRES = 8
 """Of an observable that is measured as one matrix."""

@@ -9,10 +9,10 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Primitive
 
 from peval.core.values import Known, Unknown
-from peval.frontend.forms import Form
-from peval.frontend.held import Held
 from peval.ir.nodes import Block
 from peval.ir.walk import free_variables
+from peval.operators.held import Held
+from peval.operators.kinds import Form
 
 _UNCOMPARED = frozenset({"site", "qnode", "equation"})
 

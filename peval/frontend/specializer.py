@@ -12,23 +12,23 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.frontend.aliases import may_coincide
 from peval.frontend.capture import Region
 from peval.frontend.exact import is_special
-from peval.frontend.held import as_they_were
-from peval.frontend.labels import LabelRead
 from peval.frontend.library import Budget, Expansion, Library, Needs, Request, Tally
 from peval.frontend.modifiers import measurement_under_modifier
-from peval.frontend.options import Options
 from peval.frontend.phases import error_of
 from peval.frontend.regions import Modifier, Rewrites, open_region
 from peval.frontend.retrace import Hidden, Shown
-from peval.frontend.sites import describe_origin
+from peval.introspection.placeholders import LabelRead
+from peval.introspection.sites import describe_origin
+from peval.ir.aliases import may_coincide
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read, read_wires
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Measure, Wire, Wrapped
 from peval.ir.reverse import Reverser
 from peval.ir.walk import prune
+from peval.operators.held import as_they_were
+from peval.operators.options import Options
 
 
 @dataclass

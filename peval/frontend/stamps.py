@@ -7,12 +7,12 @@ from hashlib import sha256
 from typing import Any
 
 from peval.core.values import Known, Partial, Value
-from peval.frontend import _pennylane as private
 from peval.frontend.fingerprint import Fingerprint, Walker
-from peval.frontend.forms import Form
 from peval.frontend.library import Request
-from peval.frontend.options import Options
-from peval.frontend.trust import versions
+from peval.introspection.trust import versions
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+from peval.operators.options import Options
 
 
 def base_name(name: str) -> str:

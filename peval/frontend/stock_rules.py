@@ -7,7 +7,6 @@ import numpy as np
 import pennylane as qml
 from pennylane.decomposition import DecompositionRule
 
-from peval.frontend import _pennylane as private
 from peval.frontend import control_flow, powers
 from peval.frontend.capture import active
 from peval.frontend.corrections import correction_for, hyperparameters
@@ -16,7 +15,8 @@ from peval.frontend.corrections.stock import Stock
 from peval.frontend.corrections.unitaries import controlled_unitary
 from peval.frontend.exact import OwnRule
 from peval.frontend.routes import Route
-from peval.frontend.sites import is_library_module
+from peval.introspection.sites import is_library_module
+from peval.operators import _pennylane as private
 
 _PHASES = ("GlobalPhase", "Identity")
 

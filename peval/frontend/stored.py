@@ -16,18 +16,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from peval.core.errors import Code, PevalError
-from peval.frontend import _pennylane as private
 from peval.frontend.codec import UNREADABLE, read_error, read_expansion, write_payload
-from peval.frontend.forms import Form
-from peval.frontend.labels import LabelRead
 from peval.frontend.library import Expansion, Library, Needs, Ranking, Request
-from peval.frontend.options import Options
 from peval.frontend.plain import NotPlain, Plain
 from peval.frontend.routes import Route, Router
 from peval.frontend.specializer import Context
 from peval.frontend.stamps import Stamps, base_name
-from peval.frontend.trust import versions
+from peval.introspection.placeholders import LabelRead
+from peval.introspection.trust import versions
 from peval.ir.nodes import Body
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+from peval.operators.options import Options
 from peval.store.database import Scope
 from peval.store.entry import Address, Entry
 from peval.store.store import Store

@@ -19,7 +19,7 @@ from peval.core.jaxprs import as_jax
 from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.frontend.sites import is_library, prints, user_site
+from peval.introspection.sites import is_library, prints, user_site
 
 
 class Traced(jax.core.Tracer):

@@ -12,14 +12,14 @@ from jax.extend.core import Primitive
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import Capture
 from peval.frontend.passes import can_run_early, is_one_stretch, transform_name
 from peval.frontend.readouts import capture_results
-from peval.frontend.sites import user_site
 from peval.frontend.stages import Stage, out_of_order, stage_code
+from peval.introspection.sites import user_site
 from peval.ir.nodes import Block, Gate, Kernel, Readout, Wrapped
 from peval.ir.walk import map_blocks, nested
+from peval.operators import _pennylane as private
 
 
 def as_stage(bound: Any) -> Stage | None:

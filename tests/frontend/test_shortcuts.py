@@ -8,8 +8,8 @@ import pytest
 from pennylane.exceptions import WireError
 
 import peval
-from peval.frontend import prototypes
-from peval.frontend.skeletons import Walk
+from peval.operators import prototypes
+from peval.operators.skeletons import Walk
 from tests.support import ROTATIONS, gate_counts, tape_mode
 
 

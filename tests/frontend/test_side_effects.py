@@ -18,7 +18,7 @@ import scipy.stats
 import sympy
 
 import peval
-from peval.frontend.snapshots import Snapshot
+from peval.introspection.snapshots import Snapshot
 from tests.support import qnode, repeat
 
 GATES = {"gate_set": {"RX", "RY", "X"}}

@@ -12,7 +12,7 @@ import pytest
 
 import peval
 from peval.frontend import repairs
-from peval.frontend.patching import in_this_thread
+from peval.patches.thread_local import in_this_thread
 from tests.support import ROTATIONS, qnode
 
 PATIENCE = 60

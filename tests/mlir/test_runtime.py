@@ -11,7 +11,7 @@ from scipy.stats import unitary_group
 
 import peval
 from peval.frontend.device import INVERTIBLE
-from peval.frontend.identify import op_id
+from peval.operators.op_ids import op_id
 from tests.support import assert_close, compiled, qnode, simulate, spread, undecomposed
 
 AS_WRITTEN = {"gate_set": {"RX"}, "max_expansion": 0}

@@ -11,7 +11,6 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections import (
     arithmetic,
     basis_changes,
@@ -27,6 +26,7 @@ from peval.frontend.corrections import (
     unitaries,
 )
 from peval.frontend.corrections.stock import Correction
+from peval.operators import _pennylane as private
 
 _BY_NAME: dict[str, Correction] = {
     "Adjoint(ChangeOpBasis)": basis_changes.adjoint,

@@ -7,12 +7,12 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Known
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.matrices import TOLERANCE, is_run_time, own_matrix
 from peval.frontend.corrections.stock import Stock
-from peval.frontend.forms import split
-from peval.frontend.labels import Placeholder
 from peval.frontend.tracing import Traced
+from peval.introspection.placeholders import Placeholder
+from peval.operators import _pennylane as private
+from peval.operators.kinds import split
 
 _WIDEST_MATRIX = 8
 _SELF_INVERSE = frozenset({*qml.ops.qubit.attributes.self_inverses, "CSWAP", "MultiControlledX"})

@@ -10,8 +10,8 @@ import mpmath
 import numpy as np
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.stock import Stock
+from peval.operators import _pennylane as private
 
 _ROUGH = 2**24
 """Multiplying an angle by this, or repeating its gate as often, multiplies its rounding too."""

@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
-from peval.frontend.sites import is_library_module
+from peval.introspection.sites import is_library_module
+from peval.operators import _pennylane as private
 
 
 def are_left_out(op: Any) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
-from peval.frontend.sites import is_library_module
-from peval.frontend.skeletons import Walk, rebuild
+from peval.introspection.sites import is_library_module
+from peval.operators import _pennylane as private
+from peval.operators.skeletons import Walk, rebuild
 
 _WIDEST_INT64 = 62
 

@@ -9,9 +9,9 @@ import pennylane as qml
 import scipy.sparse
 
 from peval.core.values import Array
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.factorisations import PAULIS, nearest_unitary
 from peval.frontend.corrections.stock import Stock, apply_all
+from peval.operators import _pennylane as private
 
 TOLERANCE = 1e-9
 """How far an entry of the gates' matrix may be from that of an exactly unitary one."""

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.corrections.matrices import TOLERANCE, is_run_time
 from peval.frontend.corrections.stock import Stock, apply_all
+from peval.operators import _pennylane as private
 
 MULTIPLEXER = "templates.state_preparations.multiplexer_state_prep"
 

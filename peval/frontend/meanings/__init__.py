@@ -36,7 +36,7 @@ from peval.frontend.meanings.steps import (
     joined,
     work_wires,
 )
-from peval.frontend.sites import is_library_module
+from peval.introspection.sites import is_library_module
 
 _WIDEST_GATE = 6
 _WIDEST_MATRIX = 12

@@ -9,7 +9,6 @@ from pennylane.wires import DynamicWire
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
-from peval.frontend import _pennylane as private
 from peval.frontend.meanings.steps import NotSimulated
 from peval.frontend.passes import can_run_early
 from peval.frontend.repairs import session
@@ -18,6 +17,7 @@ from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Wrapped
 from peval.ir.walk import nested
+from peval.operators import _pennylane as private
 
 
 def region_parts(region: Any) -> list[Any]:

@@ -7,7 +7,6 @@ import numpy as np
 import pennylane as qml
 from scipy.linalg import fractional_matrix_power, schur
 
-from peval.frontend import _pennylane as private
 from peval.frontend.meanings.arithmetic import fourier_transform, raised
 from peval.frontend.meanings.kernels import matrix_of
 from peval.frontend.meanings.steps import (
@@ -31,6 +30,7 @@ from peval.frontend.meanings.steps import (
     stepwise_distance,
     work_wires,
 )
+from peval.operators import _pennylane as private
 
 _WIDEST_POWER = 8
 _FEW_STEPS = 256

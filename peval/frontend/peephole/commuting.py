@@ -8,9 +8,9 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
-from peval.frontend import _pennylane as private
 from peval.frontend.peephole.angles import is_known, is_zero
 from peval.frontend.peephole.neighbours import footprints
+from peval.operators import _pennylane as private
 
 _AXES = dict.fromkeys([qml.PauliX, qml.SX, qml.RX, qml.IsingXX], "X")
 _AXES |= dict.fromkeys([qml.PauliY, qml.RY, qml.IsingYY], "Y")

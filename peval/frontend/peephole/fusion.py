@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.peephole.angles import is_known, is_zero, total, widened
 from peval.frontend.peephole.euler import Euler, in_turn, of_matrix
 from peval.frontend.peephole.neighbours import runs, without_adjoints
+from peval.operators import _pennylane as private
 
 _RIGHT = np.pi / 2
 _ANGLES: dict[type, Callable[..., tuple[Any, Any, Any, Any]]] = {

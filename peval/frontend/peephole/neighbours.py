@@ -6,9 +6,9 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
 from peval.frontend.capture import Region
-from peval.frontend.skeletons import Walk
+from peval.operators import _pennylane as private
+from peval.operators.skeletons import Walk
 
 
 class Anatomy:

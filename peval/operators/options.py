@@ -14,10 +14,10 @@ from pennylane.operation import Operator
 
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
-from peval.frontend import _pennylane as private
-from peval.frontend.sites import user_site
+from peval.introspection.sites import user_site
 from peval.ir.layout import LAYOUTS
 from peval.ir.nodes import Kind
+from peval.operators import _pennylane as private
 
 MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
 

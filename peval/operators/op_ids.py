@@ -13,8 +13,8 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.frontend import _pennylane as private
 from peval.ir.opid import CONTROL_WORK_WIRES, OpId, attribute_text, type_text
+from peval.operators import _pennylane as private
 
 _OWN_MLIR_OPERATION = {
     "GlobalPhase": "phi",

@@ -8,9 +8,9 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.frontend import _pennylane as private
-from peval.frontend.labels import LABEL_TYPES
 from peval.frontend.tracing import Traced
+from peval.introspection.placeholders import LABEL_TYPES
+from peval.operators import _pennylane as private
 
 _NAMES = """
     PauliX PauliY PauliZ Hadamard S T SX RX RY RZ PhaseShift SWAP

@@ -9,7 +9,7 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.frontend import _pennylane as private
+from peval.operators import _pennylane as private
 
 _TALLEST = 4
 """A tower up to this height stays as written, so a gate set or a rule can name it."""

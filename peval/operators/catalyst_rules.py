@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
-from peval.frontend import _pennylane as private
+from peval.operators import _pennylane as private
 
 registered: dict[str, tuple[str | None, Any]] = {}
 """By name, the operator and rule of each `decomposition_rule` that the traced function called."""

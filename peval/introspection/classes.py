@@ -4,8 +4,8 @@ import sys
 from functools import cache, lru_cache
 from types import MemberDescriptorType
 
-from peval.frontend.sites import is_library_module
-from peval.frontend.trust import is_installed
+from peval.introspection.sites import is_library_module
+from peval.introspection.trust import is_installed
 
 
 @cache

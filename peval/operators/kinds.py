@@ -17,14 +17,15 @@ from pennylane.ops import CompositeOp
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Value
-from peval.frontend import _pennylane as private
-from peval.frontend.held import Held
-from peval.frontend.identify import op_id
-from peval.frontend.isolation import own_queues
-from peval.frontend.labels import Slot
-from peval.frontend.prototypes import labels_of
-from peval.frontend.sites import is_library_module
-from peval.frontend.skeletons import (
+from peval.introspection.placeholders import Slot
+from peval.introspection.sites import is_library_module
+from peval.ir.nodes import Wire
+from peval.ir.opid import OpId
+from peval.operators import _pennylane as private
+from peval.operators.held import Held
+from peval.operators.op_ids import op_id
+from peval.operators.prototypes import labels_of
+from peval.operators.skeletons import (
     Skeleton,
     Walk,
     is_array,
@@ -34,9 +35,8 @@ from peval.frontend.skeletons import (
     plain_skeleton,
     rebuild,
 )
-from peval.frontend.towers import flattened
-from peval.ir.nodes import Wire
-from peval.ir.opid import OpId
+from peval.operators.towers import flattened
+from peval.patches.isolation import own_queues
 
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 

@@ -13,8 +13,14 @@ from pennylane.wires import DynamicWire
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
-from peval.frontend.aliases import may_coincide
-from peval.frontend.sites import describe_origin, is_library, is_library_module, prints, user_site
+from peval.introspection.sites import (
+    describe_origin,
+    is_library,
+    is_library_module,
+    prints,
+    user_site,
+)
+from peval.ir.aliases import may_coincide
 
 _PASS_LABELS_ON = frozenset({"wires", "is_abstract", "__getitem__", "subset"})
 """PennyLane's functions whose answers say nothing about a label. Nor do its constructors."""

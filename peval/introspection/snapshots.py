@@ -28,13 +28,13 @@ from pennylane import QNode
 from pennylane.operation import Operator
 from pennylane.wires import DynamicWire, Wires
 
-from peval.frontend import places
-from peval.frontend.bytecode import reads_of, uses_of
-from peval.frontend.classes import is_derived, is_installed_package, slot_names
-from peval.frontend.labels import Placeholder
-from peval.frontend.places import UNSET, Place
-from peval.frontend.sites import is_library_module
-from peval.frontend.unsettled import Unsettled
+from peval.introspection import places
+from peval.introspection.bytecode import reads_of, uses_of
+from peval.introspection.classes import is_derived, is_installed_package, slot_names
+from peval.introspection.placeholders import Placeholder
+from peval.introspection.places import UNSET, Place
+from peval.introspection.sites import is_library_module
+from peval.introspection.unsettled import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
 _OPEN_MODULES = ("types", "argparse", "collections", "scipy.sparse")

@@ -24,14 +24,14 @@ from peval.core.errors import Code
 from peval.core.prng_keys import is_key
 from peval.core.recursion import TooDeep
 from peval.core.values import Known
-from peval.frontend import _pennylane as private
-from peval.frontend.classes import slot_names
-from peval.frontend.held import Held, Recipe, is_fixed, reduced
-from peval.frontend.isolation import own_queues
-from peval.frontend.labels import LabelRead, Placeholder, Slot
-from peval.frontend.sites import is_library_module, user_site
-from peval.frontend.unsettled import Unsettled
+from peval.introspection.classes import slot_names
+from peval.introspection.placeholders import LabelRead, Placeholder, Slot
+from peval.introspection.sites import is_library_module, user_site
+from peval.introspection.unsettled import Unsettled
 from peval.ir.nodes import Block
+from peval.operators import _pennylane as private
+from peval.operators.held import Held, Recipe, is_fixed, reduced
+from peval.patches.isolation import own_queues
 
 Skeleton: TypeAlias = tuple[Any, ...]
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from pennylane.wires import Wires
 
-from peval.frontend import _pennylane as private
-from peval.frontend.labels import Placeholder, Slot, assume_distinct
+from peval.introspection.placeholders import Placeholder, Slot, assume_distinct
+from peval.operators import _pennylane as private
 
 _INTEGERS = (int, np.int64)
 _PLACEHOLDERS = frozenset({Placeholder, Slot})

@@ -9,7 +9,7 @@ import pennylane as qml
 from pennylane.capture.switches import disable, enable, enabled
 from pennylane.queuing import AnnotatedQueue, QueuingManager
 
-from peval.frontend.patching import replaced
+from peval.patches.thread_local import replaced
 
 _STOP_RECORDING = QueuingManager.stop_recording.__wrapped__
 """PennyLane also uses it as a decorator, which holds on to this function."""

@@ -17,8 +17,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from peval.frontend.sites import is_library_module
-from peval.frontend.snapshots import Snapshot
+from peval.introspection.sites import is_library_module
+from peval.introspection.snapshots import Snapshot
 
 _MOST_PARTS = 10_000
 _DEEPEST = 64

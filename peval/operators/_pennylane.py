@@ -17,7 +17,7 @@ from pennylane.decomposition import decomposition_rule as _rule
 from pennylane.decomposition.utils import to_name as _to_name
 from pennylane.wires import Wires
 
-from peval.frontend.isolation import capture_switched
+from peval.patches.isolation import capture_switched
 
 __all__ = ["capture_switched"]
 

@@ -1,0 +1,1 @@
+"""Looking at the user's Python: its source lines, the state that it reaches and what it asks."""

@@ -1,0 +1,1 @@
+"""PennyLane's operators, and the options that name them, as data for the IR."""

@@ -1,0 +1,1 @@
+"""Every change that peval makes to PennyLane and Catalyst, and how it is held to one thread."""
