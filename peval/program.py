@@ -18,7 +18,6 @@ from peval.core.recursion import deep_recursion
 from peval.frontend.backend import backend_of
 from peval.frontend.compilation import Compilation, flat_arguments
 from peval.frontend.device import lower_for_device
-from peval.frontend.repairs import session
 from peval.frontend.tapes import MAX_OPERATORS, to_tape
 from peval.ir.inline import fewest_steps
 from peval.ir.jaxpr import as_jaxpr
@@ -26,6 +25,7 @@ from peval.ir.layout import lay_out
 from peval.ir.nodes import Module
 from peval.mlir.module import entry_point, to_mlir
 from peval.runtime.execute import compile_text
+from peval.session import session
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.frontend.meanings import meaning
 from peval.frontend.meanings.steps import NotSimulated, Step, joined
-from peval.frontend.repairs import session
 from peval.frontend.stepping import LEAST_WORK, Work
 from peval.frontend.tapes import to_tape
 from peval.ir.demand import Demand
@@ -24,6 +23,7 @@ from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import split
+from peval.session import session
 
 
 class Circuit(NamedTuple):

@@ -12,12 +12,12 @@ from peval.core.folding import fold_with_xla
 from peval.core.limits import Limits
 from peval.core.values import Compute, Known, Partial, Value
 from peval.frontend.meanings.steps import NotSimulated
-from peval.frontend.repairs import session
 from peval.ir.classical import index, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Wrapped
 from peval.ir.walk import reachable
+from peval.session import session
 
 _MOST_SAMPLES = 8
 """Run-time values that one rule is checked at."""

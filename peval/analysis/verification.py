@@ -33,13 +33,13 @@ from peval.frontend.original import (
     record_circuit,
     record_workflow,
 )
-from peval.frontend.passes import can_run_early, transform_name
-from peval.frontend.repairs import session
 from peval.frontend.simulation import MOST_WIRES, Simulation, check_size
 from peval.frontend.tapes import to_tape
 from peval.ir.inline import fewest_steps
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.walk import nested, reachable
+from peval.session import session
+from peval.transforms.applying import can_run_early, transform_name
 
 _TOLERANCE = 1e-7
 """For rounding. PennyLane's rules for a matrix lose half of a float64's digits."""

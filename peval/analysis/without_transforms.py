@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from peval.frontend.compilation import Compilation
-from peval.frontend.repairs import session
 from peval.frontend.stages import EVERYTHING, Stage, new_context, specialize_module
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
+from peval.session import session
 
 
 def transform_of(instruction: Any) -> Any:

@@ -9,12 +9,12 @@ from importlib.util import find_spec
 from peval.core.errors import Code, PevalError
 from peval.frontend.codec import UNREADABLE, read_expansion
 from peval.frontend.plain import Plain
-from peval.frontend.repairs import session
 from peval.frontend.stored import options_in_words
 from peval.introspection.trust import versions
 from peval.ir.nodes import Body
 from peval.mlir.module import rules_to_mlir
 from peval.operators.options import parse_options
+from peval.session import session
 from peval.store.entry import Address, Entry
 from peval.store.inventory import Inventory, Item
 

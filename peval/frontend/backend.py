@@ -8,10 +8,10 @@ from typing import Any
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
-from peval.frontend.passes import transform_name
 from peval.introspection.sites import is_library_module
 from peval.ir.nodes import Backend, Kernel, Measure, Readout
 from peval.ir.walk import bodies, nested
+from peval.transforms.applying import transform_name
 
 
 def backend_of(kernel: Kernel) -> Backend:

@@ -15,7 +15,7 @@ from peval.core._jax import PRIMITIVES
 from peval.core.errors import Code, PevalError
 from peval.core.primitives import FIRST_ORDER
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
-from peval.frontend.library import Expansion, Needs
+from peval.decomposition.expander import Expansion, Needs
 from peval.frontend.plain import NotPlain, Plain, read_array, read_dtype, write_array, write_dtype
 from peval.ir.nodes import (
     Allocate,

@@ -9,22 +9,22 @@ import jax
 import numpy as np
 import pennylane as qml
 
+from peval.capture.functions import capture_module
+from peval.capture.readouts import resize_readout
+from peval.capture.workflow import as_stage
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
 from peval.core.values import Cause, Known, Source, Unknown
+from peval.decomposition.expander import Tally
 from peval.frontend import decorate
-from peval.frontend.library import Tally
-from peval.frontend.modules import capture_module
-from peval.frontend.readouts import resize_readout
-from peval.frontend.repairs import session
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
-from peval.frontend.workflow import as_stage
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
+from peval.session import session
 
 _MAX_INFERRED_WIRES = 2**20
 

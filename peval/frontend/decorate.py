@@ -8,19 +8,16 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.capture.functions import capture_module
+from peval.capture.recorder import active
+from peval.capture.workflow import as_stage, capture_stage, early_stage, split_pipeline
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
-from peval.frontend.capture import active
 from peval.frontend.device import check_wires, lower_for_device, with_named_wires
 from peval.frontend.eager import run_eagerly, tape_transform
-from peval.frontend.modules import capture_module
-from peval.frontend.passes import can_run_early, transform_name
-from peval.frontend.peephole import OWN_VERSIONS, corrected
-from peval.frontend.repairs import session
 from peval.frontend.replay import replay
 from peval.frontend.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
-from peval.frontend.workflow import as_stage, capture_stage, early_stage, split_pipeline
 from peval.ir.layout import lay_out
 from peval.ir.nodes import Kernel, Module
 from peval.ir.relabel import relabel
@@ -29,6 +26,9 @@ from peval.operators import _pennylane as private
 from peval.operators.options import Options
 from peval.patches.isolation import own_queues
 from peval.patches.thread_local import replaced
+from peval.session import session
+from peval.transforms import OWN_VERSIONS, corrected
+from peval.transforms.applying import can_run_early, transform_name
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from typing import Any
 
 from jax.extend.core import Primitive
 
+from peval.capture.recorder import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
-from peval.frontend.capture import Region
+from peval.decomposition.specializer import Context
 from peval.frontend.compilation import Compilation, _on_devices
-from peval.frontend.repairs import session
-from peval.frontend.specializer import Context
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import Form
 from peval.operators.skeletons import rebuild
+from peval.session import session
 
 run_time_p = Primitive("at_run_time")
 """The identity. The evaluator does not know that, so its result stays unknown."""

@@ -10,12 +10,12 @@ import jax
 import pennylane as qml
 
 from peval.core._jax import quantum_config
+from peval.corrections.exponents import without_pauli_products
 from peval.frontend import decorate
-from peval.frontend.corrections.exponents import without_pauli_products
-from peval.frontend.passes import can_run_early
-from peval.frontend.repairs import replaced
 from peval.operators import _pennylane as private
 from peval.patches.isolation import own_queues
+from peval.session import replaced
+from peval.transforms.applying import can_run_early
 
 MOST_OPERATORS = 100_000
 

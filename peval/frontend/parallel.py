@@ -22,10 +22,10 @@ import cloudpickle
 
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
-from peval.frontend.library import Expansion, Needs, Request
+from peval.decomposition.expander import Expansion, Needs, Request
+from peval.decomposition.specializer import Context
 from peval.frontend.relay import Relayed
 from peval.frontend.reuse import ReusingContext
-from peval.frontend.specializer import Context
 from peval.frontend.stored import Offer, Record, RecordingLibrary
 from peval.introspection.trust import is_installed, versions
 from peval.ir.nodes import Body

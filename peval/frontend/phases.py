@@ -14,7 +14,7 @@ import pennylane as qml
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import size
 from peval.core.values import Known, Unknown, Value
-from peval.frontend.exact import TOLERANCE
+from peval.decomposition.special_angles import TOLERANCE
 from peval.ir.classical import classical, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter

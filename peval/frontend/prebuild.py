@@ -11,7 +11,6 @@ import pennylane as qml
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
-from peval.frontend.repairs import session
 from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.frontend.stamps import base_name
 from peval.ir.nodes import Block, Gate, Module
@@ -19,6 +18,7 @@ from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
 from peval.operators.options import gate_name
+from peval.session import session
 
 
 def _registers(*sizes: int) -> list[range]:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peval.frontend.library import Library
-from peval.frontend.specializer import Context
+from peval.decomposition.expander import Library
+from peval.decomposition.specializer import Context
 from peval.frontend.stored import Offer, RecordingLibrary
 from peval.operators.options import Options
 from peval.store.location import folder_of

@@ -7,8 +7,8 @@ from hashlib import sha256
 from typing import Any
 
 from peval.core.values import Known, Partial, Value
+from peval.decomposition.expander import Request
 from peval.frontend.fingerprint import Fingerprint, Walker
-from peval.frontend.library import Request
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import Form

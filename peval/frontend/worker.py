@@ -12,16 +12,16 @@ import cloudpickle
 
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
-from peval.frontend.library import Request
+from peval.decomposition.expander import Request
 from peval.frontend.parallel import Delivery, offer_of, waiting
 from peval.frontend.plain import form_of
 from peval.frontend.relay import Relayed
-from peval.frontend.repairs import session
 from peval.frontend.stages import new_context
 from peval.frontend.stored import Record, RecordingLibrary
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
+from peval.session import session
 
 _FORKED = (
     "its workers were forked after JAX had started, which makes JAX hang: give the pool "

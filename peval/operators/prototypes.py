@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.frontend.tracing import Traced
+from peval.capture.tracing import Traced
 from peval.introspection.placeholders import LABEL_TYPES
 from peval.operators import _pennylane as private
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.linalg import expm
 
 import peval
-from peval.frontend import passes
+from peval.transforms import applying as passes
 from tests.catalogue import CASES
 from tests.support import ROTATIONS, qnode
 

@@ -4,7 +4,7 @@ import numpy as np
 import pennylane as qml
 
 import peval
-from peval.frontend.repairs import session
+from peval.session import session
 from tests.audit import algorithms, arithmetic, evolutions, gates, layers, lookups, states
 from tests.audit.oracles import HADAMARD, controlled, pauli, rotation
 

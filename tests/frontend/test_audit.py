@@ -6,7 +6,7 @@ from itertools import filterfalse
 import pennylane as qml
 import pytest
 
-from peval.frontend.repairs import session
+from peval.session import session
 from tests.audit.checks import CASES, FORMS, NO_RULE, error, modified_alone, rules
 from tests.catalogue import CASES as CATALOGUE
 from tests.tiers import LONG, one_in

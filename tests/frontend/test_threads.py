@@ -11,7 +11,7 @@ import pennylane as qml
 import pytest
 
 import peval
-from peval.frontend import repairs
+from peval import session as repairs
 from peval.patches.thread_local import in_this_thread
 from tests.support import ROTATIONS, qnode
 

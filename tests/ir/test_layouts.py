@@ -9,8 +9,8 @@ import peval
 from benchmarks import baseline, workloads
 from peval.core.limits import Limits
 from peval.frontend.compilation import flat_arguments
-from peval.frontend.repairs import session
 from peval.frontend.tapes import to_tape
+from peval.session import session
 from tests.support import (
     PROGRAMS,
     ROTATIONS,

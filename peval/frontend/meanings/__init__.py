@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.frontend.capture import Region
+from peval.capture.recorder import Region
 from peval.frontend.meanings import (
     arithmetic,
     captured,

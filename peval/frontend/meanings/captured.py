@@ -10,14 +10,14 @@ from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.frontend.meanings.steps import NotSimulated
-from peval.frontend.passes import can_run_early
-from peval.frontend.repairs import session
 from peval.frontend.tapes import to_tape
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Wrapped
 from peval.ir.walk import nested
 from peval.operators import _pennylane as private
+from peval.session import session
+from peval.transforms.applying import can_run_early
 
 
 def region_parts(region: Any) -> list[Any]:

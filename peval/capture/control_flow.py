@@ -1,0 +1,349 @@
+"""Capturing PennyLane's `for_loop`, `while_loop` and `cond`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.core import ShapedArray
+from pennylane.operation import Operator
+from pennylane.queuing import AnnotatedQueue, QueuingManager
+
+from peval.capture.effects import BranchEffects, LoopEffects
+from peval.capture.recorder import Capture
+from peval.core.errors import Code, PevalError
+from peval.core.intervals import size
+from peval.core.recursion import TooDeep
+from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.introspection.placeholders import LABEL_TYPES
+from peval.introspection.sites import user_site
+from peval.introspection.unsettled import SideEffect
+from peval.ir.classical import INDEX, index, index_domain, known_range
+from peval.ir.nodes import Block, Branch, Loop, While
+
+_ARRAYS = (bool, int, float, complex, np.ndarray, np.generic, jax.Array)
+_FAILURES = "_peval_failed_loops"
+_MOST_RETRIED = 11
+"""The loops, one inside another, that are unrolled in the hope of ending the same error."""
+
+
+class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
+    """The queue of `adjoint` or `ctrl` of a function, which can hold a loop as one operator."""
+
+
+def is_traced(*values: Any) -> bool:
+    return any(isinstance(value, jax.core.Tracer) for value in values)
+
+
+def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    limits = [_as_index(capture, limit) for limit in (loop.start, loop.stop, loop.step)]
+    if isinstance(limits[2], Known) and not limits[2].value:
+        raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", user_site())
+    steps = known_range(*limits)
+    length = None if steps is None else size(steps)
+    unrolls = length is not None and length <= capture.evaluator.limits.unroll
+    problem = None
+    if not unrolls or (length not in (0, 1) and _keeps_loops(capture)):
+        effects = LoopEffects(capture, loop.body_fn)
+        check = partial(effects.checked, steps=length, unrolls=unrolls)
+        try:
+            build = partial(_rolled_for, capture, limits, loop.body_fn, state, effects, check)
+            return capture.structured(build)
+        except Exception as error:
+            # The body needs a real index, to read a Python list for example.
+            if steps is None or _is_final(error) or (type(error) is SideEffect and not unrolls):
+                raise
+            if not unrolls:
+                raise _too_long(capture, error) from error
+            problem = error
+        effects.undo()
+    assert steps is not None
+    capture.repeats += len(steps) if problem else 0
+    with _marking_repeats(problem):
+        for step in steps:
+            state = _as_state(loop.body_fn(step, *state), len(state))
+    return _as_result(state)
+
+
+def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    def rolled(effects: LoopEffects, unrolls: bool) -> Any:
+        check = partial(effects.checked, steps=None, unrolls=unrolls)
+        return capture.structured(partial(_rolled_while, capture, loop, state, effects, check))
+
+    watch = partial(LoopEffects, capture, loop.cond_fn, loop.body_fn)
+    problem = None
+    if _keeps_loops(capture):
+        effects = watch()
+        try:
+            return rolled(effects, unrolls=True)
+        except Exception as error:
+            if _is_final(error):
+                raise
+            problem = error
+        effects.undo()
+    with _marking_repeats(problem):
+        for step in count():
+            more = loop.cond_fn(*state)
+            is_long = step >= capture.evaluator.limits.unroll
+            if is_traced(more) or (more and is_long and type(problem) is SideEffect):
+                return rolled(watch(), unrolls=False)
+            if not more:
+                break
+            if is_long:
+                raise _too_long(capture, problem) from problem
+            state = _as_state(loop.body_fn(*state), len(state))
+    return _as_result(state)
+
+
+@contextmanager
+def _marking_repeats(problem: Exception | None) -> Iterator[None]:
+    """If unrolling fails as tracing did, the loops around need not each try both ways again."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) is type(problem) and str(error) == str(problem):
+            vars(error)[_FAILURES] = vars(error).get(_FAILURES, 0) + 1
+        raise
+
+
+def _is_final(error: Exception) -> bool:
+    failures: int = vars(error).get(_FAILURES, 0)
+    return isinstance(error, TooDeep | RecursionError) or failures >= _MOST_RETRIED
+
+
+def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
+    wires = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
+    are_labels = not kwargs and LABEL_TYPES.issuperset(map(type, wires))
+    for argument in () if are_labels else _leaves((args, kwargs)):
+        if isinstance(argument, Operator):
+            QueuingManager.remove(argument)
+    predicates, functions, otherwise = [], [], conditional.otherwise_fn
+    for predicate, function in zip(conditional.preds, conditional.branch_fns, strict=True):
+        if is_traced(predicate):
+            predicates.append(_as_bool(predicate))
+            functions.append(function)
+        elif predicate:
+            otherwise = function
+            break
+    if not predicates:
+        return otherwise and otherwise(*args, **kwargs)
+
+    # The first arm is `otherwise`, so that a lone predicate is its own selector.
+    selector = predicates[0]
+    if len(predicates) > 1:
+        selector = 0
+        for position, predicate in reversed(list(enumerate(predicates, start=1))):
+            selector = jnp.where(predicate, position, selector)
+    arms = [function and partial(function, *args, **kwargs) for function in (otherwise, *functions)]
+    return capture.structured(partial(_branch, capture, capture.tracing.value_of(selector), arms))
+
+
+def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any] | None]) -> Any:
+    site = capture.tracing.site()
+    codes, returned = [], []
+    effects = BranchEffects(capture, selector, functions)
+    for function in (*functions[1:], functions[0]):  # In the order that PennyLane calls them.
+        with capture.frame() as code:
+            result = function and function()
+        effects.end_arm()
+        codes.append(code)
+        returned.append(jax.tree.map(_drop_operator, result, is_leaf=_is_operator))
+    effects.end()
+    codes, returned = [codes[-1], *codes[:-1]], [returned[-1], *returned[:-1]]
+    if not any(map(_leaves, returned)):
+        returned = [returned[0] for _ in returned]
+    tree: Any = jax.tree.structure(returned[0])
+    if any(jax.tree.structure(result) != tree for result in returned):
+        problem = "has no else branch" if functions[0] is None else "returns other things elsewhere"
+        message = f"A condition that is only known at run time returns a value, and {problem}."
+        fix = "Return the same kinds of value from every branch, the else branch too."
+        raise PevalError(Code.CAPTURE, message, fix, user_site())
+    rows = [tree.flatten_up_to(result) for result in returned]
+
+    merged, outputs = [], []
+    results: list[list[Value]] = [[] for _ in codes]
+    for options in zip(*rows, strict=True):
+        if all(option is options[0] for option in options):
+            merged.append(options[0])
+            continue
+        aval = _common_type(capture, options)
+        for code, found, option in zip(codes, results, options, strict=True):
+            with capture.frame() as conversion:
+                found.append(_convert(capture, option, aval))
+            code += conversion
+        cause = Cause(Source.BRANCH_RESULT, "", site, (selector, *(found[-1] for found in results)))
+        outputs.append(Unknown(aval, cause))
+        merged.append(capture.tracing.wrap(outputs[-1]))
+    arms = tuple(Block((), code, tuple(found)) for code, found in zip(codes, results, strict=True))
+    capture.evaluator.code.append(Branch(selector, arms, tuple(outputs), site))
+    return tree.unflatten(merged)
+
+
+@dataclass
+class _Carried:
+    """A loop's body, traced with carries of the types that it gives back."""
+
+    first: tuple[Value, ...]
+    block: Block
+    outputs: tuple[Unknown, ...]
+    tree: Any
+    tests: tuple[Block, ...] = ()
+    """The condition of a `while_loop`."""
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.block, *self.tests
+
+
+_Check = Callable[[Callable[[], _Carried]], _Carried]
+
+
+def _types_of(capture: Capture, state: Sequence[Any]) -> list[ShapedArray]:
+    return [_common_type(capture, [leaf]) for leaf in _leaves(tuple(state))]
+
+
+def _trace_body(
+    capture: Capture,
+    body: Callable[..., Any],
+    counter: tuple[Unknown, ...],
+    state: Sequence[Any],
+    avals: list[ShapedArray],
+    effects: LoopEffects,
+) -> _Carried:
+    """`avals` are the types of the carries, and are widened in place."""
+    tree: Any
+    leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
+    while True:
+        cause = Cause(Source.LOOP_CARRY, site=capture.tracing.site())
+        carries = tuple(Unknown(aval, cause) for aval in avals)
+        tracers = [capture.tracing.wrap(variable) for variable in (*counter, *carries)]
+        with capture.frame() as code:
+            returned = body(*tracers[: len(counter)], *tree.unflatten(tracers[len(counter) :]))
+            following = tree.flatten_up_to(_as_state(returned, len(state)))
+            pairs = zip(tracers[len(counter) :], following, strict=True)
+            joined = [_common_type(capture, pair) for pair in pairs]
+            if joined == avals:
+                results = tuple(map(partial(_convert, capture), following, avals))
+                break
+        avals[:] = joined  # A sum that starts at the integer 0 becomes a float, for example.
+        effects.undo()
+    first = tuple(map(partial(_convert, capture), leaves, avals))
+    outputs = tuple(
+        Unknown(aval, Cause(Source.LOOP_RESULT, "", cause.site, (start, result)))
+        for aval, start, result in zip(avals, first, results, strict=True)
+    )
+    return _Carried(first, Block((*counter, *carries), code, results), outputs, tree)
+
+
+def _rolled_for(
+    capture: Capture,
+    limits: list[Value],
+    body: Callable[..., Any],
+    state: Sequence[Any],
+    effects: LoopEffects,
+    check: _Check,
+) -> Any:
+    site = capture.tracing.site()
+    start, stop, step = limits
+    cause = Cause(Source.LOOP_INDEX, "", site, tuple(limits), index_domain(start, stop, step))
+    avals = _types_of(capture, state)
+    carried = check(
+        lambda: _trace_body(capture, body, (Unknown(INDEX, cause),), state, avals, effects)
+    )
+    loop = Loop(start, stop, step, carried.first, carried.block, carried.outputs, site)
+    capture.evaluator.code.append(loop)
+    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+
+
+def _rolled_while(
+    capture: Capture, loop: Any, state: Sequence[Any], effects: LoopEffects, check: _Check
+) -> Any:
+    avals = _types_of(capture, state)
+
+    def trace() -> _Carried:
+        carried = _trace_body(capture, loop.body_fn, (), state, avals, effects)
+        inputs = tuple(Unknown(carry.aval, carry.origin) for carry in carried.block.inputs)
+        with capture.frame() as code:
+            more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
+            carried.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)
+        return carried
+
+    carried = check(trace)
+    (test,) = carried.tests
+    site = capture.tracing.site()
+    capture.evaluator.code.append(While(carried.first, test, carried.block, carried.outputs, site))
+    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+
+
+def _keeps_loops(capture: Capture) -> bool:
+    queue = QueuingManager.active_context()
+    return capture.keeps_loops and (queue is capture or isinstance(queue, ModifierQueue))
+
+
+def _too_long(capture: Capture, problem: Exception | None) -> PevalError:
+    reason = f", and its body cannot be traced ({type(problem).__name__})" if problem else ""
+    return PevalError(
+        Code.LIMIT,
+        f"A loop has more than {capture.evaluator.limits.unroll} steps{reason}.",
+        fix="Index jnp arrays and not Python lists, or pass limits=peval.Limits(unroll=...).",
+        site=user_site(),
+    )
+
+
+def _as_index(capture: Capture, limit: Any) -> Value:
+    if np.ndim(limit) or jnp.issubdtype(jnp.result_type(limit), jnp.inexact):
+        message = f"A loop's bounds must be integers, and one is {jax.typeof(limit).str_short()}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Convert it to an integer.", user_site())
+    return _convert(capture, limit, INDEX) if is_traced(limit) else index(int(limit))
+
+
+def _as_bool(predicate: Any) -> Any:
+    if np.ndim(predicate):
+        message = f"A condition must be a scalar, and this one has shape {np.shape(predicate)}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Use jnp.all or jnp.any.", user_site())
+    return predicate if jnp.result_type(predicate) == np.bool_ else jnp.not_equal(predicate, 0)
+
+
+def _as_state(returned: Any, length: int) -> tuple[Any, ...]:
+    return tuple(returned) if length > 1 else (returned,) * length
+
+
+def _as_result(state: Sequence[Any]) -> Any:
+    return state[0] if len(state) == 1 else tuple(state)
+
+
+def _common_type(capture: Capture, options: Sequence[Any]) -> ShapedArray:
+    if not all(isinstance(option, _ARRAYS) for option in options):
+        found = ", ".join(type(option).__name__ for option in options)
+        message = f"Run-time control flow can only pass on numbers and arrays, and got {found}."
+        raise PevalError(Code.CAPTURE, message, "Close over other objects.", user_site())
+    avals = [capture.tracing.value_of(option).aval for option in options]
+    if len({aval.shape for aval in avals}) > 1:
+        message = f"A value changes shape in control flow: {', '.join(map(str, avals))}."
+        raise PevalError(Code.UNSUPPORTED, message, "Give it one shape.", user_site())
+    dtype, weak = jax.dtypes.result_type(*options, return_weak_type_flag=True)
+    return ShapedArray(avals[0].shape, dtype, weak_type=weak)
+
+
+def _convert(capture: Capture, data: Any, aval: ShapedArray) -> Value:
+    if jnp.result_type(data) != aval.dtype:
+        data = lax.convert_element_type(data, aval.dtype)
+    return capture.tracing.value_of(data)
+
+
+def _is_operator(item: Any) -> bool:
+    return isinstance(item, Operator)
+
+
+def _drop_operator(item: Any) -> Any:
+    return None if _is_operator(item) else item
+
+
+def _leaves(tree: Any) -> list[Any]:
+    return jax.tree.leaves(tree, is_leaf=_is_operator)

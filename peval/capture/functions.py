@@ -1,0 +1,151 @@
+"""Capturing a whole function as a module."""
+
+import inspect
+import linecache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import pennylane as qml
+
+from peval.capture.readouts import capture_results
+from peval.capture.recorder import Capture, InsideJax, check_closed
+from peval.core.errors import Code, PevalError, Site
+from peval.core.evaluator import Evaluator
+from peval.core.limits import Limits
+from peval.core.values import Cause, Source, Unknown
+from peval.decomposition.retrace import NEEDS_VALUE
+from peval.frontend.stages import Stage
+from peval.introspection.sites import describe_origin, raising_site
+from peval.introspection.snapshots import Snapshot
+from peval.ir.nodes import Block, Module
+
+
+@dataclass
+class Captured:
+    module: Module
+    tracers: list[Any]
+    """For each input of the module, the caller's tracer or type."""
+    stages: list[Stage]
+    """The decorators that were met, outermost first."""
+
+
+def capture_module(
+    function: Callable[..., Any],
+    described: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    limits: Limits,
+    restage: Callable[[Stage], Stage] = lambda stage: stage,
+    device_wires: int = 0,
+) -> Captured:
+    """Call `function` inside a session. Tracers and types among the arguments are run-time values.
+
+    `described` is the user's own function, which names the module and its arguments.
+    """
+    before = Snapshot(function, described, args, kwargs)
+    # Gates cannot be recorded under `jax.jit` or `lax.scan`, so run those as Python if it has any.
+    for mode in (nullcontext, jax.disable_jit):
+        capture = Capture(Evaluator(limits), is_rule=False)
+        capture.device = device_wires, None
+        try:
+            with mode():
+                return _capture(capture, function, described, args, kwargs, restage)
+        except InsideJax as inside:
+            site = raising_site(inside)
+            if not all(change.place.write for change in before.restore()) or before.advances_stream:
+                message = "The function applies gates under jax.jit, and takes from an iterator."
+                fix = "Leave out jax.jit, or make the iterator inside the function."
+                raise PevalError(Code.UNSUPPORTED, message, fix, site) from None
+        except NEEDS_VALUE as error:
+            origin = describe_origin([capture.tracing.needed])
+            raise PevalError(
+                Code.NEEDS_VALUE,
+                f"The function needs a value that is only known at run time.{origin}",
+                fix="Use qml.cond, qml.for_loop and jnp on it, or list it in static_argnums.",
+                site=raising_site(error),
+            ) from error
+    raise PevalError(
+        Code.UNSUPPORTED,
+        "An operator or QNode is used under jax.vmap, jax.grad or a jax.lax branch.",
+        fix="Use qml.for_loop, qml.cond or qml.grad.",
+        site=site,
+    )
+
+
+def _capture(
+    capture: Capture,
+    function: Callable[..., Any],
+    described: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    restage: Callable[[Stage], Stage],
+) -> Captured:
+    stages: list[Stage] = []
+
+    def note(stage: Stage) -> Stage:
+        stages.append(restage(stage))
+        return stages[-1]
+
+    capture.restage = note
+    inputs: dict[Unknown, Any] = {}
+    site = _definition(described)
+
+    def open_argument(name: str, position: int | None, argument: Any) -> Any:
+        def open_leaf(path: Any, leaf: Any) -> Any:
+            if not _is_run_time(leaf):
+                return leaf
+            cause = Cause(
+                Source.ARGUMENT, name + jax.tree_util.keystr(path), site, position=position
+            )
+            variable = Unknown(capture.tracing.type_of(leaf), cause)
+            inputs[variable] = leaf
+            return capture.tracing.wrap(variable)
+
+        if not any(map(_is_run_time, jax.tree.leaves(argument))):
+            return argument
+        with qml.QueuingManager.stop_recording():
+            return jax.tree.map_with_path(open_leaf, argument)
+
+    with capture.frame() as code:
+        names = _names(described)
+        opened = [open_argument(next(names), position, arg) for position, arg in enumerate(args)]
+        keywords = {name: open_argument(name, None, arg) for name, arg in kwargs.items()}
+        results, out_tree = capture_results(capture, function(*opened, **keywords))
+    inputs.update(capture.tracing.enclosing.values())
+    main = Block(tuple(inputs), code, results)
+    check_closed(main)
+    name = getattr(described, "__name__", type(described).__name__)
+    return Captured(Module(name, main, out_tree=out_tree), [*inputs.values()], stages)
+
+
+def _is_run_time(leaf: Any) -> bool:
+    return isinstance(leaf, jax.core.Tracer | jax.ShapeDtypeStruct)
+
+
+def _names(function: Any) -> Iterator[str]:
+    """The names of a function's positional arguments, without end."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    yield from (
+        p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    )
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    yield from (f"{rest}[{position}]" for position in range(2**31))
+
+
+def _definition(function: Any) -> Site | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return None
+    # `co_firstlineno` is that of the first decorator.
+    lines = range(code.co_firstlineno, code.co_firstlineno + 100)
+    is_def = (
+        n for n in lines if linecache.getline(code.co_filename, n).lstrip().startswith("def ")
+    )
+    line = code.co_firstlineno if code.co_name == "<lambda>" else next(is_def, code.co_firstlineno)
+    return Site(code.co_filename, line)

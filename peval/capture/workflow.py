@@ -1,0 +1,178 @@
+"""Capturing what is around the gates: decorators, QNodes and derivatives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import pennylane as qml
+from jax.extend.core import Primitive
+
+from peval.capture.readouts import capture_results
+from peval.capture.recorder import Capture
+from peval.core.errors import Code, PevalError
+from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.frontend.stages import Stage, out_of_order, stage_code
+from peval.introspection.sites import user_site
+from peval.ir.nodes import Block, Gate, Kernel, Readout, Wrapped
+from peval.ir.walk import map_blocks, nested
+from peval.operators import _pennylane as private
+from peval.transforms.applying import can_run_early, is_one_stretch, transform_name
+
+
+def as_stage(bound: Any) -> Stage | None:
+    """The stage that does the work of a transform, if it is a decomposition."""
+    if bound.tape_transform is qml.transforms.decompose.tape_transform:
+        return Stage(dict(bound.kwargs))
+    if bound.pass_name == "graph-decomposition":
+        return Stage({"gate_set": bound.kwargs["gate_set"]}, rule_names=bound.kwargs)
+    stage = getattr(bound.tape_transform, "stage", None)
+    return stage if isinstance(stage, Stage) else None
+
+
+def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Stage], list[Any]]:
+    """The stages that peval runs, up to the last decomposition, and the transforms after it."""
+    stages = [as_stage(bound) for bound in transforms]
+    end = max((position + 1 for position, stage in enumerate(stages) if stage), default=0)
+    return [s or early_stage(t) for s, t in zip(stages[:end], transforms, strict=False)], [
+        *transforms[end:]
+    ]
+
+
+def early_stage(bound: Any) -> Stage:
+    if not can_run_early(bound):
+        raise out_of_order(transform_name(bound), bool(bound.pass_name))
+    return Stage({}, bound)
+
+
+def _enclose(capture: Capture, function: Callable[[], Any]) -> tuple[Block, Any]:
+    with capture.frame() as code:
+        results, tree = capture_results(capture, function())
+    return Block((), code, results), tree
+
+
+def capture_stage(capture: Capture, stage: Stage, function: Callable[[], Any]) -> Any:
+    stage = capture.restage(stage)
+
+    def build() -> Any:
+        block, tree = _enclose(capture, function)
+        return tree.unflatten(_emit_stage(capture, stage, block))
+
+    return capture.structured(build)
+
+
+def _emit_stage(capture: Capture, stage: Stage, block: Block) -> list[Any]:
+    (staged,) = stage_code(stage, block)
+    capture.evaluator.code.append(staged)
+    pairs = zip(block.results, staged.outputs, strict=True)
+    return [capture.tracing.wrap(v if isinstance(v, Known) else output) for v, output in pairs]
+
+
+def capture_qnode(capture: Capture, qnode: Any, *args: Any, **kwargs: Any) -> Any:
+    capture.check_trace()
+    capture.flush()
+    stages, passes = split_pipeline(list(qnode.compile_pipeline))
+    function: Callable[[], Any] = partial(qnode.func, *args, **kwargs)
+    for stage in stages:
+        function = partial(capture_stage, capture, stage, function)
+    shots = _shots(qnode)
+    labels = tuple(qnode.device.wires or ())
+    outer, capture.device = capture.device, (len(labels), shots if isinstance(shots, int) else None)
+    try:
+        block, tree = _enclose(capture, function)
+    finally:
+        capture.device = outer
+    if not any(isinstance(instruction, Readout) for instruction in nested(block.code)):
+        message = f"The QNode {qnode.__name__} returns no measurement."
+        raise PevalError(Code.CAPTURE, message, "Return one, such as qml.state().", user_site())
+    site = user_site()
+    kernel = Kernel(
+        name=getattr(qnode, "__name__", "circuit"),
+        qnode=private.with_pipeline(qnode, qnode.func, passes),
+        labels=labels,
+        shots=None if shots is None else capture.tracing.value_of(shots),
+        passes=tuple(map(transform_name, passes)),
+        block=block,
+        outputs=tuple(Unknown(v.aval, Cause(Source.MEASUREMENT, site=site)) for v in block.results),
+        site=site,
+    )
+    capture.evaluator.code.append(kernel)
+    return tree.unflatten(map(capture.tracing.wrap, kernel.outputs))
+
+
+def _shots(qnode: Any) -> Any:
+    shots = list(qnode.shots or ())
+    if len(shots) > 1:
+        message = "Catalyst cannot run a shot vector."
+        raise PevalError(Code.UNSUPPORTED, message, "Give one number of shots.", user_site())
+    return shots[0] if shots else None
+
+
+def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any]) -> Any:
+    """One of PennyLane's transforms, on a quantum function or on a workflow."""
+    if stage := as_stage(bound):
+        return capture_stage(capture, stage, function)
+
+    def add_pass(block: Block) -> Block:
+        code = [map_blocks(instruction, add_pass) for instruction in block.code]
+        for position, kernel in enumerate(code):
+            if isinstance(kernel, Kernel):
+                pipeline = [*kernel.qnode.compile_pipeline, bound]
+                qnode = private.with_pipeline(kernel.qnode, kernel.qnode.func, pipeline)
+                passes = (*kernel.passes, transform_name(bound))
+                code[position] = replace(kernel, qnode=qnode, passes=passes)
+        return replace(block, code=code)
+
+    def build() -> Any:
+        block, tree = _enclose(capture, function)
+        inside = list(nested(block.code))
+        if any(isinstance(i, Gate) for i in inside) and not any(
+            isinstance(i, Kernel) for i in inside
+        ):
+            if not (can_run_early(bound) or (bound.tape_transform and is_one_stretch(block))):
+                message = (
+                    f"The transform {transform_name(bound)} is applied to a quantum function "
+                    "that is not a plain list of gates on fixed wires."
+                )
+                fix = "Apply it to the QNode." if bound.pass_name else "Apply it to the gates only."
+                raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
+            return tree.unflatten(_emit_stage(capture, Stage({}, bound), block))
+        capture.evaluator.code.extend(add_pass(block).code)
+        return tree.unflatten(map(capture.tracing.wrap, block.results))
+
+    return capture.structured(build)
+
+
+def stand_in(capture: Capture, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for PennyLane to differentiate, which has `function`'s types and captures it.
+
+    PennyLane then binds its derivative primitive, and that becomes a `Wrapped`.
+    """
+
+    def zeros(*args: Any, **kwargs: Any) -> Any:
+        in_tree: Any
+        leaves, in_tree = jax.tree.flatten((args, kwargs))
+        site = user_site()
+        cause = Cause(Source.ARGUMENT, "that is differentiated", site)
+        inputs = tuple(Unknown(jax.typeof(leaf), cause) for leaf in leaves)
+        args, kwargs = in_tree.unflatten(map(capture.tracing.wrap, inputs))
+        block, tree = _enclose(capture, partial(function, *args, **kwargs))
+
+        def intercept(primitive: Primitive, params: Any, values: Sequence[Value]) -> list[Value]:
+            capture.tracing.intercept = None
+            avals, _ = primitive.abstract_eval(*(value.aval for value in values), **params)
+            outputs = tuple(Unknown(aval, Cause(Source.MEASUREMENT, site=site)) for aval in avals)
+            arguments, extras = tuple(values[: len(inputs)]), tuple(values[len(inputs) :])
+            kept = {name: value for name, value in params.items() if name not in ("jaxpr", "fn")}
+            body = replace(block, inputs=inputs)
+            capture.evaluator.code.append(
+                Wrapped(primitive, kept, True, arguments, extras, body, outputs, site)
+            )
+            return list(outputs)
+
+        capture.tracing.intercept = intercept
+        return tree.unflatten(jnp.zeros(v.aval.shape, v.aval.dtype) for v in block.results)
+
+    return zeros

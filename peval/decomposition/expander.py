@@ -1,0 +1,354 @@
+"""The specialised rules of one set of options: choosing them, making them and caching them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from peval.core.errors import Code, PevalError
+from peval.core.evaluator import Evaluator
+from peval.core.values import Known, Unknown, Value
+from peval.decomposition.costs import Cost, Costs
+from peval.decomposition.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
+from peval.decomposition.routes import Route, Router, UserRuleError
+from peval.decomposition.rule_calls import (
+    WITHOUT_CONTROLS,
+    apply_builtin_rule,
+    apply_given_rule,
+    backup_routes,
+)
+from peval.decomposition.special_angles import exact_routes, is_special
+from peval.introspection.placeholders import Comparisons, LabelRead
+from peval.introspection.sites import raising_site
+from peval.ir.nodes import Block, Body, Decision, Instruction
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+from peval.operators.options import Options
+
+_ROLLED_SIZE = 48
+"""From this many run-time numbers on, a template's loops are traced, and not unrolled."""
+
+_HOPELESS = 8
+"""`optimize` does not try a rule whose declared cost is this many times the best one's."""
+
+
+class Budget(NamedTuple):
+    """What is left for the rules below this point. `None` is no limit."""
+
+    work_wires: int | None
+    expansions: int | None
+    searches: bool = True
+    """False inside a rule that is only on trial, which keeps the search from multiplying."""
+
+    def after(self, route: Route, on_trial: bool = False) -> Budget:
+        free, left, searches = self
+        return Budget(
+            free and free - route.work_wires, left and left - 1, searches and not on_trial
+        )
+
+
+class Request(NamedTuple):
+    """Everything that a specialisation depends on, given the options."""
+
+    kind: Form
+    params: tuple[Value, ...]
+    shown: Shown
+    budget: Budget
+
+    def key(self) -> Hashable:
+        return self.kind, tuple(map(value_key, self.params)), self.shown, self.budget
+
+
+@dataclass
+class Needs:
+    """What some code assumed about its wires, and whether it could use better-known values."""
+
+    avoid: set[Hashable] = field(default_factory=set)
+    """Labels that its variable wires must not have: fixed wires, and those compared against."""
+    compares: bool = False
+    """Whether a user's rule compared a variable wire with one of those."""
+    sensitive: bool = False
+
+    def add(self, other: Needs) -> None:
+        self.avoid |= other.avoid
+        self.compares |= other.compares
+        self.sensitive |= other.sensitive
+
+
+@dataclass
+class Expansion:
+    body: Body | None
+    """`None` leaves the gate as it is."""
+    needs: Needs
+    uses: int = 0
+
+
+@dataclass
+class Tally:
+    retraces: int = 0
+    hits: int = 0
+
+
+class Ranking(NamedTuple):
+    rep: Any
+    """What PennyLane's graph knows of the operator, or `None` if it is not set up for that."""
+    routes: list[Route]
+
+
+Lower = Callable[["Library", Block, Budget], tuple[list[Instruction], Needs]]
+
+
+class Library:
+    def __init__(self, options: Options, evaluator: Evaluator, tally: Tally, lower: Lower) -> None:
+        """`lower` takes what a rule emitted the rest of the way to the gate set."""
+        self.options = options
+        self.evaluator = evaluator
+        self.tally = tally
+        self.costs = Costs(options)
+        self.router = Router(options)
+        self._lower = lower
+        self._entries: dict[Hashable, Expansion | PevalError | None] = {}
+        self._rankings: dict[tuple[Any, ...], Ranking] = {}
+        self._accepted: dict[Form, bool] = {}
+        self._open: dict[Hashable, Form] = {}
+        self._recursions: Counter[Form] = Counter()
+
+    def accepts(self, kind: Form) -> bool:
+        """Whether the gate set has this kind of gate."""
+        if kind not in self._accepted:
+            self._accepted[kind] = self.options.accepts(kind)
+        return self._accepted[kind]
+
+    def expand(self, request: Request) -> Expansion | None:
+        """The specialisation, or `None` if it depends on labels that the request hides."""
+        key = request.key()
+        if key not in self._entries:
+            self._enter(key, request.kind)
+            try:
+                self._entries[key] = self._build(request)
+            except LabelRead:
+                self._entries[key] = None
+            except PevalError as error:
+                if error.code is Code.RULE_CYCLE:  # It may succeed from another starting point.
+                    raise
+                self._entries[key] = error
+            finally:
+                del self._open[key]
+        entry = self._entries[key]
+        if isinstance(entry, PevalError):
+            raise replace(entry) from entry.__cause__
+        return entry
+
+    def use(self, expansion: Expansion) -> None:
+        expansion.uses += 1
+        if expansion.uses > 1 and expansion.body and expansion.body.decision:
+            expansion.body.decision.hits += 1
+            self.tally.hits += 1
+
+    def ranking(self, request: Request) -> Ranking:
+        kind, free = request.kind, request.budget.work_wires
+        key = kind, free, *map(value_key, request.params if kind.reads_values else ())
+        if key not in self._rankings:
+            self._rankings[key] = self._ranked(request, free)
+        return self._rankings[key]
+
+    def is_rolled(self, kind: Form, params: Sequence[Value]) -> bool:
+        """Whether this is a built-in template whose loops should stay loops."""
+        unknown = sum(value.aval.size for value in params if isinstance(value, Unknown))
+        return unknown >= _ROLLED_SIZE and kind.base_class.__module__.startswith("pennylane.templ")
+
+    def _ranked(self, request: Request, free: int | None) -> Ranking:
+        kind = request.kind
+        if not kind.reads_values:
+            return self.rank(kind.example(), free)
+        labelled = request._replace(shown=tuple(range(kind.wire_count)))
+        run = self._run(partial(self.rank, free=free), False, "resource_params", labelled)
+        return run.returned  # type: ignore[no-any-return]
+
+    def rank(self, op: Any, free: int | None) -> Ranking:
+        """Rules in the order to try them. The operator's own `decomposition()` backs them up."""
+        if type(op) in private.GENERIC_CONTROLS and not len(op.control_wires):
+            return Ranking(None, [WITHOUT_CONTROLS])
+        backups = backup_routes(op)
+        try:
+            rep = private.representation(op)
+        except Exception as error:
+            if isinstance(error, NEEDS_VALUE) and not backups:
+                raise
+            return Ranking(None, backups)
+        routes = self.router.routes(rep, free)
+        if private.to_name(op.name) in self.options.fixed_decomps and routes:
+            return Ranking(rep, routes)
+        solved = [route for route in routes if route.is_solved]
+        users = [route for route in routes if not route.is_solved and route.is_users]
+        wishful = [route for route in routes if not route.is_solved and not route.is_users]
+        return Ranking(rep, [*solved, *users, *backups, *wishful[:1]])
+
+    def _enter(self, key: Hashable, kind: Form) -> None:
+        limits = self.options.limits
+        if key in self._open:
+            fix = f"Add {kind.name} to the gate set, or give it a rule that does not lead to it."
+            raise PevalError(Code.RULE_CYCLE, f"The rules for {kind.name} lead back to it.", fix)
+        self._recursions[kind] += kind in self._open.values()
+        if len(self._open) >= limits.depth or self._recursions[kind] > limits.unroll:
+            limit = "depth" if len(self._open) >= limits.depth else "unroll"
+            raise PevalError(
+                Code.LIMIT,
+                f"The rules for {kind.name} keep recursing, past the limit {limit}="
+                f"{getattr(limits, limit)}.",
+                fix=f"Give the recursion a base case, or pass limits=peval.Limits({limit}=...).",
+            )
+        self._open[key] = kind
+
+    def _build(self, request: Request) -> Expansion:
+        kind, options = request.kind, self.options
+        needs = Needs(sensitive=options.optimize)
+        if options.stopping_condition and not self.accepts(kind) and self._stops(request, needs):
+            return Expansion(None, needs)
+
+        best: tuple[Cost, Body | None] | None = None
+        if self.accepts(kind):
+            best = self.costs.of_gate(kind), None
+        failure, notes = None, []
+
+        def succeeded() -> bool:
+            return best is not None
+
+        for route, optional in self._candidates(request, succeeded):
+            try:
+                body = self._follow(route, request, needs, optional)
+            except PevalError as error:
+                error.chain = (f"{kind.name} ({route.rule.name})", *error.chain)
+                fatal = isinstance(error, UserRuleError) or error.code is Code.LIMIT
+                if fatal and not optional:
+                    raise
+                if not optional:
+                    failure = failure or error
+                    notes.append(f"Passed over {route.rule.name}: {error.message}")
+                needs.sensitive |= error.code is Code.NEEDS_VALUE
+                continue
+            cost = self.costs.of_body(body)
+            if best is None or cost.beats(best[0]):
+                best = cost, body
+        if best is None:
+            if options.strict or (failure and failure.code is not Code.NO_ROUTE):
+                raise failure or self.no_route(request)
+            return Expansion(None, needs)
+        if best[1] is not None and best[1].decision is not None:
+            best[1].decision.notes += tuple(notes)
+        return Expansion(best[1], needs)
+
+    def _candidates(
+        self, request: Request, succeeded: Callable[[], bool]
+    ) -> Iterator[tuple[Route, bool]]:
+        """The rules to run, each with whether it is only tried in case it is cheaper."""
+        optimize = self.options.optimize
+        exact = exact_routes(request.kind, request.params, self.costs) if optimize else []
+        yield from ((route, True) for route in exact)
+        if self.accepts(request.kind) and (
+            request.kind.num_wires == 1 or not is_special(request.params)
+        ):
+            return
+        first = None
+        for position, route in enumerate(self.ranking(request).routes):
+            if first is None:
+                if route.is_ordinary or not succeeded():
+                    yield route, self.accepts(request.kind)
+                first = route if succeeded() else None
+            elif route.children and route.is_ordinary:
+                # Tape mode breaks ties its own way, so run each tied rule that may differ.
+                tied = route.cost == first.cost and not (route.is_exact and first.is_exact)
+                searched = request.budget.searches and position < self.options.limits.search
+                if tied or (optimize and searched and route.cost <= _HOPELESS * first.cost):
+                    yield route, True
+
+    def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
+        kind = request.kind
+        self.tally.retraces += 1
+        apply = apply_given_rule if route.is_users else apply_builtin_rule
+        run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request)
+        budget = request.budget.after(route, on_trial and self.options.optimize)
+        code, below = self._lower(self, run.block, budget)
+        unknown = tuple(value for value in run.values if isinstance(value, Unknown))
+        below.sensitive = bool(unknown) and (below.sensitive or route.is_users or run.asked)
+        needs.add(below)
+        needs.add(Needs(run.compared.labels, run.compared.by_user))
+        labels = tuple((i, w) for i, w in enumerate(request.shown) if not isinstance(w, Hidden))
+        decision = Decision(kind, run.values, route.rule.name, run.error, labels=labels)
+        return Body(kind.name, unknown, run.block.inputs[len(unknown) :], code, decision)
+
+    def _stops(self, request: Request, needs: Needs) -> bool:
+        condition = self.options.stopping_condition
+        assert condition is not None
+        run = self._run(lambda op: bool(condition(op)), True, "stopping_condition", request)
+        needs.add(Needs(run.compared.labels, run.compared.by_user, run.asked))
+        return bool(run.returned)
+
+    def _run(
+        self, action: Callable[[Any], Any], is_users: bool, name: str, request: Request
+    ) -> Retrace:
+        kind, params, shown, _ = request
+        attempt = partial(retrace, self.evaluator, action, kind, params)
+        rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in shown
+        if rolls and (run := _succeeds(partial(attempt, shown, keeps_loops=True))):
+            return run
+        compared = Comparisons()
+        try:
+            return attempt(shown, compared=compared)
+        except Exception as error:
+            if Hidden.SLOT in shown and not isinstance(error, (*NEEDS_VALUE, PevalError)):
+                # It may only have tripped over a slot: in `wires[0] + 1` or `wires.index(3)`.
+                labels = tuple(2**30 + i if w is Hidden.SLOT else w for i, w in enumerate(shown))
+                if is_users or compared.labels or _succeeds(partial(attempt, labels)):
+                    raise LabelRead from error
+            has_arrays = any(isinstance(v, Known) and np.ndim(v.value) for v in params)
+            wants_jax = is_users and has_arrays and isinstance(error, AttributeError)
+            if wants_jax and (run := _succeeds(partial(attempt, shown, jax_arrays=True))):
+                return run
+            raise rule_error(error, is_users, name, kind) from error
+
+    def no_route(self, request: Request) -> PevalError:
+        kind = request.kind
+        fix = f"Add {kind.name!r} to the gate set, or give it a rule with fixed_decomps."
+        if kind.base in ("RZ", "RX", "RY", "PhaseShift"):
+            fix += " peval.rules.clifford_t and peval.rules.phase_gradient make rules for RZ."
+        elif request.budget.work_wires is not None and any(
+            route.children and route.is_solved for route in self._ranked(request, None).routes
+        ):
+            fix = "Raise num_work_wires: with more work wires it has a route."
+        gates = ", ".join(self.options.gate_set or ())
+        return PevalError(
+            Code.NO_ROUTE, f"No rule takes {kind.name} to the gates {{{gates}}}.", fix
+        )
+
+
+def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:
+    try:
+        return attempt()
+    except Exception:
+        return None
+
+
+def rule_error(error: Exception, is_users: bool, name: str, kind: Form) -> PevalError:
+    if isinstance(error, PevalError):
+        return UserRuleError(error.code, error.message, error.fix) if is_users else replace(error)
+    make = UserRuleError if is_users else PevalError
+    site = raising_site(error)
+    where = f" at {site}" if site else ""
+    if isinstance(error, NEEDS_VALUE):
+        return make(
+            Code.NEEDS_VALUE,
+            f"{name}{where} needs a value of {kind.name} that is only known at run time.",
+            fix="Make the value a constant, with static_argnums for example, or guard its use in "
+            "the rule with qml.math.is_abstract.",
+        )
+    return make(
+        Code.RULE_RAISED,
+        f"{name}{where} raised {type(error).__name__} for {kind.name}: {error}",
+        fix="Correct the rule." if is_users else "Give it another rule with fixed_decomps.",
+    )

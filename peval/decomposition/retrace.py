@@ -1,0 +1,124 @@
+"""Running one rule on one operator, with the known parameters concrete."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import jax
+import numpy as np
+from pennylane.decomposition import DecompositionRule
+
+from peval.capture.recorder import Capture, check_closed
+from peval.core.approximation import declared_errors
+from peval.core.evaluator import Evaluator
+from peval.core.values import Cause, Known, Partial, Source, Unknown, Value
+from peval.introspection.bytecode import reads_of
+from peval.introspection.placeholders import Comparisons, LabelRead, Slot
+from peval.introspection.sites import is_library_module
+from peval.ir.classical import INDEX
+from peval.ir.nodes import Block
+from peval.operators import _pennylane as private
+from peval.operators.kinds import Form
+
+
+class Hidden(Enum):
+    """What a rule is shown in place of a wire's label."""
+
+    SLOT = auto()
+    TRACER = auto()
+
+
+Shown = tuple[Hashable, ...]
+"""For each wire of an operator, its label or a `Hidden`."""
+
+
+@dataclass
+class Retrace:
+    """What a rule did. The block takes the unknown parameters, and then the hidden wires."""
+
+    block: Block
+    values: tuple[Value, ...]
+    returned: Any
+    error: float
+    compared: Comparisons
+    asked: bool
+    """Whether the rule tested an unknown parameter with `is_abstract`."""
+
+
+def retrace(
+    evaluator: Evaluator,
+    action: Callable[..., Any],
+    kind: Form,
+    params: Sequence[Value],
+    shown: Shown,
+    *,
+    compared: Comparisons | None = None,
+    keeps_loops: bool = False,
+    jax_arrays: bool = False,
+) -> Retrace:
+    """Record `action(operator)`."""
+    if Hidden.SLOT in shown and _asks_for_types(action):
+        raise LabelRead
+    capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
+    values = tuple(map(_parameter, params))
+    compared = compared or Comparisons()
+    variables, labels = [], []
+    for position, label in enumerate(shown):
+        if isinstance(label, Hidden):
+            variable = Unknown(INDEX, _WIRE if label is Hidden.SLOT else _RUN_TIME_WIRE)
+            variables.append(variable)
+            if label is Hidden.SLOT:
+                label = capture.placeholders[variable] = Slot(variable, position, compared)
+            else:
+                label = capture.tracing.wrap(variable)
+                # A product compares its factors' labels, which a tracer cannot answer.
+                label = capture.label_of(label) if kind.changes_basis else label
+        labels.append(label)
+
+    show = capture.tracing.wrap if jax_arrays else capture.tracing.show
+    try:
+        with evaluator.scope(closed=True), capture.frame() as code, declared_errors() as errors:
+            returned = action(kind.build([show(value) for value in values], labels))
+    finally:
+        compared.is_over = True
+    block = Block((*(v for v in values if isinstance(v, Unknown)), *variables), code)
+    if capture.tracing.enclosing or capture.tracing.is_used or kind.held:
+        check_closed(block)
+    return Retrace(block, values, returned, sum(errors), compared, capture.tracing.asked)
+
+
+def _asks_for_types(action: Any) -> bool:
+    """Whether a user's rule calls `type`, the one question that a slot cannot notice."""
+    for rule in getattr(action, "args", ()):
+        if isinstance(rule, DecompositionRule):
+            function = private.rule_function(private.innermost_rule(rule))
+            if inspect.isfunction(function) and not is_library_module(function.__module__ or ""):
+                return ("type",) in reads_of(function.__code__).chains
+    return False
+
+
+_WIRE = Cause(Source.WIRE)
+_PARAMETER = _RUN_TIME_WIRE = Cause(Source.RULE_PARAMETER)
+
+
+def _parameter(value: Value) -> Value:
+    if isinstance(value, Known):
+        return value
+    if isinstance(value, Partial):
+        return Partial(value.aval, _PARAMETER, value.values, value.mask)
+    return Unknown(value.aval, _PARAMETER)
+
+
+def value_key(value: Value) -> Hashable:
+    """Equal for two values if a rule cannot tell them apart."""
+    if isinstance(value, Known):
+        return value.key
+    if isinstance(value, Partial):
+        return value.aval, value.values.tobytes(), np.packbits(value.mask).tobytes()
+    return value.aval  # type: ignore[no-any-return]
+
+
+NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
+"""What JAX raises when code uses a tracer as a concrete value."""

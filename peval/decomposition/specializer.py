@@ -1,0 +1,304 @@
+"""Replacing each gate of a program by a call of its specialised rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from peval.capture.modifiers import measurement_under_modifier
+from peval.capture.recorder import Region
+from peval.core.errors import Code, PevalError
+from peval.core.evaluator import Evaluator
+from peval.core.intervals import bounds
+from peval.core.limits import Limits
+from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.decomposition.expander import Budget, Expansion, Library, Needs, Request, Tally
+from peval.decomposition.modified_gates import Modifier, Rewrites, open_region
+from peval.decomposition.retrace import Hidden, Shown
+from peval.decomposition.special_angles import is_special
+from peval.frontend.phases import error_of
+from peval.introspection.placeholders import LabelRead
+from peval.introspection.sites import describe_origin
+from peval.ir.aliases import may_coincide
+from peval.ir.demand import Demand
+from peval.ir.interpreter import Env, Interpreter, read, read_wires
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Measure, Wire, Wrapped
+from peval.ir.reverse import Reverser
+from peval.ir.walk import prune
+from peval.operators.held import as_they_were
+from peval.operators.options import Options
+
+
+@dataclass
+class Context:
+    """What the stages of one compilation share."""
+
+    limits: Limits
+    run_stage: Callable[[Specializer, Wrapped, Env], Sequence[Value]]
+    tally: Tally = field(default_factory=Tally)
+    libraries: dict[Options, Library] = field(default_factory=dict)
+    redone: dict[tuple[Library, Body, Budget], Expansion | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.evaluator = Evaluator(self.limits)
+        self.demand = Demand(self.limits)
+        self.rewrites = Rewrites(self.evaluator)
+
+    def library(self, options: Options) -> Library:
+        if options not in self.libraries:
+            self.libraries[options] = Library(options, self.evaluator, self.tally, self.lower)
+        return self.libraries[options]
+
+    def lower(
+        self, library: Library, block: Block, budget: Budget
+    ) -> tuple[list[Instruction], Needs]:
+        """Specialise the code of a body."""
+        demand = Demand(self.limits, stopped=self.demand.stopped)
+        specializer = Specializer(self, library, budget, demand)
+        with self.evaluator.scope(closed=True) as code:
+            specializer.run(replace(block, inputs=()), (), {})
+        return prune(code), specializer.needs
+
+
+class Specializer(Interpreter):
+    def __init__(
+        self,
+        context: Context,
+        library: Library,
+        budget: Budget,
+        demand: Demand,
+        modifiers: tuple[Modifier, ...] = (),
+        needs: Needs | None = None,
+    ) -> None:
+        """`modifiers` are the adjoints and controls around the code, innermost first."""
+        super().__init__(context.evaluator, demand)
+        self.context = context
+        self.library = library
+        self.budget = budget
+        self.modifiers = modifiers
+        self.needs = needs or Needs()
+
+    def gate(self, gate: Any) -> None:
+        try:
+            if gate.kind.base_class is Region and gate.kind.base == "Region":
+                self._region(gate)
+            elif self.modifiers or len(set(gate.wires)) < len(gate.wires):
+                block, arguments = self.context.rewrites.apply(gate, self.modifiers)
+                for instruction in block.code:
+                    instruction.site = gate.site  # type: ignore[union-attr]
+                self._with(()).run(block, arguments, {})
+            elif self._stays(gate):
+                self._keep(gate)
+            elif gate.kind.held:
+                self._expand_holder(gate)
+            else:
+                self._expand(gate)
+        except PevalError as error:
+            if gate.site is not None and error.site is None:
+                error.site = gate.site
+                if error.code is Code.NEEDS_VALUE:
+                    error.message += describe_origin([*gate.params, *gate.wires])
+            raise
+
+    def call(self, call: Call) -> None:
+        """A call that an earlier stage left."""
+        key = self.library, call.body, self.budget
+        block = call.body.as_block()
+        if not self.modifiers and key not in self.context.redone:
+            try:
+                code, needs = self.context.lower(self.library, block, self.budget)
+                self.context.redone[key] = Expansion(replace(call.body, code=code), needs)
+            except LabelRead:
+                self.context.redone[key] = None
+        redone = None if self.modifiers else self.context.redone[key]
+        if redone and redone.body and self._suits(redone, call) and not redone.needs.sensitive:
+            self.needs.add(redone.needs)
+            self._keep(replace(call, body=redone.body))
+        else:
+            self.evaluator.code.extend(error_of(call))
+            self.run(block, (*call.params, *call.wires), {})
+
+    def measure(self, measure: Measure) -> Sequence[Value]:
+        if self.modifiers:
+            raise measurement_under_modifier(measure.site)
+        self._note_fixed(measure.wires)
+        return super().measure(measure)
+
+    def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
+        # A rule that branches on a parameter is smaller when the parameter is known.
+        self.needs.sensitive |= isinstance(read(env, [branch.selector])[0], Unknown)
+        return super().branch(branch, env)
+
+    def wrapped(self, wrapped: Wrapped, env: Env) -> Sequence[Value]:
+        if wrapped.differentiates:
+            return super().wrapped(wrapped, env)
+        return self.context.run_stage(self, wrapped, env)
+
+    def _with(self, modifiers: tuple[Modifier, ...]) -> Specializer:
+        context, library, budget = self.context, self.library, self.budget
+        return Specializer(context, library, budget, self.demand, modifiers, self.needs)
+
+    def _stays(self, gate: Any) -> bool:
+        if self.budget.expansions == 0:
+            return True
+        if not self.library.accepts(gate.kind):
+            return False
+        if not self.library.options.optimize or gate.kind.name == "GlobalPhase":
+            return True
+        is_open = any(isinstance(value, Unknown) for value in gate.params)
+        return not (is_open or is_special(gate.params) or gate.kind.base == "Identity")
+
+    def _keep(self, instruction: Gate | Call) -> None:
+        self._note_fixed(instruction.wires)
+        self.emit(instruction)
+
+    def _note_fixed(self, wires: Sequence[Wire]) -> None:
+        self.needs.avoid.update([wire for wire in wires if not isinstance(wire, Unknown)])
+
+    def _region(self, gate: Gate) -> None:
+        block, arguments, modifiers = open_region(gate)
+        inner = self._with((*modifiers, *self.modifiers))
+        if not gate.kind.adjoint:
+            inner.run(block, arguments, {})
+            return
+        with self.evaluator.scope() as code:
+            inner.run(block, arguments, {})
+        Reverser(self.evaluator, self.demand).reverse(prune(code), {})
+
+    def _expand_holder(self, gate: Any) -> None:
+        """The rules see the operator's objects as they were when it was applied."""
+        if any(held.is_spent for held in gate.kind.held):
+            gate = replace(gate, kind=copy(gate.kind))  # No other gate has this kind.
+        with as_they_were(gate.kind.held):
+            self._expand(gate)
+
+    def _expand(self, gate: Any) -> None:
+        unknown = [value for value in gate.params if isinstance(value, Unknown)]
+        if unknown and self._is_sensitive(gate) and self._resolve(gate, unknown):
+            return
+        # Slots stand for distinct wires, and the parts of a product may share one at run time.
+        may_share = Unknown in map(type, gate.wires) and _may_share_a_wire(gate)
+        expansion, shown = self._expansion(gate, TRY_TRACERS if may_share else TRY_SLOTS)
+        if expansion is None:
+            if any(_source(wire) is Source.WIRE for wire in gate.wires):
+                raise LabelRead  # The rule above has hidden the label.
+            if self._resolve(gate, [wire for wire in gate.wires if _is_index(wire)]):
+                return
+            expansion, shown = self._expansion(gate, TRY_TRACERS)
+        if expansion is None:
+            message = f"A rule for {gate.kind.name} reads the label of an allocated wire."
+            fix = "Pass wires on to operators without computing with them."
+            raise PevalError(Code.NEEDS_VALUE, message, fix)
+        self.library.use(expansion)
+        self.needs.add(expansion.needs)
+        if expansion.body is None:
+            self._keep(gate)
+        else:
+            wires = tuple([w for w, s in zip(gate.wires, shown, strict=True) if type(s) is Hidden])
+            self._note_fixed(gate.wires)
+            self.emit(Call(expansion.body, tuple(unknown), wires, gate.site))
+
+    def _expansion(
+        self, gate: Any, views: Sequence[Callable[[Any], Shown]]
+    ) -> tuple[Expansion | None, Shown]:
+        """The specialisation for the first view of the wires that is sound for this gate."""
+        if self.library.is_rolled(gate.kind, gate.params):
+            views = views[-1:]
+        for view in views:
+            shown = view(gate.wires)
+            expansion = self.library.expand(Request(gate.kind, gate.params, shown, self.budget))
+            if expansion is not None and self._suits(expansion, gate, shown):
+                return expansion, shown
+        return None, ()
+
+    def _suits(self, expansion: Expansion, gate: Any, shown: Shown | None = None) -> bool:
+        """Whether the hidden wires are none of those that the expansion must avoid."""
+        avoid = expansion.needs.avoid
+        if not avoid:
+            return True
+        views = shown or (Hidden.SLOT,) * len(gate.wires)
+        for wire, view in zip(gate.wires, views, strict=True):
+            if view is not Hidden.SLOT:
+                continue
+            if wire in avoid:
+                return False
+            if expansion.needs.compares and _is_index(wire):
+                possible = bounds(wire)
+                if possible is None or any(type(w) is int and w in possible for w in avoid):
+                    return False
+        return True
+
+    def _is_sensitive(self, gate: Any) -> bool:
+        """Whether knowing the gate's parameters could change what it becomes."""
+        if self.library.options.optimize or gate.kind.reads_values:
+            return True
+        routes = self.library.ranking(Request(gate.kind, gate.params, (), self.budget)).routes
+        if routes and routes[0].is_users:
+            return True
+        try:
+            expansion, _ = self._expansion(gate, TRY_SLOTS)
+        except PevalError:
+            return True
+        return expansion is None or expansion.needs.sensitive
+
+    def _resolve(self, gate: Gate, wanted: list[Unknown]) -> bool:
+        """Emit the gate once for each of the few values that some wanted operands can have."""
+        self.needs.sensitive = True
+        found = self.demand.resolve(wanted, gate.site)
+        if found is None:
+            return False
+        variables, choice = found
+
+        def emit(case: Sequence[Known]) -> None:
+            env = dict(zip(variables, case, strict=True))
+            self.gate(
+                Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.site)
+            )
+
+        if choice.count == 1:
+            emit(choice.cases[0])
+            return True
+        arms = []
+        for case in choice.cases:
+            with self.evaluator.scope() as code:
+                emit(case)
+            arms.append(Block((), code))
+        self.emit(Branch(choice.select(self.evaluator), tuple(arms), site=gate.site))
+        return True
+
+
+def _slots(wires: Sequence[Wire]) -> Shown:
+    return (Hidden.SLOT,) * len(wires)
+
+
+def _labels(wires: Sequence[Wire]) -> Shown:
+    return tuple(Hidden.SLOT if isinstance(wire, Unknown) else wire for wire in wires)
+
+
+def _labels_and_tracers(wires: Sequence[Wire]) -> Shown:
+    shown: Sequence[Hashable] = _labels(wires)
+    return tuple(Hidden.TRACER if _is_index(w) else s for w, s in zip(wires, shown, strict=True))
+
+
+TRY_SLOTS = (_slots, _labels)
+TRY_TRACERS = (_labels_and_tracers,)
+
+
+def _may_share_a_wire(gate: Any) -> bool:
+    chosen = list(filter(_is_index, gate.wires))
+    if not (chosen and gate.kind.changes_basis):
+        return False
+    others = [w for w in gate.wires if type(w) is int or isinstance(w, Unknown)]
+    return any(a is not b and may_coincide(a, b) for a in chosen for b in others)
+
+
+def _source(wire: Wire) -> Source | None:
+    is_root = isinstance(wire, Unknown) and isinstance(wire.origin, Cause)
+    return wire.origin.source if is_root else None  # type: ignore[attr-defined]
+
+
+def _is_index(wire: Any) -> bool:
+    """Whether a wire is chosen by a number that is computed at run time."""
+    return isinstance(wire, Unknown) and _source(wire) not in (Source.WIRE, Source.ALLOCATION)
