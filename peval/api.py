@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from peval.core.errors import Code, PevalError, PevalWarning
-from peval.frontend import decorate
-from peval.frontend.compilation import Subject, compile_subject
-from peval.frontend.stages import Stage
 from peval.operators.options import parse_options
+from peval.pipeline import decorate
+from peval.pipeline.compilation import Subject, compile_subject
+from peval.pipeline.stages import Stage
 from peval.program import Program
 from peval.runtime.execute import require_catalyst, with_exact_boundary
 

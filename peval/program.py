@@ -12,18 +12,18 @@ from peval.analysis.explaining import explain
 from peval.analysis.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verification import Verification, verify
+from peval.backends.device_settings import backend_of
+from peval.backends.mlir.module import entry_point, to_mlir
+from peval.backends.tape import MAX_OPERATORS, to_tape
 from peval.core._jax import quantum_config
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
-from peval.frontend.backend import backend_of
-from peval.frontend.compilation import Compilation, flat_arguments
-from peval.frontend.device import lower_for_device
-from peval.frontend.tapes import MAX_OPERATORS, to_tape
 from peval.ir.inline import fewest_steps
-from peval.ir.jaxpr import as_jaxpr
-from peval.ir.layout import lay_out
 from peval.ir.nodes import Module
-from peval.mlir.module import entry_point, to_mlir
+from peval.ir.printer import as_jaxpr
+from peval.passes.lay_out.planner import lay_out
+from peval.passes.lower_gates import lower_for_device
+from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.runtime.execute import compile_text
 from peval.session import session
 

@@ -9,8 +9,8 @@ import pennylane as qml
 import pytest
 
 import peval
-from peval.frontend.device import INVERTIBLE
 from peval.operators.options import parse_options
+from peval.passes.lower_gates import INVERTIBLE
 from tests.support import (
     ALWAYS_ALLOWED,
     FOLDER,

@@ -16,10 +16,10 @@ from peval.analysis.symbolic import unbounded
 from peval.analysis.wording import constant, gate_list, listed, place, size_of
 from peval.core.errors import PevalError, Site
 from peval.core.values import Known, Partial
-from peval.frontend.compilation import Compilation, compile_subject
 from peval.frontend.generic import Generic, generic_of
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module
 from peval.ir.walk import bodies, map_blocks, nested
+from peval.pipeline.compilation import Compilation, compile_subject
 
 _MOST_TRIALS = 6
 """Arguments for which the program is specialised again, to see what knowing them saves."""

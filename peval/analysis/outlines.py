@@ -11,13 +11,13 @@ import pennylane as qml
 
 from peval.analysis.excuses import as_not_simulated, error_allowance
 from peval.analysis.resources import count_resources
+from peval.backends.tape import to_tape
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.frontend.meanings import meaning
 from peval.frontend.meanings.steps import NotSimulated, Step, joined
 from peval.frontend.stepping import LEAST_WORK, Work
-from peval.frontend.tapes import to_tape
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module

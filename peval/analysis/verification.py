@@ -20,9 +20,9 @@ from peval.analysis.rule_samples import Run
 from peval.analysis.trials import Outcome, misused_and
 from peval.analysis.without_transforms import transform_of, without
 from peval.analysis.wording import counted, listed, printable
+from peval.backends.tape import to_tape
 from peval.core.errors import PevalError
 from peval.core.values import Known
-from peval.frontend.compilation import Compilation, flat_arguments
 from peval.frontend.meanings import circuit_meaning, is_outcome
 from peval.frontend.meanings.arithmetic import MISUSED_AND
 from peval.frontend.meanings.steps import NotSimulated, wires_of
@@ -34,10 +34,10 @@ from peval.frontend.original import (
     record_workflow,
 )
 from peval.frontend.simulation import MOST_WIRES, Simulation, check_size
-from peval.frontend.tapes import to_tape
 from peval.ir.inline import fewest_steps
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.walk import nested, reachable
+from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.session import session
 from peval.transforms.applying import can_run_early, transform_name
 

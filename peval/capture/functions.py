@@ -17,10 +17,10 @@ from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
 from peval.decomposition.retrace import NEEDS_VALUE
-from peval.frontend.stages import Stage
 from peval.introspection.sites import describe_origin, raising_site
 from peval.introspection.snapshots import Snapshot
 from peval.ir.nodes import Block, Module
+from peval.pipeline.stages import Stage
 
 
 @dataclass

@@ -13,7 +13,7 @@ from peval.cli.terminal import working
 from peval.core.errors import Code, PevalError, PevalWarning
 
 if TYPE_CHECKING:
-    from peval.frontend.compilation import Compilation
+    from peval.pipeline.compilation import Compilation
     from peval.program import Program
 
 
@@ -40,7 +40,7 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
         # Imported first, so that no file beside the user's can stand in for one that they import.
         import jax
 
-        from peval.frontend.compilation import Subject, compile_subject
+        from peval.pipeline.compilation import Subject, compile_subject
         from peval.program import Program
 
         function = reference.load()

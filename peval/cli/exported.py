@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
+from peval.backends.mlir.module import rules_to_mlir
+from peval.cache.json_values import Plain
+from peval.cache.payloads import UNREADABLE, read_expansion
+from peval.cache.recording import options_in_words
 from peval.core.errors import Code, PevalError
-from peval.frontend.codec import UNREADABLE, read_expansion
-from peval.frontend.plain import Plain
-from peval.frontend.stored import options_in_words
 from peval.introspection.trust import versions
 from peval.ir.nodes import Body
-from peval.mlir.module import rules_to_mlir
 from peval.operators.options import parse_options
 from peval.session import session
 from peval.store.entry import Address, Entry

@@ -16,7 +16,7 @@ from peval.core._jax import quantum_config
 from peval.core.annotate import describe
 from peval.core.errors import PevalError
 from peval.frontend.generic import generic_of
-from peval.ir.jaxpr import jaxpr_text
+from peval.ir.printer import jaxpr_text
 
 _LONGEST_MATCHED = 10_000
 """Lines in a listing. difflib's time is quadratic in them."""

@@ -62,8 +62,8 @@ def build(
     parts = [text.partition(":") for text in operators or ()]
     named = [(name, _sizes(own) if colon else []) for name, colon, own in parts]
     with working("Loading PennyLane"):
-        from peval.frontend.prebuild import Builder, plan
         from peval.introspection.trust import versions
+        from peval.pipeline.prebuild import Builder, plan
 
         options = {"num_work_wires": work_wires, "optimize": optimize, "cache": folder}
         builder, jobs = Builder({"gate_set": weights, **options}), plan(named, default_sizes)

@@ -18,7 +18,6 @@ from peval.decomposition.expander import Budget, Expansion, Library, Needs, Requ
 from peval.decomposition.modified_gates import Modifier, Rewrites, open_region
 from peval.decomposition.retrace import Hidden, Shown
 from peval.decomposition.special_angles import is_special
-from peval.frontend.phases import error_of
 from peval.introspection.placeholders import LabelRead
 from peval.introspection.sites import describe_origin
 from peval.ir.aliases import may_coincide
@@ -29,6 +28,7 @@ from peval.ir.reverse import Reverser
 from peval.ir.walk import prune
 from peval.operators.held import as_they_were
 from peval.operators.options import Options
+from peval.passes.merge_phases import error_of
 
 
 @dataclass

@@ -11,12 +11,12 @@ from peval.capture.recorder import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
 from peval.decomposition.specializer import Context
-from peval.frontend.compilation import Compilation, _on_devices
-from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import Form
 from peval.operators.skeletons import rebuild
+from peval.pipeline.compilation import Compilation, _on_devices
+from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 run_time_p = Primitive("at_run_time")

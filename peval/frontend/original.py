@@ -11,9 +11,9 @@ import pennylane as qml
 
 from peval.core._jax import quantum_config
 from peval.corrections.exponents import without_pauli_products
-from peval.frontend import decorate
 from peval.operators import _pennylane as private
 from peval.patches.isolation import own_queues
+from peval.pipeline import decorate
 from peval.session import replaced
 from peval.transforms.applying import can_run_early
 

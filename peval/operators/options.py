@@ -15,9 +15,9 @@ from pennylane.operation import Operator
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
 from peval.introspection.sites import user_site
-from peval.ir.layout import LAYOUTS
 from peval.ir.nodes import Kind
 from peval.operators import _pennylane as private
+from peval.passes.lay_out.planner import LAYOUTS
 
 MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
 

@@ -10,11 +10,11 @@ import pennylane as qml
 from peval.capture.recorder import Capture
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
-from peval.frontend.phases import error_of
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Inliner
 from peval.ir.nodes import Block, Call, Gate, Instruction
 from peval.ir.walk import map_blocks
+from peval.passes.merge_phases import error_of
 from peval.transforms import own_version
 
 

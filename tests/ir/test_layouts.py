@@ -7,9 +7,9 @@ import pytest
 
 import peval
 from benchmarks import baseline, workloads
+from peval.backends.tape import to_tape
 from peval.core.limits import Limits
-from peval.frontend.compilation import flat_arguments
-from peval.frontend.tapes import to_tape
+from peval.pipeline.compilation import flat_arguments
 from peval.session import session
 from tests.support import (
     PROGRAMS,

@@ -10,8 +10,8 @@ from scipy.linalg import block_diag, expm
 from scipy.stats import unitary_group
 
 import peval
-from peval.frontend.device import INVERTIBLE
 from peval.operators.op_ids import op_id
+from peval.passes.lower_gates import INVERTIBLE
 from tests.support import assert_close, compiled, qnode, simulate, spread, undecomposed
 
 AS_WRITTEN = {"gate_set": {"RX"}, "max_expansion": 0}

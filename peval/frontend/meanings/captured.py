@@ -6,11 +6,11 @@ from typing import Any
 from pennylane.allocation import Allocate, Deallocate
 from pennylane.wires import DynamicWire
 
+from peval.backends.tape import to_tape
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.frontend.meanings.steps import NotSimulated
-from peval.frontend.tapes import to_tape
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Wrapped

@@ -8,19 +8,19 @@ from typing import Any
 
 from jax.extend.core import Primitive
 
+from peval.cache.context import ReusingContext, saving
+from peval.cache.parallel import prefetch
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.decomposition.expander import Budget
 from peval.decomposition.specializer import Context, Specializer
-from peval.frontend.parallel import prefetch
-from peval.frontend.phases import merge_phases
-from peval.frontend.reuse import ReusingContext, saving
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Kernel, Module, Wrapped
 from peval.ir.walk import nested
 from peval.operators.catalyst_rules import with_rules
 from peval.operators.options import Options, parse_options
+from peval.passes.merge_phases import merge_phases
 from peval.transforms.applying import run_pass
 
 stage_p = Primitive("stage")

@@ -1,7 +1,7 @@
 """The gates of the runtime that a way of differentiating gets wrong or rejects."""
 
+from peval.backends.device_settings import diff_method
 from peval.core.values import Unknown
-from peval.frontend.backend import diff_method
 from peval.ir.nodes import Gate, Kernel, Kind, Module, Wrapped
 from peval.ir.walk import nested, reachable
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import cloudpickle
 
+from peval.cache.json_values import form_of
+from peval.cache.parallel import Delivery, offer_of, waiting
+from peval.cache.recording import Record, RecordingLibrary
+from peval.cache.relay import Relayed
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
 from peval.decomposition.expander import Request
-from peval.frontend.parallel import Delivery, offer_of, waiting
-from peval.frontend.plain import form_of
-from peval.frontend.relay import Relayed
-from peval.frontend.stages import new_context
-from peval.frontend.stored import Record, RecordingLibrary
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
+from peval.pipeline.stages import new_context
 from peval.session import session
 
 _FORKED = (

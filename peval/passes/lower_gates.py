@@ -7,14 +7,10 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.backends.device_settings import check_mcm_settings
 from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
 from peval.core.values import Unknown
-from peval.frontend.backend import check_mcm_settings
-from peval.frontend.gradients import runtime_name, unfit_gates
-from peval.frontend.runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
-from peval.frontend.stages import new_context, specialize_module
-from peval.ir.distinct_wires import may_repeat_wire, with_distinct_wires
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -29,6 +25,10 @@ from peval.ir.nodes import (
 )
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.operators.options import Options
+from peval.passes.avoid_runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
+from peval.passes.gradients import runtime_name, unfit_gates
+from peval.passes.guard_repeated_wires import may_repeat_wire, with_distinct_wires
+from peval.pipeline.stages import new_context, specialize_module
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}

@@ -9,9 +9,9 @@ from peval.core.values import Value
 from peval.ir.classical import index
 from peval.ir.inline import inline_outside_bodies, takes_allocated
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop
-from peval.ir.rows import Encoder
-from peval.ir.table_code import Table
 from peval.ir.walk import has_effect, map_blocks, nested, prune
+from peval.passes.lay_out.rows import Encoder
+from peval.passes.lay_out.table_code import Table
 
 _TABLE_COST = 24
 _OPCODE_COST = 3

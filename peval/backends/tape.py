@@ -9,6 +9,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import DynamicWire
 
+from peval.backends.catalyst.allocations import preparation
 from peval.core.choices.batch import evaluate
 from peval.core.choices.one_of import one_of
 from peval.core.errors import Code, PevalError, Site
@@ -35,7 +36,6 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
-from peval.ir.preparations import preparation
 
 MAX_OPERATORS = 5_000_000
 

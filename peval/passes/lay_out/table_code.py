@@ -11,8 +11,8 @@ from peval.core.evaluator import Evaluator
 from peval.core.values import Array, Cause, Known, Source, Unknown, Value
 from peval.ir.classical import INDEX, index
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop
-from peval.ir.rows import Encoder, Opcode, Piece, Segment, Template
 from peval.ir.walk import prune
+from peval.passes.lay_out.rows import Encoder, Opcode, Piece, Segment, Template
 
 
 class Table:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from peval.cache.recording import Offer, RecordingLibrary
 from peval.decomposition.expander import Library
 from peval.decomposition.specializer import Context
-from peval.frontend.stored import Offer, RecordingLibrary
 from peval.operators.options import Options
 from peval.store.location import folder_of
 from peval.store.store import Store

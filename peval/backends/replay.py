@@ -14,9 +14,11 @@ import pennylane as qml
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import mlir
 
+from peval.backends.catalyst.allocations import preparation
+from peval.backends.catalyst.control_flow import is_normal, normalised
+from peval.backends.catalyst.guards import STAND_IN, guarded
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
-from peval.ir.guards import STAND_IN, guarded
 from peval.ir.inline import is_allocated
 from peval.ir.nodes import (
     Allocate,
@@ -37,8 +39,6 @@ from peval.ir.nodes import (
     Wire,
     Wrapped,
 )
-from peval.ir.normal import is_normal, normalised
-from peval.ir.preparations import preparation
 from peval.ir.walk import blocks, free_variables
 from peval.operators import _pennylane as private
 

@@ -15,13 +15,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from peval.cache.json_values import NotPlain, Plain
+from peval.cache.keys import Stamps, base_name
+from peval.cache.payloads import UNREADABLE, read_error, read_expansion, write_payload
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Expansion, Library, Needs, Ranking, Request
 from peval.decomposition.routes import Route, Router
 from peval.decomposition.specializer import Context
-from peval.frontend.codec import UNREADABLE, read_error, read_expansion, write_payload
-from peval.frontend.plain import NotPlain, Plain
-from peval.frontend.stamps import Stamps, base_name
 from peval.introspection.placeholders import LabelRead
 from peval.introspection.trust import versions
 from peval.ir.nodes import Body

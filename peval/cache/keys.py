@@ -6,9 +6,9 @@ from dataclasses import astuple
 from hashlib import sha256
 from typing import Any
 
+from peval.cache.fingerprint import Fingerprint, Walker
 from peval.core.values import Known, Partial, Value
 from peval.decomposition.expander import Request
-from peval.frontend.fingerprint import Fingerprint, Walker
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import Form

@@ -15,8 +15,8 @@ from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence
 
+from peval.cache.fingerprint import loaded
 from peval.core.values import Array, Known
-from peval.frontend.fingerprint import loaded
 from peval.introspection.trust import is_vouched
 from peval.operators import kinds as forms
 from peval.operators.held import Held, Recipe

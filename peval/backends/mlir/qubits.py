@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from peval.backends.mlir.text import BIT, OBSERVABLE, REGISTER, listed, quoted, tensor_type
+from peval.backends.mlir.values import Writer
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Unknown, Value
 from peval.ir.nodes import Factor, Gate, Measure, Readout, Term, Wire
 from peval.ir.opid import type_text
-from peval.mlir.text import BIT, OBSERVABLE, REGISTER, listed, quoted, tensor_type
-from peval.mlir.values import Writer
 
 _MOST_NUMBERS = 4096
 """In the parameters of one gate that Catalyst has no operation for."""

@@ -19,11 +19,11 @@ from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
 from peval.core.values import Cause, Known, Source, Unknown
 from peval.decomposition.expander import Tally
-from peval.frontend import decorate
-from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
+from peval.pipeline import decorate
+from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 _MAX_INFERRED_WIRES = 2**20

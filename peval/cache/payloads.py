@@ -11,12 +11,19 @@ from typing import Any
 
 from jax.core import ShapedArray
 
+from peval.cache.json_values import (
+    NotPlain,
+    Plain,
+    read_array,
+    read_dtype,
+    write_array,
+    write_dtype,
+)
 from peval.core._jax import PRIMITIVES
 from peval.core.errors import Code, PevalError
 from peval.core.primitives import FIRST_ORDER
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
 from peval.decomposition.expander import Expansion, Needs
-from peval.frontend.plain import NotPlain, Plain, read_array, read_dtype, write_array, write_dtype
 from peval.ir.nodes import (
     Allocate,
     Block,

@@ -8,24 +8,24 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.backends.replay import replay
 from peval.capture.functions import capture_module
 from peval.capture.recorder import active
 from peval.capture.workflow import as_stage, capture_stage, early_stage, split_pipeline
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
-from peval.frontend.device import check_wires, lower_for_device, with_named_wires
-from peval.frontend.eager import run_eagerly, tape_transform
-from peval.frontend.replay import replay
-from peval.frontend.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
-from peval.ir.layout import lay_out
 from peval.ir.nodes import Kernel, Module
-from peval.ir.relabel import relabel
 from peval.ir.walk import nested
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
+from peval.passes.lay_out.planner import lay_out
+from peval.passes.lower_gates import check_wires, lower_for_device, with_named_wires
+from peval.passes.relabel_wires import relabel
 from peval.patches.isolation import own_queues
 from peval.patches.thread_local import replaced
+from peval.pipeline.eager import run_eagerly, tape_transform
+from peval.pipeline.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
 from peval.session import session
 from peval.transforms import OWN_VERSIONS, corrected
 from peval.transforms.applying import can_run_early, transform_name

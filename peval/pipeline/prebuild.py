@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
+from peval.cache.keys import base_name
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
-from peval.frontend.stages import Stage, new_context, specialize_module, stage_code
-from peval.frontend.stamps import base_name
 from peval.ir.nodes import Block, Gate, Module
 from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
 from peval.operators.options import gate_name
+from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 

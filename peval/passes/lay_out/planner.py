@@ -8,9 +8,9 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
 from peval.ir.inline import inline, inlined_size, repeated_bodies, takes_allocated
 from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
-from peval.ir.relabel import relabel
-from peval.ir.tables import Tabulator
 from peval.ir.walk import map_blocks, nested
+from peval.passes.lay_out.tables import Tabulator
+from peval.passes.relabel_wires import relabel
 
 LAYOUTS = ("auto", "flat", "shared", "table")
 

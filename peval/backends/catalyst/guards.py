@@ -14,19 +14,19 @@ import numpy as np
 from jax import lax
 from jax.extend.core import ClosedJaxpr, Jaxpr, Primitive
 
-from peval.core._jax import PRIMITIVES, quantum_config
-from peval.core.errors import Code, PevalError
-from peval.core.folding import eagerly
-from peval.core.primitives import ACCUMULATING_SCATTERS, Params, params_key
-from peval.core.values import Compute
-from peval.ir.linear_algebra import (
+from peval.backends.catalyst.linear_algebra import (
     CORE_RANKS,
     dense_tridiagonal_solve,
     fourier_sums,
     one_at_a_time,
     real_eigenvectors,
 )
-from peval.ir.scatters import scatter_by_windows
+from peval.backends.catalyst.scatters import scatter_by_windows
+from peval.core._jax import PRIMITIVES, quantum_config
+from peval.core.errors import Code, PevalError
+from peval.core.folding import eagerly
+from peval.core.primitives import ACCUMULATING_SCATTERS, Params, params_key
+from peval.core.values import Compute
 
 STAND_IN = PRIMITIVES["jit"]
 _CONVERT = PRIMITIVES["convert_element_type"]

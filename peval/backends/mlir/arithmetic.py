@@ -8,12 +8,12 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
+from peval.backends.catalyst.guards import guarded
+from peval.backends.mlir.text import identifier
 from peval.core._jax import use_shardy_partitioner
 from peval.core.errors import Code, PevalError
 from peval.core.jaxprs import captured, to_jaxpr
 from peval.core.values import Compute, Unknown, Value
-from peval.ir.guards import guarded
-from peval.mlir.text import identifier
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _SYMBOL = rf"@(?:{_STRING}|[\w.$]+)"

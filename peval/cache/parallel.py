@@ -20,13 +20,13 @@ from uuid import uuid4
 
 import cloudpickle
 
+from peval.cache.context import ReusingContext
+from peval.cache.recording import Offer, Record, RecordingLibrary
+from peval.cache.relay import Relayed
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
 from peval.decomposition.expander import Expansion, Needs, Request
 from peval.decomposition.specializer import Context
-from peval.frontend.relay import Relayed
-from peval.frontend.reuse import ReusingContext
-from peval.frontend.stored import Offer, Record, RecordingLibrary
 from peval.introspection.trust import is_installed, versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
@@ -144,7 +144,7 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
 
 
 def _distribute(scout: _Scout) -> list[Delivery]:
-    from peval.frontend.worker import work  # It builds on the stages, which call this module.
+    from peval.cache.worker import work  # It builds on the stages, which call this module.
 
     requests = [
         ((kind.skeleton, kind.signature, kind.wire_count), *rest)

@@ -5,6 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from peval.backends.catalyst.allocations import preparation
+from peval.backends.catalyst.control_flow import is_normal, normalised
+from peval.backends.mlir.arithmetic import lower
+from peval.backends.mlir.qubits import Qubits
+from peval.backends.mlir.text import REGISTER, listed, real_literal, tensor_type, types_of
+from peval.backends.mlir.values import Writer
 from peval.core.values import Compute, Unknown, Value
 from peval.ir.classical import index
 from peval.ir.nodes import (
@@ -23,14 +29,8 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
-from peval.ir.normal import is_normal, normalised
 from peval.ir.opid import type_text
-from peval.ir.preparations import preparation
 from peval.ir.walk import blocks, free_variables, has_effect
-from peval.mlir.arithmetic import lower
-from peval.mlir.qubits import Qubits
-from peval.mlir.text import REGISTER, listed, real_literal, tensor_type, types_of
-from peval.mlir.values import Writer
 
 
 class Symbols(Protocol):

@@ -6,6 +6,8 @@ from typing import Any
 
 from peval.analysis.counting import Allocations, Counting
 from peval.analysis.resources import by_id
+from peval.backends.mlir.code import Function, parameter_type
+from peval.backends.mlir.text import REGISTER, identifier, listed, quoted, types_of
 from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
@@ -13,8 +15,6 @@ from peval.ir.classical import index
 from peval.ir.nodes import Backend, Block, Body, Kernel, Module, Readout
 from peval.ir.opid import attribute_text
 from peval.ir.walk import nested
-from peval.mlir.code import Function, parameter_type
-from peval.mlir.text import REGISTER, identifier, listed, quoted, types_of
 
 _INTERNAL = "llvm.linkage = #llvm.linkage<internal>"
 _MODULE = '!transform.op<"builtin.module">'

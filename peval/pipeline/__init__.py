@@ -1,0 +1,1 @@
+"""The pipeline: from a user's call, through capture and the passes in order, to a backend."""
