@@ -8,10 +8,10 @@ from typing import Any
 
 from jax.extend.core import ClosedJaxpr
 
-from peval.analysis.explaining import explain
-from peval.analysis.explanation import Explanation
+from peval.analysis.explain.explaining import explain
+from peval.analysis.explain.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
-from peval.analysis.verification import Verification, verify
+from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import backend_of
 from peval.backends.mlir.module import entry_point, to_mlir
 from peval.backends.tape import MAX_OPERATORS, to_tape

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from peval.analysis.counting import Allocations, Count, Counting, Counts
-from peval.analysis.symbolic import tidy
 from peval.core.values import Unknown
+from peval.counting.gates import Allocations, Count, Counting, Counts
+from peval.counting.symbolic import tidy
 from peval.ir.nodes import Kernel, Module
 from peval.ir.opid import check_style
 from peval.ir.walk import nested, reachable

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from peval.analysis.symbolic import unbounded
 from peval.core.errors import Site
 from peval.core.values import Known
+from peval.counting.symbolic import unbounded
 
 UNBOUNDED = "unbounded"
 

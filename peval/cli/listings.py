@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from peval.analysis.explain.generic import generic_of
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.wording import table
 from peval.cli.compiling import Compiled
@@ -15,7 +16,6 @@ from peval.cli.target import Stage
 from peval.core._jax import quantum_config
 from peval.core.annotate import describe
 from peval.core.errors import PevalError
-from peval.frontend.generic import generic_of
 from peval.ir.printer import jaxpr_text
 
 _LONGEST_MATCHED = 10_000

@@ -6,9 +6,9 @@ from importlib.resources import files
 from itertools import chain
 from xml.etree.ElementTree import Element, tostring
 
-from peval.analysis.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
+from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
+from peval.analysis.explain.rule_tree import RuleNode, rule_tree
 from peval.analysis.resources import Resources
-from peval.analysis.rule_tree import RuleNode, rule_tree
 from peval.analysis.wording import counted, factor, gate_list, number, size_of
 from peval.cli.compiling import Compiled
 from peval.cli.terminal import printable

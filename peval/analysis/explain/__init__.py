@@ -1,0 +1,1 @@
+"""`Program.explain`: what was specialised, what was not, and what to change."""

@@ -1,0 +1,260 @@
+"""Working out an explanation from a compilation."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+
+from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
+from peval.analysis.explain.generic import Generic, generic_of
+from peval.analysis.explain.obstacles import Origins, Root, advice, find_origins
+from peval.analysis.resources import count_resources
+from peval.analysis.wording import constant, gate_list, listed, place, size_of
+from peval.core.errors import PevalError, Site
+from peval.core.values import Known, Partial
+from peval.counting.symbolic import unbounded
+from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module
+from peval.ir.walk import bodies, map_blocks, nested
+from peval.pipeline.compilation import Compilation, compile_subject
+
+_MOST_TRIALS = 6
+"""Arguments for which the program is specialised again, to see what knowing them saves."""
+_MOST_VALUES = 4
+
+
+def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
+    module = compilation.module
+    calls = [i for i in nested(module.main.code) if isinstance(i, Call) and i.body.decision]
+    origins = find_origins(module, [call for call in calls if call.params])
+    grouped: defaultdict[Hashable, list[Call]] = defaultdict(list)
+    for call in calls:
+        decision = _decision(call)
+        states = tuple(map(type, decision.values))
+        roots = tuple(origins.roots.get(call, ()))
+        grouped[call.site, call.body.name, decision.rule, states, roots].append(call)
+    groups = list(grouped.values())
+
+    notes = [*module.notes, *_rule_notes(module)]
+    generic = None
+    try:
+        generic = generic_of(compilation)
+    except PevalError as error:
+        notes.append(f"The program has no generic circuit: {error.message}")
+    else:
+        notes += generic.notes()
+    resources = count_resources(module)
+    uses = _uses(module, groups, origins, generic)
+    trials = _Trials(compilation, resources.gates)
+    unknowns = _unknowns(compilation, groups, uses, origins, trials)
+    return Explanation(
+        name=module.name,
+        gates=resources.gates,
+        generic=count_resources(generic.module).gates if generic else None,
+        exact=resources.exact,
+        retraces=compilation.tally.retraces,
+        hits=compilation.tally.hits,
+        operators=tuple(sorted(uses, key=lambda use: -_size(use.gates))),
+        unknowns=unknowns,
+        kept=_kept_gates(module),
+        layout=tuple(dict.fromkeys(layout)),
+        notes=(*notes, *trials.notes()),
+    )
+
+
+def _decision(call: Call) -> Decision:
+    assert call.body.decision is not None
+    return call.body.decision
+
+
+def _size(gates: Gates) -> float:
+    sizes = [size_of(count) for count in gates.values()]
+    return math.inf if math.inf in sizes else sum(sizes)  # A huge int cannot be added to a float.
+
+
+def _rule_notes(module: Module) -> Iterable[str]:
+    decisions = [body.decision for body in bodies(module.main.code) if body.decision]
+    return dict.fromkeys(f"{d.kind.name}: {note}" for d in decisions for note in d.notes)
+
+
+def _counted_by_group(
+    module: Module,
+    groups: Sequence[Sequence[Call]],
+    stand_in: Callable[[Call], Call | Gate],
+) -> list[Gates]:
+    """The gates of each group, with something in the place of each of its calls.
+
+    Resources are counted by the name of the body that they come from, so each group gets a name.
+    """
+    names = {call: str(position) for position, group in enumerate(groups) for call in group}
+    renamed: dict[tuple[Kind | Body, str], Body] = {}
+
+    def named(call: Call) -> Call:
+        other, name = stand_in(call), names[call]
+        if isinstance(other, Gate):
+            alone = Body(name, (), (), [Gate(other.kind, (), ())])
+            return Call(renamed.setdefault((other.kind, name), alone), (), ())
+        if (other.body, name) not in renamed:
+            renamed[other.body, name] = replace(other.body, name=name)
+        return Call(renamed[other.body, name], other.params, other.wires)
+
+    def step(instruction: Instruction) -> Instruction:
+        if isinstance(instruction, Call) and instruction in names:
+            return named(instruction)
+        return map_blocks(instruction, rewritten)
+
+    def rewritten(block: Block) -> Block:
+        return replace(block, code=[step(i) for i in block.code if type(i) is not Gate])
+
+    sources = count_resources(replace(module, main=rewritten(module.main))).sources
+    return [sources.get(str(position), {}) for position in range(len(groups))]
+
+
+def _kept_gates(module: Module) -> Gates:
+    def rewritten(block: Block) -> Block:
+        code = [map_blocks(i, rewritten) for i in block.code if type(i) is not Call]
+        return replace(block, code=code)
+
+    return count_resources(replace(module, main=rewritten(module.main))).gates
+
+
+def _uses(
+    module: Module, groups: Sequence[Sequence[Call]], origins: Origins, generic: Generic | None
+) -> list[OperatorUse]:
+    twin = _generic_twins(generic)
+    gates = _counted_by_group(module, groups, lambda call: call)
+    generics = _counted_by_group(module, groups, lambda call: twin(call) or call)
+    runs = _counted_by_group(module, groups, lambda call: Gate(_decision(call).kind, (), ()))
+    uses = []
+    seen: set[Body] = set()
+    for group, own, other, times in zip(groups, gates, generics, runs, strict=True):
+        first, decision = group[0], _decision(group[0])
+        distinct = {call.body: _decision(call) for call in group}
+        fresh = [made for body, made in distinct.items() if body not in seen]
+        seen.update(distinct)
+        columns = zip(*(d.values[: d.kind.num_params] for d in distinct.values()), strict=False)
+        roots = origins.roots.get(first, [])
+        uses.append(
+            OperatorUse(
+                name=first.body.name,
+                site=first.site,
+                rule=decision.rule,
+                count=sum(times.values()),
+                known=tuple(type(v) is Known for v in decision.values[: decision.kind.num_params]),
+                parameters=tuple(_parameter(column, roots) for column in columns),
+                retraces=sum(made.retraces for made in fresh),
+                hits=len(group) - sum(made.retraces > 0 for made in fresh),
+                gates=own,
+                saved=_less(other, own) if all(map(twin, group)) else None,
+            )
+        )
+    return uses
+
+
+def _generic_twins(generic: Generic | None) -> Callable[[Call], Call | Gate | None]:
+    """A function that finds what a call's operator became in the generic circuit."""
+    found: dict[tuple[Site | None, Kind], Call | Gate] = {}
+    for twin in nested(generic.module.main.code) if generic else ():
+        if isinstance(twin, Gate) or (isinstance(twin, Call) and twin.body.decision):
+            kind = twin.kind if isinstance(twin, Gate) else _decision(twin).kind
+            found.setdefault((twin.site, kind), twin)
+
+    def find(call: Call) -> Call | Gate | None:
+        kind = _decision(call).kind
+        if generic is None or kind in generic.needs_values:
+            return None
+        return found.get((call.site, generic.renamed.get(kind, kind)))
+
+    return find
+
+
+def _parameter(values: Sequence[Any], roots: Sequence[Root]) -> str:
+    first = values[0]
+    if isinstance(first, Known):
+        return f"known {listed(map(constant, dict.fromkeys(values)), _MOST_VALUES)}"
+    reasons = dict.fromkeys(f"{root.source} {root.name}".strip() for root in roots)
+    why = f" ({listed(reasons, _MOST_VALUES)})" if reasons else ""
+    if isinstance(first, Partial):
+        return f"{first.mask.sum()} of {first.mask.size} known, the rest unknown{why}"
+    return f"unknown{why}"
+
+
+def _less(more: Gates, fewer: Gates) -> Gates | None:
+    """The difference by name. Unbounded counts have none."""
+    counts = [*more.values(), *fewer.values()]
+    if any(not isinstance(count, int) and count.has(unbounded()) for count in counts):
+        return None
+    changes = {name: more.get(name, 0) - fewer.get(name, 0) for name in sorted({*more, *fewer})}
+    return {name: change for name, change in changes.items() if change != 0}
+
+
+def _unknowns(
+    compilation: Compilation,
+    groups: Sequence[Sequence[Call]],
+    uses: Sequence[OperatorUse],
+    origins: Origins,
+    trials: "_Trials",
+) -> tuple[UnknownValue, ...]:
+    reached: defaultdict[Root, list[OperatorUse]] = defaultdict(list)
+    for group, use in zip(groups, uses, strict=True):
+        for root in origins.roots.get(group[0], ()):
+            reached[root].append(use)
+    costs = {root: added(use.gates for use in found) for root, found in reached.items()}
+    unknowns = [
+        UnknownValue(
+            source=str(root.source),
+            name=root.name,
+            site=root.site,
+            chain=(*origins.paths[root], reached[root][0].name + place(reached[root][0].site)),
+            count=sum(use.count for use in reached[root]),
+            gates=costs[root],
+            avoidable=trials.alone(root),
+            fix=advice(root, compilation.subject.static, compilation.options.limits),
+        )
+        for root in sorted(reached, key=lambda root: (root.is_loop, -_size(costs[root])))
+    ]
+    return tuple(unknowns)
+
+
+class _Trials:
+    """Follows the advice to make arguments static, and counts what that saves."""
+
+    def __init__(self, compilation: Compilation, gates: Gates) -> None:
+        self._subject = compilation.subject
+        self._gates = gates
+        self._valued: dict[int, str] = {}
+        self._failures: list[str] = []
+
+    def alone(self, root: Root) -> Gates | None:
+        if root.position is None:
+            return None
+        leaves = jax.tree.leaves(self._subject.args[root.position])
+        if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
+            return None
+        self._valued[root.position] = root.name
+        return self._saving([root.position]) if len(self._valued) <= _MOST_TRIALS else None
+
+    def notes(self) -> list[str]:
+        """A parameter may need several arguments, so that none saves anything alone."""
+        saving = self._saving(list(self._valued)) if len(self._valued) > 1 else None
+        if not saving:
+            return self._failures
+        positions = tuple(sorted({*self._subject.static, *self._valued}))
+        together = f"Together, static_argnums={positions} would save {gate_list(saving)}."
+        return [together, *self._failures]
+
+    def _saving(self, positions: list[int]) -> Gates | None:
+        subject = replace(self._subject, static=self._subject.static.union(positions))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # They are about a program that will not run.
+                module = compile_subject(subject).module
+        except Exception as error:  # The user's function runs again, and may raise anything.
+            names = ", ".join(self._valued[position] for position in positions)
+            reason = error.message if isinstance(error, PevalError) else repr(error)
+            self._failures.append(f"With {names} static, the program does not compile: {reason}")
+            return None
+        return _less(self._gates, count_resources(module).gates)

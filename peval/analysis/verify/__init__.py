@@ -1,0 +1,1 @@
+"""`Program.verify`: checking a specialised program against the function that it came from."""

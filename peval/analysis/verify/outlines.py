@@ -1,0 +1,96 @@
+"""Code in which each call of a rule that has passed is that rule's operator again.
+
+Checking outlines makes the work follow the size of the code, and not the number of gates.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pennylane as qml
+
+from peval.analysis.resources import count_resources
+from peval.analysis.verify.skipping import as_not_simulated, error_allowance
+from peval.backends.tape import to_tape
+from peval.core.evaluator import Evaluator
+from peval.core.limits import Limits
+from peval.core.values import Known
+from peval.ir.demand import Demand
+from peval.ir.interpreter import Interpreter
+from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
+from peval.ir.walk import map_blocks
+from peval.operators.kinds import split
+from peval.session import session
+from peval.simulation.meanings import meaning
+from peval.simulation.meanings.steps import NotSimulated, Step, joined
+from peval.simulation.stepping import LEAST_WORK, Work
+
+
+class Circuit(NamedTuple):
+    steps: list[Step]
+    error: float
+    """What the rules in it declared."""
+    is_outline: bool
+
+
+class Outlines:
+    def __init__(self, limits: Limits) -> None:
+        self.trusted: set[Body] = set()
+        self._limits = limits
+        self._bodies: dict[tuple[Body, bool], Body] = {}
+        self._counter = Gate(split(qml.GlobalPhase(0.0))[0], (Known.of(0.0),), ())
+
+    def circuit(
+        self, block: Block, arguments: Sequence[Known], work: Work, is_outline: bool
+    ) -> Circuit:
+        """What a block runs: its outline, or else every gate."""
+        counted = self._rewritten(block, True) if is_outline else block
+        resources = count_resources(with_arguments(counted, arguments))
+        gates = sum(resources.gates.values())
+        if isinstance(gates, int):
+            if gates * LEAST_WORK > work.left:
+                raise NotSimulated(f"{gates:,} gates would take too long")
+            work.spend(gates * LEAST_WORK // 2)
+        error = error_allowance(resources.error_bound)
+        listed = self._rewritten(block, False) if is_outline else block
+        with as_not_simulated("its gates cannot be listed"), session():
+            tape = to_tape(listed, arguments, self._limits)
+        return Circuit(joined(map(meaning, tape.operations)), error, is_outline)
+
+    def _rewritten(self, block: Block, counts: bool) -> Block:
+        """If it only `counts`, one simple gate stands for each operator."""
+        return replace(block, code=[self._rewrite(i, counts) for i in block.code])
+
+    def _rewrite(self, instruction: Instruction, counts: bool) -> Instruction:
+        if not isinstance(instruction, Call):
+            return map_blocks(instruction, lambda block: self._rewritten(block, counts))
+        body = instruction.body
+        if body.decision and body in self.trusted:
+            if counts:
+                return self._counter
+            return Gate(body.decision.kind, *operands(instruction, body.decision))
+        if (body, counts) not in self._bodies:
+            code = self._rewritten(body.as_block(), counts).code
+            self._bodies[body, counts] = replace(body, code=code)
+        return replace(instruction, body=self._bodies[body, counts])
+
+
+def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
+    """The parameters and wires of the operator that a call stands for."""
+    params, wires, labels = iter(call.params), iter(call.wires), dict(decision.labels)
+    count = len(call.wires) + len(labels)
+    if count != decision.kind.wire_count:  # type: ignore[attr-defined]
+        raise NotSimulated("the labels that its rule read are not known")
+    return (
+        tuple(v if isinstance(v, Known) else next(params) for v in decision.values),
+        tuple(labels[i] if i in labels else next(wires) for i in range(count)),
+    )
+
+
+def with_arguments(block: Block, arguments: Sequence[Known]) -> Module:
+    """One run of a block, whose loops then have known lengths."""
+    if arguments:
+        limits = Limits()
+        interpreter = Interpreter(Evaluator(limits), Demand(limits))
+        block = replace(interpreter.nest(block, arguments, {}), inputs=())
+    return Module("run", block)

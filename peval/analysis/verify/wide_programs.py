@@ -1,0 +1,55 @@
+"""Comparing a whole program that is too wide for a state vector, where it is not very entangled."""
+
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+
+from peval.analysis.verify.outlines import Outlines
+from peval.analysis.verify.skipping import as_not_simulated
+from peval.analysis.verify.trials import Outcome, compare_samples, settled
+from peval.core.values import Known
+from peval.ir.nodes import Block
+from peval.simulation.edge_cases import sampled_inputs
+from peval.simulation.meanings import circuit_meaning
+from peval.simulation.meanings.steps import NotSimulated, is_reversible, wires_of
+from peval.simulation.sampled import Samples
+from peval.simulation.stepping import MOST_WORK, Work
+
+_MOST_WORK = MOST_WORK // 4
+
+
+def follow(
+    original: Any,
+    block: Block,
+    arguments: Sequence[Known],
+    outlines: Outlines,
+    tolerance: float,
+    closed_over: Collection[Hashable],
+) -> Outcome | None:
+    """The outcome from the zero state, and then from sampled inputs, as far as they can be run.
+
+    Wires that a rule closes over are only right as the program prepares them from the zero state.
+    """
+    random, work, outcome = np.random.default_rng(0), Work(_MOST_WORK), None
+    with suppress(NotSimulated), as_not_simulated("it cannot be simulated"):
+        steps = circuit_meaning(original.operations)
+        if not all(map(is_reversible, steps)):
+            return None
+        outline = outlines.circuit(block, arguments, work, True)
+
+        def compare(start: Samples) -> Outcome:
+            def attempt(is_outline: bool) -> Outcome:
+                circuit = outline if is_outline else outlines.circuit(block, arguments, work, False)
+                return compare_samples(start, steps, circuit, tolerance, is_program=True)
+
+            return settled(attempt)
+
+        outcome = compare(Samples(1, random, work))._replace(is_sampled=False)
+        if outcome.is_right and not closed_over:
+            labels = dict.fromkeys(wire for step in steps for wire in wires_of(step))
+            wires = [label for label in labels if not isinstance(label, qml.wires.DynamicWire)]
+            outcome = compare(sampled_inputs(steps, wires, random, work))
+    return outcome

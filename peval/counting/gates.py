@@ -1,0 +1,362 @@
+"""Counting what a program runs, on its shared structure and never by expanding it."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from peval.analysis.wording import place
+from peval.core.errors import PevalWarning, Site
+from peval.core.intervals import bounds, size
+from peval.core.values import Known, Value
+from peval.counting import symbolic
+from peval.counting.effort import Effort, TooHard
+from peval.counting.iterations import Controls, Env, cases_of_loop, known_value, periodic_cases
+from peval.ir.classical import known_range
+from peval.ir.nodes import (
+    Allocate,
+    Body,
+    Branch,
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Kind,
+    Loop,
+    Measure,
+    Module,
+    Release,
+    While,
+    Wrapped,
+)
+from peval.ir.walk import blocks, nested
+
+Count: TypeAlias = Any
+"""An int, or a sympy expression."""
+Counts: TypeAlias = dict[Hashable, Count]
+
+MEASURE = "MidCircuitMeasure"
+PAULI_MEASURE = "PauliMeasure"
+
+_MOST_CASES = 20_000
+"""Distinct iterations that are counted one by one, over a whole program."""
+
+
+class Tally(NamedTuple):
+    """Bounds by key. The two are one object where nothing is in doubt."""
+
+    lower: Counts
+    upper: Counts
+
+    def map(self, change: Callable[[Counts], Counts]) -> "Tally":
+        upper = change(self.upper)
+        return Tally(upper if self.lower is self.upper else change(self.lower), upper)
+
+
+def _exactly(counts: Counts) -> Tally:
+    return Tally(counts, counts)
+
+
+def _total(parts: Sequence[tuple[Tally, Count]]) -> Tally:
+    def add(side: int) -> Counts:
+        total: Counts = {}
+        formulas: dict[Hashable, list[Count]] = {}
+        for tally, times in parts:
+            for key, count in tally[side].items():
+                term = symbolic.product(count, times)
+                if not isinstance(term, int | float):
+                    formulas.setdefault(key, []).append(term)
+                    term = 0
+                total[key] = total.get(key, 0) + term
+        return total | {
+            key: symbolic.added([total[key], *terms]) for key, terms in formulas.items()
+        }
+
+    upper = add(1)
+    return Tally(upper if all(t.lower is t.upper for t, _ in parts) else add(0), upper)
+
+
+def gate_name(kind: Kind) -> str:
+    """PennyLane's name, with pairs of adjoints cancelled."""
+    if kind.control_values:
+        return kind.name
+    return f"Adjoint({kind.base})" if kind.adjoint else kind.base
+
+
+def _gate_keys(kind: Kind) -> Counts:
+    keys: Counts = {("name", gate_name(kind)): 1, ("id", kind.id): 1}
+    if not kind.control_values and kind.base in ("T", "Toffoli"):
+        keys[kind.base] = 1
+    # An angle may be written as an integer, but an array of integers is data.
+    types = kind.signature[: kind.num_params]
+    has_angle = any(dtype.kind in "fc" or not shape for dtype, shape in types)
+    if has_angle and (kind.base != "GlobalPhase" or kind.control_values):
+        keys["rotation"] = 1
+    return keys
+
+
+class Counting:
+    """Counts under the keys `("name", name)`, `("id", ID)`, `T`, `Toffoli`, `rotation`, `error`."""
+
+    def __init__(self) -> None:
+        self._controls = Controls()
+        self._kinds: dict[Kind | str, Tally] = {}
+        self._bodies: dict[Hashable, Tally] = {}
+        self._cases_left = _MOST_CASES
+        self._depth = 0
+        self._effort = Effort()
+        self._is_in_nest = False
+        self._is_rough = False
+        """Whether the nest is being counted again, with no formulas and no cases."""
+        self._loosened: set[Site | None] = set()
+
+    def body(self, body: Body, env: Env | None = None) -> Tally:
+        key = (body, self._is_rough, *(env or {}).items()) if env or self._is_rough else body
+        if key not in self._bodies:
+            tally = self._code(body.code, env or {}, self._shared)
+            if body.decision and body.decision.error:
+                tally = _total([(tally, 1), (_exactly({"error": body.decision.error}), 1)])
+            self._bodies[key] = tally
+        return self._bodies[key]
+
+    def program(self, module: Module) -> Tally:
+        """With the keys `("source", operator, gate)` too."""
+
+        def with_sources(instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+            by_source: dict[str, list[Any]] = {}
+            for instruction in instructions:
+                by_source.setdefault(_source_name(instruction), []).append(instruction)
+            return [
+                (_total(self._shared(group, env)).map(_adding_source(source)), 1)
+                for source, group in by_source.items()
+            ]
+
+        return self._code(module.main.code, {}, with_sources)
+
+    def executions(self, module: Module) -> Counts:
+        def each(instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+            return [(_exactly(dict(Counter(instructions))), 1)]
+
+        return self._code(module.main.code, {}, each).upper
+
+    def _shared(self, instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+        """The tallies of gates, calls and measurements, each distinct one once."""
+        found: list[Any] = []
+        parts = []
+        for instruction in instructions:
+            if type(instruction) is Gate:
+                found.append(instruction.kind)
+            elif type(instruction) is Measure:
+                found.append(_source_name(instruction))
+            elif self._controls.inputs_of(instruction.body):
+                parts.append((self.body(instruction.body, self._passed(instruction, env)), 1))
+            else:
+                found.append(instruction.body)
+        return parts + [
+            (self.body(item) if type(item) is Body else self._kind(item), times)
+            for item, times in Counter(found).items()
+        ]
+
+    def _kind(self, kind: Kind | str) -> Tally:
+        if kind not in self._kinds:
+            named: Counts = {("name", kind): 1, ("id", kind): 1}
+            self._kinds[kind] = _exactly(named if isinstance(kind, str) else _gate_keys(kind))
+        return self._kinds[kind]
+
+    def _passed(self, call: Call, env: Env) -> Env:
+        passed = {}
+        for variable, value in self._controls.arguments(call):
+            meaning = self._known(value, env) or self._expression(value, env, call.site)
+            if meaning is not None:
+                passed[variable] = meaning
+        return passed
+
+    def _known(self, value: Value, env: Env) -> Known | None:
+        return known_value(
+            value, env, self._effort if self._is_in_nest and not self._is_rough else None
+        )
+
+    def _expression(self, value: Value, env: Env, site: Site | None) -> Any:
+        if self._is_rough:
+            return None
+        if not self._is_in_nest:
+            self._effort.renew()
+        try:
+            return symbolic.expression(value, env, self._effort)
+        except TooHard:
+            self._warn(site)
+            return None
+
+    def _warn(self, site: Site | None) -> None:
+        if site not in self._loosened:
+            self._loosened.add(site)
+            message = (
+                f"An exact count of the control flow{place(site)} would take too long, so its "
+                "counts are bounds. Make its arguments static, or its loops' lengths simpler."
+            )
+            warnings.warn(message, PevalWarning, stacklevel=2)
+
+    def _code(self, code: Sequence[Instruction], env: Env, leaves: "_Leaves") -> Tally:
+        parts = leaves([i for i in code if type(i) in _LEAVES], env)
+        for instruction in code:
+            if type(instruction) in _LEAVES:
+                continue
+            match instruction:
+                case Loop() | While() | Branch():
+                    count = self._control_flow if self._is_in_nest else self._nest
+                    parts.append((count(instruction, env, leaves), 1))
+                case Kernel() | Wrapped():
+                    parts.append((self._code(instruction.block.code, env, leaves), 1))
+        return _total(parts)
+
+    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+        """Exactly if that is quick, and else from the ranges of the loops' lengths."""
+        self._is_in_nest = True
+        self._effort.renew()
+        try:
+            return self._control_flow(outermost, env, leaves)
+        except TooHard:
+            self._warn(outermost.site)
+            self._is_rough, self._depth = True, 0
+            self._effort.renew()
+            return self._control_flow(outermost, env, leaves)
+        finally:
+            self._is_in_nest = self._is_rough = False
+
+    def _control_flow(self, node: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+        if isinstance(node, Branch):
+            tally = self._branch(node, env, leaves)
+        elif loop := self._controls.as_loop(node):
+            tally = self._loop(loop, env, leaves)
+        else:
+            tally = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
+        if not self._is_rough:
+            self._effort.collect([*tally.upper.values(), *tally.lower.values()])
+        return tally
+
+    def _branch(self, branch: Branch, env: Env, leaves: "_Leaves") -> Tally:
+        possible = bounds(self._known(branch.selector, env) or branch.selector)
+        arms = [arm for i, arm in enumerate(branch.arms) if possible is None or i in possible]
+        tallies = [self._code(arm.code, env, leaves) for arm in arms]
+        if len(tallies) == 1:
+            return tallies[0]
+        keys = dict.fromkeys(key for tally in tallies for key in tally.upper)
+        effort = self._effort
+        return Tally(
+            {k: symbolic.least([t.lower.get(k, 0) for t in tallies], effort) for k in keys},
+            {k: symbolic.greatest([t.upper.get(k, 0) for t in tallies], effort) for k in keys},
+        )
+
+    def _loop(self, loop: Loop, env: Env, leaves: "_Leaves") -> Tally:
+        def step(case: Env) -> Tally:
+            return self._code(loop.block.code, {**env, **case}, leaves)
+
+        if not any(type(i) in _LEAVES for i in nested(loop.block.code)):
+            return _exactly({})
+        limits = [self._known(v, env) or v for v in (loop.start, loop.stop, loop.step)]
+        if self._is_rough:
+            return _between(step({}), *_trip_bounds(*limits))
+        steps, effort = known_range(*limits), self._effort
+        varying = self._controls.varying(loop, env)
+        if steps is not None:
+            if not (steps and varying.values):
+                return _total([(step({}), size(steps))])
+            if cases := cases_of_loop(loop, steps, varying, env, self._cases_left, effort):
+                self._cases_left -= len(cases)
+                return _total([(step(case), times) for case, times in cases])
+
+        start, stop, stride = (self._expression(limit, env, loop.site) for limit in limits)
+        if start is None or stop is None or stride is None or stride == 0:
+            return _between(step({}), *_trip_bounds(*limits))
+        trips = effort.build(symbolic.raw_trip_count, start, stop, stride)
+        if steps is None and (period := periodic_cases(loop, limits, varying, env, effort)):
+            share, length = symbolic.share_of_period, symbolic.maximum(0, trips)
+            return _total([(step(case), share(length, *places)) for case, places in period])
+        from peval.counting.summation import Summation  # It loads sympy.
+
+        counter = symbolic.new_counter(self._depth)
+        self._depth += 1
+        tally = step({loop.block.inputs[0]: start + counter * stride})
+        self._depth -= 1
+        summation = Summation(counter, trips, effort)
+        return tally.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
+
+
+_LEAVES = frozenset({Gate, Call, Measure})
+_Leaves: TypeAlias = Callable[[Iterable[Any], Env], list[tuple[Tally, Count]]]
+
+
+def executions(module: Module) -> dict[Instruction, Count]:
+    """How often each gate, call and measurement outside the bodies runs, at most."""
+    counts = Counting().executions(module)
+    found = (i for i in nested(module.main.code) if type(i) in _LEAVES)
+    return {instruction: symbolic.tidy(counts.get(instruction, 0)) for instruction in found}
+
+
+def _source_name(instruction: Gate | Call | Measure) -> str:
+    if isinstance(instruction, Measure):
+        return PAULI_MEASURE if instruction.pauli_word else MEASURE
+    return gate_name(instruction.kind) if isinstance(instruction, Gate) else instruction.body.name
+
+
+def _adding_source(source: str) -> Callable[[Counts], Counts]:
+    def add(counts: Counts) -> Counts:
+        names = [key for key in counts if isinstance(key, tuple) and key[0] == "name"]
+        return counts | {("source", source, key[1]): counts[key] for key in names}
+
+    return add
+
+
+def _between(tally: Tally, fewest: Count, most: Count) -> Tally:
+    return Tally(_total([(tally, fewest)]).lower, _total([(tally, most)]).upper)
+
+
+def _trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
+    starts, stops = bounds(start), bounds(stop)
+    if starts is None or stops is None:
+        return 0, symbolic.unbounded()
+    if not isinstance(step, Known) or not step.value:
+        return 0, max(stops[-1] - starts[0], starts[-1] - stops[0])
+    ends = [(starts[0], stops[-1]), (starts[-1], stops[0])]
+    trips = [size(range(first, last, int(step.value))) for first, last in ends]
+    return min(trips), max(trips)
+
+
+class Allocations:
+    """How many allocated wires are held at once."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[Body, tuple[Count, Count]] = {}
+
+    def peak(self, code: Sequence[Instruction]) -> Count:
+        return self._code(code)[0]
+
+    def _code(self, code: Sequence[Instruction]) -> tuple[Count, Count]:
+        """The most that are held, and those that are still held at the end."""
+        peak = held = 0
+        for instruction in code:
+            if type(instruction) is not Gate:
+                most, kept = self._instruction(instruction)
+                if most:
+                    peak = max(peak, held + most)
+                held += kept
+        return peak, held
+
+    def _instruction(self, instruction: Instruction) -> tuple[Count, Count]:
+        match instruction:
+            case Call(body):
+                if body not in self._bodies:
+                    self._bodies[body] = self._code(body.code)
+                return self._bodies[body]
+            case Allocate(outputs):
+                return len(outputs), len(outputs)
+            case Release(wires):
+                return 0, -len(wires)
+        inner = [self._code(block.code) for block in blocks(instruction)] or [(0, 0)]
+        most, kept = (max(column) for column in zip(*inner, strict=True))
+        if kept > 0 and isinstance(instruction, Loop):
+            times = _trip_bounds(instruction.start, instruction.stop, instruction.step)[1]
+            return most + kept * max(times - 1, 0), kept * times
+        if kept > 0 and isinstance(instruction, While):
+            return symbolic.unbounded(), symbolic.unbounded()
+        return most, 0 if isinstance(instruction, Kernel) else kept

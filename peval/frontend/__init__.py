@@ -1,1 +1,0 @@
-"""Everything that touches PennyLane: capture, rules, and the way back out."""
