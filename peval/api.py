@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from peval.capture.directives import Stage
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.operators.options import parse_options
 from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
-from peval.pipeline.stages import Stage
 from peval.program import Program
 from peval.runtime.execute import require_catalyst, with_exact_boundary
 

@@ -19,8 +19,7 @@ import jax.numpy as jnp
 import pennylane as qml
 from pennylane.exceptions import WireError
 
-from peval import corrections
-from peval import transforms as peephole
+from peval import corrections, transforms
 from peval.capture import control_flow, modifiers, workflow
 from peval.capture.recorder import Capture, active
 from peval.core._jax import quantum_config
@@ -29,10 +28,8 @@ from peval.corrections import powers
 from peval.introspection.placeholders import LABEL_TYPES, composite_wires
 from peval.operators import _pennylane as private
 from peval.operators import catalyst_rules, prototypes, shortcuts
-from peval.patches.isolation import own_queues
+from peval.patches.isolation import capture_switched, own_queues
 from peval.patches.thread_local import replaced
-
-__all__ = ["replaced", "session"]
 
 _lock = threading.RLock()  # peval's own caches, and the interpreter's settings, are shared.
 _YOUNG_COLLECTIONS_ONLY = (50_000, 10, 2**30)
@@ -47,7 +44,7 @@ def session() -> Iterator[None]:
         stack.enter_context(quantum_config())
         stack.enter_context(jax.core.eval_context())
         stack.enter_context(own_queues())
-        stack.enter_context(private.capture_switched(False))
+        stack.enter_context(capture_switched(False))
         stack.enter_context(private.graph_enabled())
         if not _in_session:
             stack.enter_context(_repaired())
@@ -127,7 +124,7 @@ def _repairs() -> list[tuple[Any, str, Callable[[Any], Any]]]:
         (module("compiler.compiler"), "active_compiler", lambda _: lambda: None),
         (module("decomposition.decomposition_rule"), "inspect", lambda _: shortcuts.INSPECT),
         *corrections.patches(),
-        peephole.OWN_VERSIONS,
+        transforms.OWN_VERSIONS,
     ]
     return [repair for repair in repairs if hasattr(*repair[:2])]
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from peval.core.values import Unknown
-from peval.counting.gates import Allocations, Count, Counting, Counts
+from peval.counting.gates import Count, Counting, Counts, by_id, under_tag
+from peval.counting.qubits import Allocations
 from peval.counting.symbolic import tidy
 from peval.ir.nodes import Kernel, Module
 from peval.ir.opid import check_style
@@ -115,10 +116,10 @@ def _resources(
     counts: Counts, id_style: str, qubits: Count, lower: Resources | None = None
 ) -> Resources:
     sources: dict[str, dict[str, Count]] = {}
-    for (source, name), count in sorted(_under("source", counts).items()):
+    for (source, name), count in sorted(under_tag("source", counts).items()):
         sources.setdefault(source, {})[name] = count
     return Resources(
-        gates={name: count for (name,), count in sorted(_under("name", counts).items())},
+        gates={name: count for (name,), count in sorted(under_tag("name", counts).items())},
         detailed=by_id(counts, id_style),
         t_count=tidy(counts.get("T", 0)),
         toffoli_count=tidy(counts.get("Toffoli", 0)),
@@ -128,20 +129,6 @@ def _resources(
         sources=sources,
         _lower=lower,
     )
-
-
-def by_id(counts: Counts, id_style: str) -> dict[str, Count]:
-    """A coarser spelling merges IDs."""
-    merged: dict[str, Count] = {}
-    for (identity,), count in _under("id", counts).items():
-        text = identity if isinstance(identity, str) else identity.spell(id_style)
-        merged[text] = merged.get(text, 0) + count
-    return dict(sorted(merged.items()))
-
-
-def _under(tag: str, counts: Counts) -> dict[tuple[Any, ...], Count]:
-    found = {k[1:]: tidy(n) for k, n in counts.items() if isinstance(k, tuple) and k[0] == tag}
-    return {key: count for key, count in found.items() if count != 0}
 
 
 def _qubits(module: Module) -> Count:

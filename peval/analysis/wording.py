@@ -1,11 +1,9 @@
 """Numbers, lists and tables in the text that explanations and verifications print."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from peval.core.errors import Site
 from peval.core.values import Known
 from peval.counting.symbolic import unbounded
 
@@ -53,13 +51,6 @@ def constant(known: Known) -> str:
         return f"{array.dtype}{list(array.shape)}"
     texts = [f"{x:.6g}" if array.dtype.kind in "fc" else str(x) for x in array.reshape(-1)]
     return f"[{', '.join(texts)}]" if array.ndim else texts[0]
-
-
-def place(site: Site | None) -> str:
-    """Such as ` at circuit.py:3`, or nothing. A file under the working folder is named from it."""
-    if site is None:
-        return ""
-    return f" at {site.file.removeprefix(os.path.join(os.getcwd(), ''))}:{site.line}"
 
 
 def printable(line: str) -> str:

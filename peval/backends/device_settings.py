@@ -7,11 +7,11 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.capture.transforms import transform_name
 from peval.core.errors import Code, PevalError
 from peval.introspection.sites import is_library_module
 from peval.ir.nodes import Backend, Kernel, Measure, Readout
 from peval.ir.walk import bodies, nested
-from peval.transforms.applying import transform_name
 
 
 def backend_of(kernel: Kernel) -> Backend:

@@ -18,7 +18,7 @@ from pennylane.pauli import PauliSentence
 from peval.cache.fingerprint import loaded
 from peval.core.values import Array, Known
 from peval.introspection.trust import is_vouched
-from peval.operators import kinds as forms
+from peval.operators import kinds
 from peval.operators.held import Held, Recipe
 from peval.operators.kinds import Form
 from peval.operators.skeletons import Skeleton, plain_arity, rebuild
@@ -130,13 +130,13 @@ class Plain:
         return self._forms[text]
 
 
-def form_of(skeleton: Skeleton, signature: forms.Signature, wire_count: int) -> Form:
+def form_of(skeleton: Skeleton, signature: kinds.Signature, wire_count: int) -> Form:
     """The one `Form` with this skeleton. Call it inside a session."""
-    form = forms._forms.get((skeleton, signature))
+    form = kinds._interned.get((skeleton, signature))
     if form is None:
         zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
         example = rebuild(skeleton, zeros, range(wire_count))
-        form = forms._forms[skeleton, signature] = Form(skeleton, signature, wire_count, example)
+        form = kinds._interned[skeleton, signature] = Form(skeleton, signature, wire_count, example)
     return form
 
 

@@ -20,7 +20,7 @@ from peval.decomposition.expander import Request
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
-from peval.pipeline.stages import new_context
+from peval.passes.specialize import new_context
 from peval.session import session
 
 _FORKED = (

@@ -10,17 +10,17 @@ from typing import Any
 import jax
 import pennylane as qml
 
+from peval.capture.directives import Stage
 from peval.capture.readouts import capture_results
 from peval.capture.recorder import Capture, InsideJax, check_closed
+from peval.capture.tracing import NEEDS_VALUE
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
-from peval.decomposition.retrace import NEEDS_VALUE
 from peval.introspection.sites import describe_origin, raising_site
 from peval.introspection.snapshots import Snapshot
 from peval.ir.nodes import Block, Module
-from peval.pipeline.stages import Stage
 
 
 @dataclass

@@ -21,6 +21,9 @@ from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.sites import is_library, prints, user_site
 
+NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
+"""What JAX raises when code uses a tracer as a concrete value."""
+
 
 class Traced(jax.core.Tracer):
     """What user code holds in place of an unknown value."""

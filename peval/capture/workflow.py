@@ -10,16 +10,16 @@ import jax.numpy as jnp
 import pennylane as qml
 from jax.extend.core import Primitive
 
+from peval.capture.directives import Stage, out_of_order, stage_code
 from peval.capture.readouts import capture_results
 from peval.capture.recorder import Capture
+from peval.capture.transforms import can_run_early, is_one_stretch, transform_name
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.sites import user_site
 from peval.ir.nodes import Block, Gate, Kernel, Readout, Wrapped
 from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private
-from peval.pipeline.stages import Stage, out_of_order, stage_code
-from peval.transforms.applying import can_run_early, is_one_stretch, transform_name
 
 
 def as_stage(bound: Any) -> Stage | None:

@@ -1,5 +1,6 @@
 """The errors and warnings that peval raises."""
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -15,6 +16,13 @@ class Site(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+def place(site: Site | None) -> str:
+    """Such as ` at circuit.py:3`, or nothing. A file under the working folder is named from it."""
+    if site is None:
+        return ""
+    return f" at {site.file.removeprefix(os.path.join(os.getcwd(), ''))}:{site.line}"
 
 
 class Code(StrEnum):

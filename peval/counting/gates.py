@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from peval.analysis.wording import place
-from peval.core.errors import PevalWarning, Site
+from peval.core.errors import PevalWarning, Site, place
 from peval.core.intervals import bounds, size
 from peval.core.values import Known, Value
 from peval.counting import symbolic
@@ -14,7 +13,6 @@ from peval.counting.effort import Effort, TooHard
 from peval.counting.iterations import Controls, Env, cases_of_loop, known_value, periodic_cases
 from peval.ir.classical import known_range
 from peval.ir.nodes import (
-    Allocate,
     Body,
     Branch,
     Call,
@@ -25,11 +23,10 @@ from peval.ir.nodes import (
     Loop,
     Measure,
     Module,
-    Release,
     While,
     Wrapped,
 )
-from peval.ir.walk import blocks, nested
+from peval.ir.walk import nested
 
 Count: TypeAlias = Any
 """An int, or a sympy expression."""
@@ -255,7 +252,7 @@ class Counting:
             return _exactly({})
         limits = [self._known(v, env) or v for v in (loop.start, loop.stop, loop.step)]
         if self._is_rough:
-            return _between(step({}), *_trip_bounds(*limits))
+            return _between(step({}), *trip_bounds(*limits))
         steps, effort = known_range(*limits), self._effort
         varying = self._controls.varying(loop, env)
         if steps is not None:
@@ -267,7 +264,7 @@ class Counting:
 
         start, stop, stride = (self._expression(limit, env, loop.site) for limit in limits)
         if start is None or stop is None or stride is None or stride == 0:
-            return _between(step({}), *_trip_bounds(*limits))
+            return _between(step({}), *trip_bounds(*limits))
         trips = effort.build(symbolic.raw_trip_count, start, stop, stride)
         if steps is None and (period := periodic_cases(loop, limits, varying, env, effort)):
             share, length = symbolic.share_of_period, symbolic.maximum(0, trips)
@@ -293,6 +290,22 @@ def executions(module: Module) -> dict[Instruction, Count]:
     return {instruction: symbolic.tidy(counts.get(instruction, 0)) for instruction in found}
 
 
+def by_id(counts: Counts, id_style: str) -> dict[str, Count]:
+    """A coarser spelling merges IDs."""
+    merged: dict[str, Count] = {}
+    for (identity,), count in under_tag("id", counts).items():
+        text = identity if isinstance(identity, str) else identity.spell(id_style)
+        merged[text] = merged.get(text, 0) + count
+    return dict(sorted(merged.items()))
+
+
+def under_tag(tag: str, counts: Counts) -> dict[tuple[Any, ...], Count]:
+    found = {
+        k[1:]: symbolic.tidy(n) for k, n in counts.items() if isinstance(k, tuple) and k[0] == tag
+    }
+    return {key: count for key, count in found.items() if count != 0}
+
+
 def _source_name(instruction: Gate | Call | Measure) -> str:
     if isinstance(instruction, Measure):
         return PAULI_MEASURE if instruction.pauli_word else MEASURE
@@ -311,7 +324,7 @@ def _between(tally: Tally, fewest: Count, most: Count) -> Tally:
     return Tally(_total([(tally, fewest)]).lower, _total([(tally, most)]).upper)
 
 
-def _trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
+def trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
     starts, stops = bounds(start), bounds(stop)
     if starts is None or stops is None:
         return 0, symbolic.unbounded()
@@ -320,43 +333,3 @@ def _trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
     ends = [(starts[0], stops[-1]), (starts[-1], stops[0])]
     trips = [size(range(first, last, int(step.value))) for first, last in ends]
     return min(trips), max(trips)
-
-
-class Allocations:
-    """How many allocated wires are held at once."""
-
-    def __init__(self) -> None:
-        self._bodies: dict[Body, tuple[Count, Count]] = {}
-
-    def peak(self, code: Sequence[Instruction]) -> Count:
-        return self._code(code)[0]
-
-    def _code(self, code: Sequence[Instruction]) -> tuple[Count, Count]:
-        """The most that are held, and those that are still held at the end."""
-        peak = held = 0
-        for instruction in code:
-            if type(instruction) is not Gate:
-                most, kept = self._instruction(instruction)
-                if most:
-                    peak = max(peak, held + most)
-                held += kept
-        return peak, held
-
-    def _instruction(self, instruction: Instruction) -> tuple[Count, Count]:
-        match instruction:
-            case Call(body):
-                if body not in self._bodies:
-                    self._bodies[body] = self._code(body.code)
-                return self._bodies[body]
-            case Allocate(outputs):
-                return len(outputs), len(outputs)
-            case Release(wires):
-                return 0, -len(wires)
-        inner = [self._code(block.code) for block in blocks(instruction)] or [(0, 0)]
-        most, kept = (max(column) for column in zip(*inner, strict=True))
-        if kept > 0 and isinstance(instruction, Loop):
-            times = _trip_bounds(instruction.start, instruction.stop, instruction.step)[1]
-            return most + kept * max(times - 1, 0), kept * times
-        if kept > 0 and isinstance(instruction, While):
-            return symbolic.unbounded(), symbolic.unbounded()
-        return most, 0 if isinstance(instruction, Kernel) else kept

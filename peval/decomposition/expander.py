@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from peval.capture.tracing import NEEDS_VALUE
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
 from peval.decomposition.costs import Cost, Costs
-from peval.decomposition.retrace import NEEDS_VALUE, Hidden, Retrace, Shown, retrace, value_key
+from peval.decomposition.retrace import Hidden, Retrace, Shown, retrace, value_key
 from peval.decomposition.routes import Route, Router, UserRuleError
 from peval.decomposition.rule_calls import (
     WITHOUT_CONTROLS,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-import jax
 import numpy as np
 from pennylane.decomposition import DecompositionRule
 
@@ -118,7 +117,3 @@ def value_key(value: Value) -> Hashable:
     if isinstance(value, Partial):
         return value.aval, value.values.tobytes(), np.packbits(value.mask).tobytes()
     return value.aval  # type: ignore[no-any-return]
-
-
-NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
-"""What JAX raises when code uses a tracer as a concrete value."""

@@ -31,7 +31,7 @@ _IMPURE = {
     "jax": f"config pure_callback io_callback {_READERS}",
     "numpy": f"random empty empty_like datetime64 ctypeslib {_READERS}",
     "pennylane": f"random data list_decomps has_decomp decompose default_config {_READERS}",
-    "peval": "decompose specialize qjit stages",
+    "peval": "decompose specialize qjit directives",
     "scipy": "stats io datasets load_npz rand random random_array",
 }
 _IMPURE_NAMES = {package: frozenset(names.split()) for package, names in _IMPURE.items()}

@@ -17,10 +17,6 @@ from pennylane.decomposition import decomposition_rule as _rule
 from pennylane.decomposition.utils import to_name as _to_name
 from pennylane.wires import Wires
 
-from peval.patches.isolation import capture_switched
-
-__all__ = ["capture_switched"]
-
 _OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", None)]))
 _USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
 _DEEPEST_STATIC = 8

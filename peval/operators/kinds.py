@@ -36,7 +36,7 @@ from peval.operators.skeletons import (
     rebuild,
 )
 from peval.operators.towers import flattened
-from peval.patches.isolation import own_queues
+from peval.patches.isolation import capture_switched, own_queues
 
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 
@@ -68,7 +68,7 @@ class Form:
     def example(self) -> Any:
         """An operator of this kind, with zeros for parameters, on wires counted from 0."""
         zeros = [np.zeros(shape, dtype)[()] for dtype, shape in self.signature]
-        with private.capture_switched(False), jax.core.eval_context():
+        with capture_switched(False), jax.core.eval_context():
             return self.build(zeros, range(self.wire_count))
 
     @cached_property
@@ -89,7 +89,7 @@ class Form:
 
     @cached_property
     def id(self) -> OpId:
-        with own_queues(), private.capture_switched(False), jax.core.eval_context():
+        with own_queues(), capture_switched(False), jax.core.eval_context():
             return op_id(self.example())
 
     def __repr__(self) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
+import jax
 import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.capture.tracing import Traced
 from peval.introspection.placeholders import LABEL_TYPES
 from peval.operators import _pennylane as private
 
@@ -23,7 +23,7 @@ GATES = frozenset(
 )
 
 _CONTROLLED = frozenset(cls for cls in GATES if issubclass(cls, qml.ops.Controlled))
-_ANGLES = frozenset({float, int, np.float64, Traced})
+_ANGLES = frozenset({float, int, np.float64})
 _CONSTANTS = (str, int, type(None))
 
 Filler = Callable[[Sequence[Any], tuple[Hashable, ...]], Any]
@@ -40,7 +40,8 @@ def copied(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return None
     if len(labels) > 1 and len(set(labels)) < len(labels):
         return None
-    fill = _filler(cls) if _ANGLES.issuperset(map(type, params)) else None
+    are_angles = all(type(p) in _ANGLES or isinstance(p, jax.core.Tracer) for p in params)
+    fill = _filler(cls) if are_angles else None
     return fill and fill(params, labels)
 
 

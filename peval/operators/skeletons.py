@@ -31,7 +31,7 @@ from peval.introspection.unsettled import Unsettled
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
 from peval.operators.held import Held, Recipe, is_fixed, reduced
-from peval.patches.isolation import own_queues
+from peval.patches.isolation import capture_switched, own_queues
 
 Skeleton: TypeAlias = tuple[Any, ...]
 
@@ -75,7 +75,7 @@ def _is_as_made(op: Any) -> bool:
     """False if the user has added something to a built-in gate, which a rule may read."""
     cls, attributes = type(op), op.__dict__
     if cls not in _made_with:
-        with own_queues(), private.capture_switched(False):
+        with own_queues(), capture_switched(False):
             fresh = cls(*op.data, wires=op.wires)
         _made_with[cls] = {*vars(fresh), *dir(cls), "_hyperparameters"}, set(fresh.hyperparameters)
     names, hyperparameters = _made_with[cls]

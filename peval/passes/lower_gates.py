@@ -28,7 +28,7 @@ from peval.operators.options import Options
 from peval.passes.avoid_runtime_faults import is_faulty_kind, is_faulty_measurement, without_faults
 from peval.passes.gradients import runtime_name, unfit_gates
 from peval.passes.guard_repeated_wires import may_repeat_wire, with_distinct_wires
-from peval.pipeline.stages import new_context, specialize_module
+from peval.passes.specialize import new_context, specialize_module
 
 CONTROLLABLE = frozenset(
     {"PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SWAP", "QubitUnitary"}

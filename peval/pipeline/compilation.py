@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pennylane as qml
 
+from peval.capture.directives import Stage, stage_code
 from peval.capture.functions import capture_module
 from peval.capture.readouts import resize_readout
 from peval.capture.workflow import as_stage
@@ -22,8 +23,8 @@ from peval.decomposition.expander import Tally
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
+from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline import decorate
-from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 _MAX_INFERRED_WIRES = 2**20

@@ -9,8 +9,10 @@ from typing import Any
 import pennylane as qml
 
 from peval.backends.replay import replay
+from peval.capture.directives import EVERYTHING, Stage, out_of_order
 from peval.capture.functions import capture_module
 from peval.capture.recorder import active
+from peval.capture.transforms import can_run_early, transform_name
 from peval.capture.workflow import as_stage, capture_stage, early_stage, split_pipeline
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
@@ -22,13 +24,12 @@ from peval.operators.options import Options
 from peval.passes.lay_out.planner import lay_out
 from peval.passes.lower_gates import check_wires, lower_for_device, with_named_wires
 from peval.passes.relabel_wires import relabel
-from peval.patches.isolation import own_queues
+from peval.passes.specialize import new_context, specialize_module
+from peval.patches.isolation import capture_switched, own_queues
 from peval.patches.thread_local import replaced
 from peval.pipeline.eager import run_eagerly, tape_transform
-from peval.pipeline.stages import EVERYTHING, Stage, new_context, out_of_order, specialize_module
 from peval.session import session
 from peval.transforms import OWN_VERSIONS, corrected
-from peval.transforms.applying import can_run_early, transform_name
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def qjit(function: Any, options: Mapping[str, Any]) -> Any:
 
 @contextmanager
 def _isolated() -> Iterator[None]:
-    with own_queues(), private.capture_switched(qml.capture.enabled()):
+    with own_queues(), capture_switched(qml.capture.enabled()):
         yield
 
 

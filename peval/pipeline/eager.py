@@ -10,6 +10,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.backends.tape import to_tape
+from peval.capture.directives import Stage, stage_code
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Budget, Request, rule_error
@@ -18,9 +19,9 @@ from peval.decomposition.rule_calls import apply_rule
 from peval.decomposition.specializer import Context
 from peval.ir.nodes import Block, Gate, Module
 from peval.operators.kinds import split
+from peval.passes.specialize import new_context, specialize_module
 from peval.patches.isolation import own_queues
 from peval.patches.thread_local import replaced
-from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 _UNTOUCHED = (

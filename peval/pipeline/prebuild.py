@@ -10,6 +10,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.cache.keys import base_name
+from peval.capture.directives import Stage, stage_code
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
 from peval.ir.nodes import Block, Gate, Module
@@ -17,7 +18,7 @@ from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
 from peval.operators.options import gate_name
-from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
+from peval.passes.specialize import new_context, specialize_module
 from peval.session import session
 
 

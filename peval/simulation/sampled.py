@@ -15,8 +15,7 @@ import pennylane as qml
 
 from peval.core.values import Array
 from peval.simulation.clusters import NEGLIGIBLE, Cluster, squared
-from peval.simulation.meanings import action as kernels
-from peval.simulation.meanings import meaning
+from peval.simulation.meanings import action, meaning
 from peval.simulation.meanings.steps import (
     MEASUREMENTS,
     PAULIS,
@@ -216,7 +215,7 @@ class Samples(Stepper):
         cluster = self._joined(wires)
         self.work.spend(LEAST_WORK + 4 * cluster.tensor.size * len(wires))
         before = None if active == self._all else cluster.tensor.copy()
-        kernels.apply(cluster.tensor, cluster.axes, step)
+        action.apply(cluster.tensor, cluster.axes, step)
         if before is not None:
             cluster.tensor = np.where(self.unpack(active), cluster.tensor, before)
         # A gate on one wire cannot change what that wire is entangled with.
@@ -292,7 +291,7 @@ class Samples(Stepper):
         self.work.spend(2 * LEAST_WORK + 4 * cluster.tensor.size * len(cluster.wires))
         turned = cluster.tensor.copy()
         for wire, letter in word.items():
-            kernels.apply(turned, cluster.axes, Matrix(PAULIS[letter], (wire,)))
+            action.apply(turned, cluster.axes, Matrix(PAULIS[letter], (wire,)))
         first = self.choose()
         for bit in (first, 1 - first) if postselect is None else (postselect,):
             rows = (cluster.tensor + (-1) ** bit * turned).reshape(-1, self.count) / 2

@@ -14,8 +14,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array
-from peval.simulation.meanings import action as kernels
-from peval.simulation.meanings import meaning, outcomes_read
+from peval.simulation.meanings import action, meaning, outcomes_read
 from peval.simulation.meanings.steps import (
     ALLOCATIONS,
     MEASUREMENTS,
@@ -121,7 +120,7 @@ class Simulation(Stepper):
         wires = self._known(wires_of(step))
         calls = 0 if isinstance(step, Matrix | Mirror) else 2 ** (len(wires) - len(step.controls))
         self.work.spend(max(state.size + _PYTHON_CALL * calls, LEAST_WORK))
-        kernels.apply(state, self._axes, step)
+        action.apply(state, self._axes, step)
 
     def _known(self, wires: Sequence[Hashable]) -> Sequence[Hashable]:
         for wire in wires:
@@ -133,8 +132,8 @@ class Simulation(Stepper):
         self.work.spend(state.size)
         # A work wire that no gate uses is not simulated.
         wires = tuple(wire for wire in promise.wires if wire in self._axes or not promise.is_work)
-        view = kernels.part(state, self._axes, promise.controls)
-        return view, np.asarray(kernels.values(state, self._axes, wires) >= promise.bound)
+        view = action.part(state, self._axes, promise.controls)
+        return view, np.asarray(action.values(state, self._axes, wires) >= promise.bound)
 
     def _breach(self, promise: Promise) -> float:
         parts = (self._breaking(history.state, promise) for history in self._histories)

@@ -13,6 +13,7 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.capture.transforms import STOCK_OPTIMISATIONS, optimisation_name
 from peval.core.errors import Code, PevalError
 from peval.transforms.commuting import commute_controlled
 from peval.transforms.fusion import single_qubit_fusion
@@ -38,6 +39,7 @@ def _on_tapes(rewrite: Callable[..., Sequence[Any]]) -> TapeTransform:
             operations = rewrite(tape.operations, *args, **kwargs)
         return [tape.copy(operations=operations)], itemgetter(0)
 
+    transform.own_version = transform  # type: ignore[attr-defined]
     return transform
 
 
@@ -51,15 +53,12 @@ _REWRITES: tuple[Callable[..., Sequence[Any]], ...] = (
     unitary_to_rot,
 )
 _BY_NAME = {rewrite.__name__: _on_tapes(rewrite) for rewrite in _REWRITES}
-_BY_FUNCTION = {getattr(qml.transforms, n).tape_transform: own for n, own in _BY_NAME.items()}
-_BY_FUNCTION |= {own: own for own in _BY_NAME.values()}
+_BY_FUNCTION = {stock: _BY_NAME[name] for stock, name in STOCK_OPTIMISATIONS.items()}
 
 
 def own_version(bound: Any) -> TapeTransform | None:
     """peval's version of a transform, or of a Catalyst pass. A user's namesake has none."""
-    if bound.tape_transform is None:
-        return _BY_NAME.get(str(bound.pass_name).replace("-", "_"))
-    return _BY_FUNCTION.get(bound.tape_transform)
+    return _BY_NAME.get(optimisation_name(bound) or "")
 
 
 def corrected(bound: Any) -> Any:

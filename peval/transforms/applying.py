@@ -8,28 +8,15 @@ from typing import Any
 import pennylane as qml
 
 from peval.capture.recorder import Capture
+from peval.capture.transforms import is_on_fixed_wires
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Inliner
-from peval.ir.nodes import Block, Call, Gate, Instruction
+from peval.ir.nodes import Block, Call, Instruction
 from peval.ir.walk import map_blocks
 from peval.passes.merge_phases import error_of
 from peval.transforms import own_version
-
-
-def transform_name(bound: Any) -> str:
-    tape_transform = bound.tape_transform
-    return str(tape_transform.__name__ if tape_transform else bound.pass_name).replace("-", "_")
-
-
-def can_run_early(bound: Any) -> bool:
-    return own_version(bound) is not None
-
-
-def is_one_stretch(block: Block) -> bool:
-    """Whether it is a whole tape, on which any transform does what it does in tape mode."""
-    return all(isinstance(i, Compute) or _is_on_fixed_wires(i) for i in block.code)
 
 
 def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
@@ -59,7 +46,7 @@ def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> 
         code: list[Instruction] = []
         stretch: list[Instruction] = []
         for instruction in block.code:
-            if _is_on_fixed_wires(instruction):
+            if is_on_fixed_wires(instruction):
                 stretch.append(instruction)
             elif isinstance(instruction, Compute):
                 code.append(instruction)  # Arithmetic does not part the gates around it.
@@ -75,9 +62,3 @@ class _Inliner(Inliner):
     def call(self, call: Call) -> None:
         self.evaluator.code.extend(error_of(call))
         super().call(call)
-
-
-def _is_on_fixed_wires(instruction: Instruction) -> bool:
-    if not isinstance(instruction, Gate) or instruction.kind.base == "Region":
-        return False
-    return not any(isinstance(wire, Unknown) for wire in instruction.wires)

@@ -11,7 +11,7 @@ import pennylane as qml
 import pytest
 
 import peval
-from peval import session as repairs
+from peval import session
 from peval.patches.thread_local import in_this_thread
 from tests.support import ROTATIONS, qnode
 
@@ -72,7 +72,7 @@ def test_plain_qnode_runs_during_a_trace():
 
 
 def test_every_replaced_name_is_the_original_for_other_threads():
-    places = [(qml.QNode, "__call__"), *(patch[:2] for patch in repairs._repairs())]
+    places = [(qml.QNode, "__call__"), *(patch[:2] for patch in session._repairs())]
 
     def look():
         return [in_this_thread(getattr(owner, name)) for owner, name in places]

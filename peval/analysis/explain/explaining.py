@@ -13,8 +13,8 @@ from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, 
 from peval.analysis.explain.generic import Generic, generic_of
 from peval.analysis.explain.obstacles import Origins, Root, advice, find_origins
 from peval.analysis.resources import count_resources
-from peval.analysis.wording import constant, gate_list, listed, place, size_of
-from peval.core.errors import PevalError, Site
+from peval.analysis.wording import constant, gate_list, listed, size_of
+from peval.core.errors import PevalError, Site, place
 from peval.core.values import Known, Partial
 from peval.counting.symbolic import unbounded
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module

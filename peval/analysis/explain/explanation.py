@@ -4,17 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from peval.analysis.wording import (
-    UNBOUNDED,
-    counted,
-    factor,
-    gate_list,
-    listed,
-    number,
-    place,
-    printable,
-)
-from peval.core.errors import Site
+from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, printable
+from peval.core.errors import Site, place
 
 Gates = Mapping[str, Any]
 """Counts by name. A count is an int, or a sympy expression."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from jax.extend.core import Primitive
 
+from peval.capture.directives import Stage, stage_code
 from peval.capture.recorder import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
@@ -15,8 +16,8 @@ from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import Form
 from peval.operators.skeletons import rebuild
+from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline.compilation import Compilation, _on_devices
-from peval.pipeline.stages import Stage, new_context, specialize_module, stage_code
 from peval.session import session
 
 run_time_p = Primitive("at_run_time")

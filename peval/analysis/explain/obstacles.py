@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from peval.analysis.wording import place
-from peval.core.errors import Site
+from peval.core.errors import Site, place
 from peval.core.limits import Limits
 from peval.core.values import Cause, Compute, Source, Unknown, Value
 from peval.ir.nodes import Call, Module, While

@@ -9,13 +9,12 @@ from typing import Any
 import jax
 import pennylane as qml
 
+from peval.capture.transforms import can_run_early
 from peval.core._jax import quantum_config
 from peval.corrections.exponents import without_pauli_products
-from peval.operators import _pennylane as private
-from peval.patches.isolation import own_queues
+from peval.patches.isolation import capture_switched, own_queues
+from peval.patches.thread_local import replaced
 from peval.pipeline import decorate
-from peval.session import replaced
-from peval.transforms.applying import can_run_early
 
 MOST_OPERATORS = 100_000
 
@@ -108,7 +107,7 @@ def plain_pennylane() -> Iterator[None]:
     """PennyLane without capture or the decomposition graph, in 64-bit mode."""
     with ExitStack() as stack:
         stack.enter_context(quantum_config())
-        stack.enter_context(private.capture_switched(False))
+        stack.enter_context(capture_switched(False))
         stack.enter_context(qml.decomposition.toggle_graph_ctx(False))
         stack.enter_context(own_queues())
         yield

@@ -14,8 +14,8 @@ from peval.analysis.verify.outlines import Outlines, operands
 from peval.analysis.verify.rule_samples import ParameterSamples, Run, as_made
 from peval.analysis.verify.skipping import as_not_simulated
 from peval.analysis.verify.trials import Outcome, Trial, settled
-from peval.analysis.wording import constant, listed, place
-from peval.core.errors import Site
+from peval.analysis.wording import constant, listed
+from peval.core.errors import Site, place
 from peval.core.limits import Limits
 from peval.core.values import Known, Unknown
 from peval.ir.interpreter import Env, read

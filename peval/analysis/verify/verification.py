@@ -28,6 +28,7 @@ from peval.analysis.verify.wide_programs import follow
 from peval.analysis.verify.without_transforms import transform_of, without
 from peval.analysis.wording import counted, listed, printable
 from peval.backends.tape import to_tape
+from peval.capture.transforms import can_run_early, transform_name
 from peval.core.errors import PevalError
 from peval.core.values import Known
 from peval.ir.inline import fewest_steps
@@ -39,7 +40,6 @@ from peval.simulation.meanings import circuit_meaning, is_outcome
 from peval.simulation.meanings.arithmetic import MISUSED_AND
 from peval.simulation.meanings.steps import NotSimulated, wires_of
 from peval.simulation.state_vector import MOST_WIRES, Simulation, check_size
-from peval.transforms.applying import can_run_early, transform_name
 
 _TOLERANCE = 1e-7
 """For rounding. PennyLane's rules for a matrix lose half of a float64's digits."""

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from peval.capture.directives import EVERYTHING, Stage
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
+from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline.compilation import Compilation
-from peval.pipeline.stages import EVERYTHING, Stage, new_context, specialize_module
 from peval.session import session
 
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from peval.analysis.resources import by_id
 from peval.backends.mlir.code import Function, parameter_type
 from peval.backends.mlir.text import REGISTER, identifier, listed, quoted, types_of
 from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
-from peval.counting.gates import Allocations, Counting
+from peval.counting.gates import Counting, by_id
+from peval.counting.qubits import Allocations
 from peval.ir.classical import index
 from peval.ir.nodes import Backend, Block, Body, Kernel, Module, Readout
 from peval.ir.opid import attribute_text

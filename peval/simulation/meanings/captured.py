@@ -7,6 +7,7 @@ from pennylane.allocation import Allocate, Deallocate
 from pennylane.wires import DynamicWire
 
 from peval.backends.tape import to_tape
+from peval.capture.transforms import can_run_early
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
@@ -17,7 +18,6 @@ from peval.ir.walk import nested
 from peval.operators import _pennylane as private
 from peval.session import session
 from peval.simulation.meanings.steps import NotSimulated
-from peval.transforms.applying import can_run_early
 
 
 def region_parts(region: Any) -> list[Any]:

@@ -1,62 +1,28 @@
 """Stages: the parts of a program that one decorator applies to, and running them in order."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
-
-from jax.extend.core import Primitive
 
 from peval.cache.context import ReusingContext, saving
 from peval.cache.parallel import prefetch
+from peval.capture.directives import EVERYTHING, Stage, out_of_order, stage_p
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
-from peval.core.values import Cause, Source, Unknown, Value
+from peval.core.values import Value
 from peval.decomposition.expander import Budget
 from peval.decomposition.specializer import Context, Specializer
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Kernel, Module, Wrapped
 from peval.ir.walk import nested
-from peval.operators.catalyst_rules import with_rules
-from peval.operators.options import Options, parse_options
+from peval.operators.options import Options
 from peval.passes.merge_phases import merge_phases
 from peval.transforms.applying import run_pass
-
-stage_p = Primitive("stage")
-
-EVERYTHING = Options()
-"""Accepts every gate, and so only resolves control flow and modifiers."""
-
-
-@dataclass(eq=False)
-class Stage:
-    """A decomposition with these keywords, or else one of PennyLane's circuit optimisations."""
-
-    keywords: Mapping[str, Any]
-    transform: Any = None
-    rule_names: Mapping[str, Any] | None = None
-    """Those of `graph_decomposition`. They can be looked up once the function has run."""
-
-    @property
-    def limits(self) -> Limits:
-        return self.keywords.get("limits") or Limits()
-
-    @cached_property
-    def options(self) -> Options:
-        if self.rule_names is not None:
-            return parse_options(with_rules(self.keywords, self.rule_names))
-        return EVERYTHING if self.transform else parse_options(self.keywords)
 
 
 def new_context(limits: Limits) -> ReusingContext:
     return ReusingContext(limits, _run_stage)
-
-
-def stage_code(stage: Stage, block: Block, budget: Budget | None = None) -> list[Wrapped]:
-    """Code that applies a stage to a block, and defines a new variable for each of its results."""
-    outputs = tuple(Unknown(v.aval, Cause(Source.STAGE_RESULT, inputs=(v,))) for v in block.results)
-    return [Wrapped(stage_p, {"stage": stage, "budget": budget}, False, (), (), block, outputs)]
 
 
 def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
@@ -131,18 +97,3 @@ def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) ->
 
 
 _UNLIMITED_TRIES = 64
-
-
-def out_of_order(name: str, has_pass: bool = True) -> PevalError:
-    if not has_pass:
-        return PevalError(
-            Code.TRANSFORM_ORDER,
-            f"The transform {name} needs the whole tape, which a captured program does not have.",
-            fix="Apply it to a quantum function that only has gates, or to program.tape().",
-        )
-    return PevalError(
-        Code.TRANSFORM_ORDER,
-        f"The transform {name} is set to run before the decomposition, but it runs in Catalyst's "
-        "compiler, which comes after peval.",
-        fix=f"Put @{name} above the decomposing decorator, so that it runs afterwards.",
-    )

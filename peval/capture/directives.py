@@ -1,0 +1,68 @@
+"""Directives: what a decomposing decorator, or a transform before one, asks for the code under it.
+
+Capture wraps that code in a `Wrapped` instruction, and the `specialize` pass carries it out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from jax.extend.core import Primitive
+
+from peval.core.errors import Code, PevalError
+from peval.core.limits import Limits
+from peval.core.values import Cause, Source, Unknown
+from peval.ir.nodes import Block, Wrapped
+from peval.operators.catalyst_rules import with_rules
+from peval.operators.options import Options, parse_options
+
+stage_p = Primitive("directive")
+
+
+EVERYTHING = Options()
+"""Accepts every gate, and so only resolves control flow and modifiers."""
+
+
+@dataclass(eq=False)
+class Stage:
+    """A decomposition with these keywords, or else one of PennyLane's circuit optimisations."""
+
+    keywords: Mapping[str, Any]
+    transform: Any = None
+    rule_names: Mapping[str, Any] | None = None
+    """Those of `graph_decomposition`. They can be looked up once the function has run."""
+
+    @property
+    def limits(self) -> Limits:
+        return self.keywords.get("limits") or Limits()
+
+    @cached_property
+    def options(self) -> Options:
+        if self.rule_names is not None:
+            return parse_options(with_rules(self.keywords, self.rule_names))
+        return EVERYTHING if self.transform else parse_options(self.keywords)
+
+
+def stage_code(stage: Stage, block: Block, budget: Any = None) -> list[Wrapped]:
+    """Code that applies a stage to a block, and defines a new variable for each of its results.
+
+    `allowance` replaces that of the options, for code that a rule has already used some of it on.
+    """
+    outputs = tuple(Unknown(v.aval, Cause(Source.STAGE_RESULT, inputs=(v,))) for v in block.results)
+    return [Wrapped(stage_p, {"stage": stage, "budget": budget}, False, (), (), block, outputs)]
+
+
+def out_of_order(name: str, has_pass: bool = True) -> PevalError:
+    if not has_pass:
+        return PevalError(
+            Code.TRANSFORM_ORDER,
+            f"The transform {name} needs the whole tape, which a captured program does not have.",
+            fix="Apply it to a quantum function that only has gates, or to program.tape().",
+        )
+    return PevalError(
+        Code.TRANSFORM_ORDER,
+        f"The transform {name} is set to run before the decomposition, but it runs in Catalyst's "
+        "compiler, which comes after peval.",
+        fix=f"Put @{name} above the decomposing decorator, so that it runs afterwards.",
+    )
