@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from peval.capture.directives import Stage
+from peval.capture.directives import Directive
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.operators.options import parse_options
 from peval.pipeline import decorate
@@ -30,9 +30,9 @@ def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     if fn is None:
         return partial(decompose, **options)
     _check_callable(fn, "peval.decompose")
-    stage = Stage(options)
+    directive = Directive(options)
     parse_options(options)  # So that a mistake is reported at the decorator.
-    return decorate.decompose(fn, stage)
+    return decorate.decompose(fn, directive)
 
 
 def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:

@@ -12,7 +12,7 @@ from peval.analysis.explain.explaining import explain
 from peval.analysis.explain.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verify.verification import Verification, verify
-from peval.backends.device_settings import backend_of
+from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
 from peval.backends.tape import MAX_OPERATORS, to_tape
 from peval.core._jax import quantum_config
@@ -59,8 +59,8 @@ class Program:
 
     @property
     def stats(self) -> Stats:
-        tally = self._compilation.tally
-        return Stats(tally.retraces, tally.hits)
+        counts = self._compilation.counts
+        return Stats(counts.retraces, counts.hits)
 
     @cached_property
     def jaxpr(self) -> ClosedJaxpr:
@@ -102,7 +102,7 @@ class Program:
     def mlir(self, for_device: bool = False) -> str:
         """MLIR text. With `for_device`, gates that the device lacks are lowered further."""
         with self._working():
-            return to_mlir(self._laid_out(for_device)[0], backend_of)
+            return to_mlir(self._laid_out(for_device)[0], settings_of)
 
     def run(self, *args: Any) -> Any:
         """Compile the MLIR text with Catalyst, once, and run it on the program's device."""
@@ -118,7 +118,7 @@ class Program:
     @cached_property
     def _executable(self) -> Callable[..., Any]:
         module, _ = self._laid_out(for_device=True)
-        return compile_text(to_mlir(module, backend_of), *entry_point(module))
+        return compile_text(to_mlir(module, settings_of), *entry_point(module))
 
     def _laid_out(self, for_device: bool) -> tuple[Module, tuple[str, ...]]:
         module, options = self._module, self._options

@@ -9,12 +9,12 @@ import pennylane as qml
 
 from peval.capture.transforms import transform_name
 from peval.core.errors import Code, PevalError
-from peval.introspection.sites import is_library_module
-from peval.ir.nodes import Backend, Kernel, Measure, Readout
+from peval.introspection.sites import is_framework_module
+from peval.ir.nodes import DeviceSettings, Kernel, Measure, Readout
 from peval.ir.walk import bodies, nested
 
 
-def backend_of(kernel: Kernel) -> Backend:
+def settings_of(kernel: Kernel) -> DeviceSettings:
     qnode = kernel.qnode
     device = qnode.device
     if (
@@ -26,7 +26,7 @@ def backend_of(kernel: Kernel) -> Backend:
     if qnode.execute_kwargs.get("mcm_method") == "one-shot":
         passes.append(("dynamic-one-shot", {}))
     keywords = str(dict(getattr(device, "device_kwargs", {})))
-    return Backend(library, name, keywords, diff_method(kernel), tuple(passes))
+    return DeviceSettings(library, name, keywords, diff_method(kernel), tuple(passes))
 
 
 def diff_method(kernel: Kernel) -> str:
@@ -66,7 +66,7 @@ def _users_measurements(kernel: Kernel) -> list[Measure]:
     parts = [kernel.block.code]
     for body in bodies(kernel.block.code):
         kind: Any = body.decision and body.decision.kind
-        if not (kind and is_library_module(kind.base_class.__module__)):
+        if not (kind and is_framework_module(kind.base_class.__module__)):
             parts.append(body.code)
     return [step for code in parts for step in nested(code) if type(step) is Measure]
 

@@ -42,12 +42,12 @@ MAX_OPERATORS = 5_000_000
 
 def to_tape(block: Block, arguments: Sequence[Known], limits: Limits) -> Any:
     """The tape that a block runs for these arguments. Call it inside a session."""
-    expander = _Expander(Evaluator(limits), Demand(limits))
-    expander.run(block, arguments, {})
-    return qml.tape.QuantumScript(expander.operators, expander.measurements, expander.shots)
+    builder = _TapeBuilder(Evaluator(limits), Demand(limits))
+    builder.run(block, arguments, {})
+    return qml.tape.QuantumScript(builder.operators, builder.measurements, builder.shots)
 
 
-class _Expander(Inliner):
+class _TapeBuilder(Inliner):
     """With the arguments known, only what depends on a measurement is left unknown."""
 
     def __init__(self, evaluator: Evaluator, demand: Demand) -> None:

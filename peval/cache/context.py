@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peval.cache.recording import Offer, RecordingLibrary
-from peval.decomposition.expander import Library
+from peval.cache.recording import Offer, RecordingExpander
+from peval.decomposition.expander import Expander
 from peval.decomposition.specializer import Context
 from peval.operators.options import Options
 from peval.store.location import folder_of
@@ -19,16 +19,16 @@ class ReusingContext(Context):
     """One for each folder, so that a damaged store gives one warning."""
     offers: dict[Options, dict[str, Offer]] = field(default_factory=dict)
 
-    def library(self, options: Options) -> Library:
-        if options not in self.libraries:
+    def expander(self, options: Options) -> Expander:
+        if options not in self.expanders:
             store = self.store(options)
             if store or options.executor is not None:
-                library = self.libraries[options] = self.recording(options, store)
-                library.offers = self.offers.setdefault(options, {})
-        return super().library(options)
+                expander = self.expanders[options] = self.recording(options, store)
+                expander.offers = self.offers.setdefault(options, {})
+        return super().expander(options)
 
-    def recording(self, options: Options, store: Store | None) -> RecordingLibrary:
-        return RecordingLibrary(options, self, store)
+    def recording(self, options: Options, store: Store | None) -> RecordingExpander:
+        return RecordingExpander(options, self, store)
 
     def store(self, options: Options) -> Store | None:
         # peval's own passes, such as lowering for the device, have no `cache` of the user's.
@@ -42,10 +42,10 @@ class ReusingContext(Context):
 
 
 @contextmanager
-def saving(library: Library) -> Iterator[None]:
-    """Store what the library has made when a stage ends, even if it ends in an error."""
+def saving(expander: Expander) -> Iterator[None]:
+    """Store what the library has made when a directive ends, even if it ends in an error."""
     try:
         yield
     finally:
-        if isinstance(library, RecordingLibrary):
-            library.save()
+        if isinstance(expander, RecordingExpander):
+            expander.save()

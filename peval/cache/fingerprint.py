@@ -32,7 +32,7 @@ from pennylane.wires import Wires
 
 from peval.core.values import Known
 from peval.introspection.bytecode import reads_of
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.introspection.trust import impure_names, is_impure, is_vouched, remembered_results
 from peval.operators.held import Held
 from peval.patches.thread_local import in_this_thread
@@ -194,7 +194,7 @@ class Walker:
                 return
         else:
             self.modules.add(module)
-            self._put(function.__name__, is_library_module(function.__module__ or ""))
+            self._put(function.__name__, is_framework_module(function.__module__ or ""))
             self._code(code)
             self._globals(function)
         self._all("closure", [_contents(cell) for cell in function.__closure__ or ()])
@@ -258,7 +258,7 @@ class Walker:
         elif not cls.__flags__ & _HEAP_TYPE:
             self._name(f"{cls.__module__}.{cls.__qualname__}")
         else:
-            self._put("class", cls.__name__, is_library_module(cls.__module__))
+            self._put("class", cls.__name__, is_framework_module(cls.__module__))
             self._all("bases", (type(cls), *cls.__bases__))
             self._attributes(vars(cls), is_pennylanes=issubclass(cls, Operator))
             if issubclass(cls, Operator):  # Its `decomposition()` falls back on these.

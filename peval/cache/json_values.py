@@ -20,14 +20,14 @@ from peval.core.values import Array, Known
 from peval.introspection.trust import is_vouched
 from peval.operators import kinds
 from peval.operators.held import Held, Recipe
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import Skeleton, plain_arity, rebuild
 
 _NUMERIC_KINDS = "biufc"
 _COLLECTIONS = {"tuple": tuple, "list": list}
 
 
-class NotPlain(Exception):
+class NotStorable(Exception):
     """Something cannot be written as data. The text names it."""
 
 
@@ -37,11 +37,11 @@ class References(Protocol):
     def resolve(self, reference: str) -> Any: ...
 
 
-class Plain:
+class JsonValues:
     def __init__(self, references: References | None) -> None:
         self._references = references
-        self._texts: dict[Form, str] = {}
-        self._forms: dict[str, Form] = {}
+        self._texts: dict[OperatorKind, str] = {}
+        self._kinds: dict[str, OperatorKind] = {}
 
     def write(self, item: Any) -> Any:
         """JSON's own values stand for themselves. Anything else is a list with a tag first."""
@@ -63,22 +63,22 @@ class Plain:
         if cls is range:
             return ["range", item.start, item.stop, item.step]
         if cls is Recipe:
-            raise NotPlain("an object that holds wires or run-time values")
+            raise NotStorable("an object that holds wires or run-time values")
         if cls is Held:
             if problem := item.problem():
-                raise NotPlain(problem)
+                raise NotStorable(problem)
             return ["opaque", self.write(item.value)]
         if isinstance(item, type) and item in _NAMELESS:
             return ["nameless", _NAMELESS.index(item)]
-        if isinstance(item, type) and _is_library_class(item):
+        if isinstance(item, type) and _is_vouched_class(item):
             return ["class", item.__module__, item.__qualname__]
-        if isinstance(item, Enum) and _is_library_class(cls):
+        if isinstance(item, Enum) and _is_vouched_class(cls):
             return ["member", self.write(cls), item.name]
-        if isinstance(item, tuple) and hasattr(cls, "_fields") and _is_library_class(cls):
+        if isinstance(item, tuple) and hasattr(cls, "_fields") and _is_vouched_class(cls):
             return ["fields", self.write(cls), *map(self.write, item)]
         if self._references and (reference := self._references.reference(item)):
             return ["held", reference]
-        raise NotPlain(f"a {cls.__name__}")
+        raise NotStorable(f"a {cls.__name__}")
 
     def read(self, data: Any) -> Any:
         if type(data) is not list:
@@ -103,7 +103,7 @@ class Plain:
             case ["nameless", position]:
                 return _NAMELESS[position]
             case ["class", module, name]:
-                if not (isinstance(cls := loaded(module, name), type) and _is_library_class(cls)):
+                if not (isinstance(cls := loaded(module, name), type) and _is_vouched_class(cls)):
                     raise LookupError(f"{module}.{name}")
                 return cls
             case ["member", cls, name]:
@@ -116,28 +116,30 @@ class Plain:
                 return self._references.resolve(reference)
         raise ValueError("an unknown tag")
 
-    def write_form(self, kind: Any) -> str:
+    def write_kind(self, kind: Any) -> str:
         if kind not in self._texts:
             data = self.write((kind.skeleton, kind.signature, kind.wire_count))
             self._texts[kind] = json.dumps(data, separators=(",", ":"))
         return self._texts[kind]
 
-    def read_form(self, text: str) -> Form:
-        if text not in self._forms:
+    def read_kind(self, text: str) -> OperatorKind:
+        if text not in self._kinds:
             skeleton, signature, wire_count = self.read(json.loads(text))
             _check(skeleton)
-            self._forms[text] = form_of(skeleton, signature, wire_count)
-        return self._forms[text]
+            self._kinds[text] = kind_of(skeleton, signature, wire_count)
+        return self._kinds[text]
 
 
-def form_of(skeleton: Skeleton, signature: kinds.Signature, wire_count: int) -> Form:
-    """The one `Form` with this skeleton. Call it inside a session."""
-    form = kinds._interned.get((skeleton, signature))
-    if form is None:
+def kind_of(skeleton: Skeleton, signature: kinds.Signature, wire_count: int) -> OperatorKind:
+    """The one `OperatorKind` with this skeleton. Call it inside a session."""
+    kind = kinds._interned.get((skeleton, signature))
+    if kind is None:
         zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
         example = rebuild(skeleton, zeros, range(wire_count))
-        form = kinds._interned[skeleton, signature] = Form(skeleton, signature, wire_count, example)
-    return form
+        kind = kinds._interned[skeleton, signature] = OperatorKind(
+            skeleton, signature, wire_count, example
+        )
+    return kind
 
 
 def _check(part: Skeleton) -> None:
@@ -172,16 +174,16 @@ def _subclass(cls: Any, base: type | tuple[type, ...]) -> Any:
     return cls
 
 
-_NAMELESS: list[type] = [type(None), type(form_of), type(Plain(None).read)]
+_NAMELESS: list[type] = [type(None), type(kind_of), type(JsonValues(None).read)]
 
 
-def _is_library_class(cls: type) -> bool:
+def _is_vouched_class(cls: type) -> bool:
     return is_vouched(cls.__module__) and loaded(cls.__module__, cls.__qualname__) is cls
 
 
 def write_dtype(dtype: Any) -> str:
     if not (isinstance(dtype, np.dtype) and dtype.kind in _NUMERIC_KINDS):
-        raise NotPlain(f"a value of type {dtype}")
+        raise NotStorable(f"a value of type {dtype}")
     return dtype.str
 
 

@@ -11,7 +11,7 @@ from peval.core.values import Known, Partial, Value
 from peval.decomposition.expander import Request
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
 
 
@@ -48,14 +48,14 @@ class Stamps:
         return self._take("scope", (settings, o.stopping_condition), "the stopping condition")
 
     def key(self, request: Request) -> Fingerprint:
-        kind, params, shown, budget = request
+        kind, params, shown, allowance = request
         view = self._taken.get((shown, *map(type, shown))) or self._take(
             (shown, *map(type, shown)), shown, "a wire's label", by_value=True
         )
-        values = _digest([*map(_value_digest, params), tuple(budget)])
-        return _joined([self.form(kind), view, Fingerprint(values)])
+        values = _digest([*map(_value_digest, params), tuple(allowance)])
+        return _joined([self.of_kind(kind), view, Fingerprint(values)])
 
-    def form(self, kind: Form) -> Fingerprint:
+    def of_kind(self, kind: OperatorKind) -> Fingerprint:
         item = kind.skeleton, kind.signature
         return self._take(kind, item, f"the operator {kind.name}", by_value=True)
 

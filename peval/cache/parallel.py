@@ -21,16 +21,16 @@ from uuid import uuid4
 import cloudpickle
 
 from peval.cache.context import ReusingContext
-from peval.cache.recording import Offer, Record, RecordingLibrary
+from peval.cache.recording import Offer, Record, RecordingExpander
 from peval.cache.relay import Relayed
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
-from peval.decomposition.expander import Expansion, Needs, Request
+from peval.decomposition.expander import Assumptions, Expansion, Request
 from peval.decomposition.specializer import Context
 from peval.introspection.trust import is_installed, versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
 from peval.store.store import Store
 
@@ -59,14 +59,14 @@ class Delivery:
     """Whether this stands for the tasks that the caller gave up on."""
 
 
-class _Scout(RecordingLibrary):
+class _Scout(RecordingExpander):
     """Runs the cheap rules, and puts an empty body in place of the others."""
 
     def __init__(self, options: Options, context: "_Rehearsal", store: Store | None) -> None:
         super().__init__(options, context, store)
         self.deferred: dict[str, Request] = {}
         self._tried = context.tried
-        self._tables: Counter[Form] = Counter()
+        self._tables: Counter[OperatorKind] = Counter()
 
     def save(self) -> None:
         """Nothing here is final. What is complete goes to the real pass, which stores it."""
@@ -84,7 +84,7 @@ class _Scout(RecordingLibrary):
         if (self.options, key) not in self._tried:
             self.deferred[key] = request
         record.problem = "it is left to a worker"
-        return Expansion(Body(request.kind.name, (), (), []), Needs())
+        return Expansion(Body(request.kind.name, (), (), []), Assumptions())
 
     def _is_expensive(self, request: Request) -> bool:
         """Whether it gives known values to a user's rule, or another known array to PennyLane's."""
@@ -103,7 +103,7 @@ class _Scout(RecordingLibrary):
 class _Rehearsal(ReusingContext):
     tried: set[tuple[Options, str]] = field(default_factory=set)
 
-    def recording(self, options: Options, store: Store | None) -> RecordingLibrary:
+    def recording(self, options: Options, store: Store | None) -> RecordingExpander:
         return _Scout(options, self, store)
 
 
@@ -119,14 +119,14 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
     for _ in range(_MOST_ROUNDS):
         rehearsal = _Rehearsal(
             context.limits,
-            context.run_stage,
+            context.run_directive,
             stores=context.stores,
             offers=context.offers,
             tried=tried,
         )
         with suppress(PevalError):  # The real pass raises it, in its place.
             run(rehearsal)
-        scouts = [scout for scout in rehearsal.libraries.values() if isinstance(scout, _Scout)]
+        scouts = [scout for scout in rehearsal.expanders.values() if isinstance(scout, _Scout)]
         deliveries: list[Delivery] = []
         for scout in scouts:
             scout.save()
@@ -134,7 +134,7 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
             if len(scout.deferred) > 1 and not any(d.is_late for d in deliveries):
                 deliveries += _distribute(scout)
         shortfalls += [delivery.shortfall for delivery in deliveries if delivery.shortfall]
-        # Results lead to more requests if a rule wants its labels, or if a later stage takes them.
+        # Results lead to more requests if a rule wants its labels, or if a later directive takes them.
         leads_on = len(scouts) > 1 or any(delivery.reads_labels for delivery in deliveries)
         if shortfalls or not (deliveries and leads_on):
             break
@@ -144,7 +144,7 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
 
 
 def _distribute(scout: _Scout) -> list[Delivery]:
-    from peval.cache.worker import work  # It builds on the stages, which call this module.
+    from peval.cache.worker import work  # It builds on the directives, which call this module.
 
     requests = [
         ((kind.skeleton, kind.signature, kind.wire_count), *rest)

@@ -12,8 +12,8 @@ from typing import Any
 from jax.core import ShapedArray
 
 from peval.cache.json_values import (
-    NotPlain,
-    Plain,
+    JsonValues,
+    NotStorable,
     read_array,
     read_dtype,
     write_array,
@@ -23,7 +23,7 @@ from peval.core._jax import PRIMITIVES
 from peval.core.errors import Code, PevalError
 from peval.core.primitives import FIRST_ORDER
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
-from peval.decomposition.expander import Expansion, Needs
+from peval.decomposition.expander import Assumptions, Expansion
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -49,31 +49,34 @@ def write_payload(
     no_route: PevalError | None,
     below: Sequence[tuple[str, int]],
     callees: Mapping[Body, int],
-    plain: Plain,
+    encoding: JsonValues,
 ) -> str:
     """`below` has the key of each request that the rules made, and how often they used it."""
     payload: dict[str, Any] = {"below": below, "outcome": "failed" if failed else "reads labels"}
     if no_route is not None:
         payload["no route"] = no_route.message, no_route.fix, no_route.chain
     if expansion is not None:
-        needs = expansion.needs
-        avoid = sorted(map(plain.write, needs.avoid), key=repr)
-        payload |= {"outcome": "kept", "needs": [avoid, needs.compares, needs.sensitive]}
+        assumptions = expansion.assumptions
+        avoid = sorted(map(encoding.write, assumptions.avoid), key=repr)
+        payload |= {
+            "outcome": "kept",
+            "needs": [avoid, assumptions.compares, assumptions.sensitive],
+        }
         if expansion.body is not None:
-            payload |= {"outcome": "body", **_Writer(plain, callees).body(expansion.body)}
+            payload |= {"outcome": "body", **_Writer(encoding, callees).body(expansion.body)}
     return json.dumps(payload, separators=(",", ":"))
 
 
 def read_expansion(
-    payload: Mapping[str, Any], callees: Sequence[Body | None], plain: Plain
+    payload: Mapping[str, Any], callees: Sequence[Body | None], encoding: JsonValues
 ) -> Expansion | None:
     """The expansion of a parsed payload, given the body of each entry in its `below`."""
     if payload["outcome"] in ("failed", "reads labels"):
         return None
     avoid, compares, sensitive = payload["needs"]
-    needs = Needs(set(map(plain.read, avoid)), compares, sensitive)
-    body = None if payload["outcome"] == "kept" else _Reader(payload, callees, plain).body()
-    return Expansion(body, needs)
+    assumptions = Assumptions(set(map(encoding.read, avoid)), compares, sensitive)
+    body = None if payload["outcome"] == "kept" else _Reader(payload, callees, encoding).body()
+    return Expansion(body, assumptions)
 
 
 def read_error(payload: Mapping[str, Any]) -> PevalError | None:
@@ -98,10 +101,10 @@ class _Table:
 
 
 class _Writer:
-    def __init__(self, plain: Plain, callees: Mapping[Body, int]) -> None:
-        self._plain = plain
+    def __init__(self, encoding: JsonValues, callees: Mapping[Body, int]) -> None:
+        self._encoding = encoding
         self._callees = callees
-        self._values, self._origins, self._kinds = _Table(), _Table(), _Table()
+        self._values, self._producers, self._kinds = _Table(), _Table(), _Table()
 
     def body(self, body: Body) -> dict[str, Any]:
         decision = body.decision
@@ -114,19 +117,19 @@ class _Writer:
                 self._kinds.position(decision.kind),
                 self._all(decision.values),
                 decision.rule,
-                self._plain.write(float(decision.error)),
+                self._encoding.write(float(decision.error)),
                 decision.notes,
             ],
             "labels": [[position, *self._all([label])] for position, label in decision.labels],
         }
         values: list[Any] = []
-        origins: list[Any] = []
+        producers: list[Any] = []
         # Each table adds to the other, and a loop's carry depends on itself.
-        while len(values) < len(self._values.items) or len(origins) < len(self._origins.items):
+        while len(values) < len(self._values.items) or len(producers) < len(self._producers.items):
             values += map(self._value, self._values.items[len(values) :])
-            origins += map(self._origin, self._origins.items[len(origins) :])
-        kinds = list(map(self._plain.write_form, self._kinds.items))
-        return {**head, "values": values, "origins": origins, "kinds": kinds}
+            producers += map(self._producer, self._producers.items[len(producers) :])
+        kinds = list(map(self._encoding.write_kind, self._kinds.items))
+        return {**head, "values": values, "origins": producers, "kinds": kinds}
 
     def _all(self, values: Iterable[Any]) -> list[int]:
         return list(map(self._values.position, values))
@@ -143,9 +146,9 @@ class _Writer:
             case Call(body, params, wires) if body in self._callees:
                 return ["call", self._callees[body], each(params), each(wires)]
             case Compute():
-                return ["compute", self._origins.position(instruction)]
+                return ["compute", self._producers.position(instruction)]
             case Measure(wires, outputs, reset, postselect, word):
-                settings = self._plain.write((reset, postselect, word))
+                settings = self._encoding.write((reset, postselect, word))
                 return ["measure", each(wires), each(outputs), settings]
             case Allocate(outputs, state, restored):
                 return ["allocate", each(outputs), state, bool(restored)]
@@ -158,31 +161,37 @@ class _Writer:
                 return ["while", each(carries), *map(self._block, (test, block)), each(outputs)]
             case Branch(selector, arms, outputs):
                 return ["branch", *each([selector]), list(map(self._block, arms)), each(outputs)]
-        raise NotPlain("a decomposition or a QNode of its own")
+        raise NotStorable("a decomposition or a QNode of its own")
 
     def _value(self, value: Any) -> Any:
         if not isinstance(value, Unknown):
-            return self._plain.write(value)
+            return self._encoding.write(value)
         aval = value.aval
         known = (value.values, value.mask) if isinstance(value, Partial) else ()
-        origin = self._origins.position(value.origin)
-        head = ["variable", write_dtype(aval.dtype), aval.shape, aval.weak_type, origin]
+        producer = self._producers.position(value.producer)
+        head = ["variable", write_dtype(aval.dtype), aval.shape, aval.weak_type, producer]
         return head + list(map(write_array, known))
 
-    def _origin(self, origin: Compute | Cause) -> list[Any]:
-        inputs = self._all(origin.inputs)
-        if isinstance(origin, Cause):
-            if origin.source is Source.LIMIT:
-                raise NotPlain(f"a value that the limit {origin.name} kept unknown")
-            return ["cause", origin.source, origin.name, inputs, self._plain.write(origin.domain)]
-        name = origin.primitive.name
-        if type(origin) is not Compute or origin.primitive not in FIRST_ORDER:
-            raise NotPlain(f"the run-time operation {name}")
+    def _producer(self, producer: Compute | Cause) -> list[Any]:
+        inputs = self._all(producer.inputs)
+        if isinstance(producer, Cause):
+            if producer.source is Source.LIMIT:
+                raise NotStorable(f"a value that the limit {producer.name} kept unknown")
+            return [
+                "cause",
+                producer.source,
+                producer.name,
+                inputs,
+                self._encoding.write(producer.domain),
+            ]
+        name = producer.primitive.name
+        if type(producer) is not Compute or producer.primitive not in FIRST_ORDER:
+            raise NotStorable(f"the run-time operation {name}")
         try:
-            params = {key: self._plain.write(value) for key, value in origin.params.items()}
-        except NotPlain:
-            raise NotPlain(f"the run-time operation {name}") from None
-        return ["compute", name, params, inputs, self._all(origin.outputs)]
+            params = {key: self._encoding.write(value) for key, value in producer.params.items()}
+        except NotStorable:
+            raise NotStorable(f"the run-time operation {name}") from None
+        return ["compute", name, params, inputs, self._all(producer.outputs)]
 
 
 _UNSET: Any = None
@@ -190,22 +199,22 @@ _UNSET: Any = None
 
 class _Reader:
     def __init__(
-        self, payload: Mapping[str, Any], callees: Sequence[Body | None], plain: Plain
+        self, payload: Mapping[str, Any], callees: Sequence[Body | None], encoding: JsonValues
     ) -> None:
         self._payload = payload
         self._callees = callees
-        self._plain = plain
-        self._kinds = list(map(plain.read_form, payload["kinds"]))
+        self._encoding = encoding
+        self._kinds = list(map(encoding.read_kind, payload["kinds"]))
         self._variables: list[tuple[Unknown, int]] = []
         values = [self._value(v) if type(v) is list else v for v in payload["values"]]
         self._at: Callable[[int], Any] = values.__getitem__
-        self._origins = list(map(self._origin, payload["origins"]))
-        for variable, origin in self._variables:
-            variable.origin = self._origins[origin]
+        self._producers = list(map(self._producer, payload["origins"]))
+        for variable, producer in self._variables:
+            variable.producer = self._producers[producer]
 
     def body(self) -> Body:
         kind, values, rule, error, notes = self._payload["decision"]
-        error, notes = self._plain.read(error), tuple(map(str, notes))
+        error, notes = self._encoding.read(error), tuple(map(str, notes))
         decision = Decision(self._kinds[kind], self._all(values), str(rule), error, notes)
         decision.labels = tuple((int(i), self._at(w)) for i, w in self._payload.get("labels", ()))
         params, wires = map(self._all, self._payload["inputs"])
@@ -217,22 +226,22 @@ class _Reader:
 
     def _value(self, data: list[Any]) -> Known | Unknown | Hashable:
         if data[0] != "variable":
-            return self._plain.read(data)  # type: ignore[no-any-return]
-        _, dtype, shape, weak, origin, *known = data
+            return self._encoding.read(data)  # type: ignore[no-any-return]
+        _, dtype, shape, weak, producer, *known = data
         aval = _type(dtype, tuple(shape), bool(weak))
         arrays = [read_array(*array) for array in known]
         variable = Partial(aval, _UNSET, *arrays) if arrays else Unknown(aval, _UNSET)
-        self._variables.append((variable, origin))
+        self._variables.append((variable, producer))
         return variable
 
-    def _origin(self, data: list[Any]) -> Compute | Cause:
+    def _producer(self, data: list[Any]) -> Compute | Cause:
         match data:
             case ["cause", source, name, inputs, domain]:
                 return Cause(
-                    Source(source), name, None, self._all(inputs), self._plain.read(domain)
+                    Source(source), name, None, self._all(inputs), self._encoding.read(domain)
                 )
             case ["compute", name, params, inputs, outputs] if PRIMITIVES[name] in FIRST_ORDER:
-                params = {key: self._plain.read(value) for key, value in params.items()}
+                params = {key: self._encoding.read(value) for key, value in params.items()}
                 return Compute(
                     PRIMITIVES[name], params, self._all(inputs), self._all(outputs), True
                 )
@@ -256,10 +265,10 @@ class _Reader:
         match data:
             case ["call", callee, params, wires] if body := self._callees[callee]:
                 return Call(body, each(params), each(wires))
-            case ["compute", at] if isinstance(compute := self._origins[at], Compute):
+            case ["compute", at] if isinstance(compute := self._producers[at], Compute):
                 return compute
             case ["measure", wires, outputs, settings]:
-                return Measure(each(wires), each(outputs), *self._plain.read(settings))
+                return Measure(each(wires), each(outputs), *self._encoding.read(settings))
             case ["allocate", outputs, state, restored]:
                 return Allocate(each(outputs), state, restored)
             case ["release", wires]:

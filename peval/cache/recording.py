@@ -15,18 +15,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from peval.cache.json_values import NotPlain, Plain
+from peval.cache.json_values import JsonValues, NotStorable
 from peval.cache.keys import Stamps, base_name
 from peval.cache.payloads import UNREADABLE, read_error, read_expansion, write_payload
 from peval.core.errors import Code, PevalError
-from peval.decomposition.expander import Expansion, Library, Needs, Ranking, Request
+from peval.decomposition.expander import Assumptions, Expander, Expansion, Ranking, Request
 from peval.decomposition.routes import Route, Router
 from peval.decomposition.specializer import Context
 from peval.introspection.placeholders import LabelRead
 from peval.introspection.trust import versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
 from peval.store.database import Scope
 from peval.store.entry import Address, Entry
@@ -71,9 +71,9 @@ class Record:
     """Whether it is a known failure, run again for its error. Its work was counted before."""
 
 
-class RecordingLibrary(Library):
+class RecordingExpander(Expander):
     def __init__(self, options: Options, context: Context, store: Store | None) -> None:
-        super().__init__(options, context.evaluator, context.tally, context.lower)
+        super().__init__(options, context.evaluator, context.counts, context.lower)
         self.router: _Surveyor = _Surveyor(options)
         self.stamps = Stamps(options, self.router.is_users)
         self.offers: dict[str, Offer] = {}
@@ -81,15 +81,15 @@ class RecordingLibrary(Library):
         """By `Request.key`."""
         self._store = store
         self._scope = self.stamps.scope()
-        self._plain = Plain(self.stamps)
+        self._encoding = JsonValues(self.stamps)
         self._stopped = context.demand.stopped
         self._by_key: dict[str, Record | None] = {}
         self._owners: dict[int, Record] = {}
         self._frames: list[Record] = []
-        self._consulted: dict[tuple[Form, Any, int | None], frozenset[str]] = {}
+        self._consulted: dict[tuple[OperatorKind, Any, int | None], frozenset[str]] = {}
         self._names: dict[str, frozenset[str]] = {}
         self._unsaved: list[Record] = []
-        self._kinds: dict[Record, Form] = {}
+        self._kinds: dict[Record, OperatorKind] = {}
         self._saved_at = time.monotonic()
 
     def expand(self, request: Request) -> Expansion | None:
@@ -114,7 +114,7 @@ class RecordingLibrary(Library):
 
     def ranking(self, request: Request) -> Ranking:
         ranking = super().ranking(request)
-        slot = request.kind, ranking.rep, request.budget.work_wires
+        slot = request.kind, ranking.rep, request.allowance.work_wires
         if slot not in self._consulted:
             self._consulted[slot] = self.router.consulted(*slot)
             self.stamps.stamp(self._consulted[slot])
@@ -181,7 +181,7 @@ class RecordingLibrary(Library):
             if known is None:
                 self._finish(request, record)
             else:
-                self.tally.retraces -= known.retraces
+                self.counts.retraces -= known.retraces
                 if record.expansion is not None:  # The failure was not repeatable after all.
                     record.problem = "its rule failed in one run and not in another"
                     self._finish(request, record)
@@ -204,7 +204,7 @@ class RecordingLibrary(Library):
             self._stopped.clear()
             self._stopped.update(earlier)
 
-    def _enter(self, key: Hashable, kind: Form) -> None:
+    def _enter(self, key: Hashable, kind: OperatorKind) -> None:
         try:
             super()._enter(key, kind)
         except PevalError as error:
@@ -214,11 +214,13 @@ class RecordingLibrary(Library):
                 frame.problem = frame.problem or f"the rules for {kind.name} {what}"
             raise
 
-    def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
+    def _follow(
+        self, route: Route, request: Request, assumptions: Assumptions, on_trial: bool
+    ) -> Body:
         frame = self._frames[-1]
         frame.retraces += 1
         try:
-            return super()._follow(route, request, needs, on_trial)
+            return super()._follow(route, request, assumptions, on_trial)
         except PevalError as error:
             if isinstance(error.__cause__, _ACCIDENTS):
                 accident = f"{route.rule.name} raised {type(error.__cause__).__name__}"
@@ -231,8 +233,8 @@ class RecordingLibrary(Library):
             callees = {body: i for i, child in enumerate(record.below) if (body := _body(child))}
             try:
                 outcome = record.expansion, record.failed, record.error
-                record.payload = write_payload(*outcome, below, callees, self._plain)
-            except NotPlain as error:
+                record.payload = write_payload(*outcome, below, callees, self._encoding)
+            except NotStorable as error:
                 record.problem = f"the code for {record.operator} holds {error}"
         self.records[request.key()] = record
         self._kinds[record] = request.kind
@@ -287,7 +289,7 @@ class RecordingLibrary(Library):
                 return False
             record.below[child] += uses
             callees.append(_body(child))
-        record.expansion = read_expansion(payload, callees, self._plain)
+        record.expansion = read_expansion(payload, callees, self._encoding)
         record.failed, record.payload = payload["outcome"] == "failed", text
         record.error, record.is_counted = read_error(payload), False
         self._owners[id(record.expansion)] = record
@@ -299,7 +301,7 @@ class RecordingLibrary(Library):
         if record.is_counted:
             return
         record.is_counted = True
-        self.tally.retraces += record.retraces
+        self.counts.retraces += record.retraces
         for child, uses in record.below.items():
             self._count(child)
             for _ in range(uses):
@@ -309,7 +311,9 @@ class RecordingLibrary(Library):
             self._unsaved.append(record)
 
     def _unsound(self, record: Record) -> str | None:
-        changed = self.stamps.form(self._kinds[record]).problem if record in self._kinds else None
+        changed = (
+            self.stamps.of_kind(self._kinds[record]).problem if record in self._kinds else None
+        )
         return self.stamps.scope().problem or self.stamps.stamp(record.consulted).problem or changed
 
     def _entry(self, record: Record) -> Entry:
@@ -325,7 +329,7 @@ class RecordingLibrary(Library):
 
 
 class _Surveyor(Router):
-    def consulted(self, kind: Form, rep: Any, free: int | None) -> frozenset[str]:
+    def consulted(self, kind: OperatorKind, rep: Any, free: int | None) -> frozenset[str]:
         """The operators whose rules had a part in ranking those of this one."""
         names = {private.to_name(kind.name)}
         if rep is None:

@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 
-from peval.cache.json_values import form_of
+from peval.cache.json_values import kind_of
 from peval.cache.parallel import Delivery, offer_of, waiting
-from peval.cache.recording import Record, RecordingLibrary
+from peval.cache.recording import Record, RecordingExpander
 from peval.cache.relay import Relayed
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
@@ -39,13 +39,13 @@ def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> Delivery:
         return Delivery(shortfall=f"a worker has {versions()}, and not {wanted_versions}")
     with session():
         try:
-            library, registry = _prepared(token, job)
-            requests = [Request(form_of(*kind), *rest) for kind, *rest in cloudpickle.loads(task)]
+            expander, registry = _prepared(token, job)
+            requests = [Request(kind_of(*kind), *rest) for kind, *rest in cloudpickle.loads(task)]
         except Exception as error:
             return Delivery(shortfall=f"a worker cannot load the rules: {error!r}")
         with private.registry_replaced(registry), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            delivery = _deliver(library, requests)
+            delivery = _deliver(expander, requests)
         delivery.warned = list(dict.fromkeys(map(Relayed.of, caught)))
         return delivery
 
@@ -58,7 +58,7 @@ def _has_forked_jax(process_id: int) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _prepared(token: str, job: bytes) -> tuple[RecordingLibrary, dict[str, list[Any]]]:
+def _prepared(token: str, job: bytes) -> tuple[RecordingExpander, dict[str, list[Any]]]:
     """The library for a job. Its tasks share the ranking of rules, and the rules below."""
     keywords, sent = cloudpickle.loads(job)
     own = {
@@ -74,23 +74,23 @@ def _prepared(token: str, job: bytes) -> tuple[RecordingLibrary, dict[str, list[
     options = Options(**keywords)
     context = new_context(options.limits)
     with private.registry_replaced(registry):
-        library = context.libraries[options] = RecordingLibrary(options, context, None)
-    return library, registry
+        expander = context.expanders[options] = RecordingExpander(options, context, None)
+    return expander, registry
 
 
-def _deliver(library: RecordingLibrary, requests: Sequence[Request]) -> Delivery:
-    delivery = Delivery(scope=library.stamps.scope().digest)
+def _deliver(expander: RecordingExpander, requests: Sequence[Request]) -> Delivery:
+    delivery = Delivery(scope=expander.stamps.scope().digest)
     pending: list[Record] = []
     for request in requests:
         with suppress(PevalError):  # The caller runs the rule again, and gets its traceback.
-            delivery.reads_labels |= library.expand(request) is None
-        pending.append(library.records[request.key()])
+            delivery.reads_labels |= expander.expand(request) is None
+        pending.append(expander.records[request.key()])
     while pending:
         record = pending.pop()
         if record.problem is not None:
             delivery.shortfall = record.problem
         elif record.key is not None and record.key not in delivery.offers:
             delivery.offers[record.key] = offer_of(record)
-            delivery.stamps[record.consulted] = library.stamps.stamp(record.consulted).digest
+            delivery.stamps[record.consulted] = expander.stamps.stamp(record.consulted).digest
             pending += record.below
     return delivery

@@ -268,7 +268,7 @@ def _rolled_while(
 
     def trace() -> _Carried:
         carried = _trace_body(capture, loop.body_fn, (), state, avals, effects)
-        inputs = tuple(Unknown(carry.aval, carry.origin) for carry in carried.block.inputs)
+        inputs = tuple(Unknown(carry.aval, carry.producer) for carry in carried.block.inputs)
         with capture.frame() as code:
             more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
             carried.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)

@@ -17,7 +17,7 @@ from peval.ir.nodes import Block, Wrapped
 from peval.operators.catalyst_rules import with_rules
 from peval.operators.options import Options, parse_options
 
-stage_p = Primitive("directive")
+directive_p = Primitive("directive")
 
 
 EVERYTHING = Options()
@@ -25,7 +25,7 @@ EVERYTHING = Options()
 
 
 @dataclass(eq=False)
-class Stage:
+class Directive:
     """A decomposition with these keywords, or else one of PennyLane's circuit optimisations."""
 
     keywords: Mapping[str, Any]
@@ -44,13 +44,25 @@ class Stage:
         return EVERYTHING if self.transform else parse_options(self.keywords)
 
 
-def stage_code(stage: Stage, block: Block, budget: Any = None) -> list[Wrapped]:
-    """Code that applies a stage to a block, and defines a new variable for each of its results.
+def under_directive(directive: Directive, block: Block, allowance: Any = None) -> list[Wrapped]:
+    """Code that applies a directive to a block, and defines a new variable for each of its results.
 
     `allowance` replaces that of the options, for code that a rule has already used some of it on.
     """
-    outputs = tuple(Unknown(v.aval, Cause(Source.STAGE_RESULT, inputs=(v,))) for v in block.results)
-    return [Wrapped(stage_p, {"stage": stage, "budget": budget}, False, (), (), block, outputs)]
+    outputs = tuple(
+        Unknown(v.aval, Cause(Source.DIRECTIVE_RESULT, inputs=(v,))) for v in block.results
+    )
+    return [
+        Wrapped(
+            directive_p,
+            {"directive": directive, "allowance": allowance},
+            False,
+            (),
+            (),
+            block,
+            outputs,
+        )
+    ]
 
 
 def out_of_order(name: str, has_pass: bool = True) -> PevalError:

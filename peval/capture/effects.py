@@ -109,9 +109,9 @@ class BranchEffects:
     def _is_measured(self) -> bool:
         """Then tape mode also runs each arm's function in turn, and all their effects count."""
         roots = causes([self._selector]) if isinstance(self._selector, Unknown) else []
-        origins = [root.origin for root in roots]
+        producers = [root.producer for root in roots]
         return any(
-            isinstance(o, Cause) and o.source is Source.MEASUREMENT and o.domain for o in origins
+            isinstance(o, Cause) and o.source is Source.MEASUREMENT and o.domain for o in producers
         )
 
     def end_arm(self) -> None:

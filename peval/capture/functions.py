@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import pennylane as qml
 
-from peval.capture.directives import Stage
+from peval.capture.directives import Directive
 from peval.capture.readouts import capture_results
 from peval.capture.recorder import Capture, InsideJax, check_closed
 from peval.capture.tracing import NEEDS_VALUE
@@ -18,7 +18,7 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
-from peval.introspection.sites import describe_origin, raising_site
+from peval.introspection.sites import describe_causes, raising_site
 from peval.introspection.snapshots import Snapshot
 from peval.ir.nodes import Block, Module
 
@@ -28,7 +28,7 @@ class Captured:
     module: Module
     tracers: list[Any]
     """For each input of the module, the caller's tracer or type."""
-    stages: list[Stage]
+    directives: list[Directive]
     """The decorators that were met, outermost first."""
 
 
@@ -38,7 +38,7 @@ def capture_module(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     limits: Limits,
-    restage: Callable[[Stage], Stage] = lambda stage: stage,
+    redirect: Callable[[Directive], Directive] = lambda directive: directive,
     device_wires: int = 0,
 ) -> Captured:
     """Call `function` inside a session. Tracers and types among the arguments are run-time values.
@@ -52,7 +52,7 @@ def capture_module(
         capture.device = device_wires, None
         try:
             with mode():
-                return _capture(capture, function, described, args, kwargs, restage)
+                return _capture(capture, function, described, args, kwargs, redirect)
         except InsideJax as inside:
             site = raising_site(inside)
             if not all(change.place.write for change in before.restore()) or before.advances_stream:
@@ -60,10 +60,10 @@ def capture_module(
                 fix = "Leave out jax.jit, or make the iterator inside the function."
                 raise PevalError(Code.UNSUPPORTED, message, fix, site) from None
         except NEEDS_VALUE as error:
-            origin = describe_origin([capture.tracing.needed])
+            causes = describe_causes([capture.tracing.needed])
             raise PevalError(
                 Code.NEEDS_VALUE,
-                f"The function needs a value that is only known at run time.{origin}",
+                f"The function needs a value that is only known at run time.{causes}",
                 fix="Use qml.cond, qml.for_loop and jnp on it, or list it in static_argnums.",
                 site=raising_site(error),
             ) from error
@@ -81,15 +81,15 @@ def _capture(
     described: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
-    restage: Callable[[Stage], Stage],
+    redirect: Callable[[Directive], Directive],
 ) -> Captured:
-    stages: list[Stage] = []
+    directives: list[Directive] = []
 
-    def note(stage: Stage) -> Stage:
-        stages.append(restage(stage))
-        return stages[-1]
+    def note(directive: Directive) -> Directive:
+        directives.append(redirect(directive))
+        return directives[-1]
 
-    capture.restage = note
+    capture.redirect = note
     inputs: dict[Unknown, Any] = {}
     site = _definition(described)
 
@@ -118,7 +118,7 @@ def _capture(
     main = Block(tuple(inputs), code, results)
     check_closed(main)
     name = getattr(described, "__name__", type(described).__name__)
-    return Captured(Module(name, main, out_tree=out_tree), [*inputs.values()], stages)
+    return Captured(Module(name, main, out_tree=out_tree), [*inputs.values()], directives)
 
 
 def _is_run_time(leaf: Any) -> bool:

@@ -76,8 +76,8 @@ class Capture:
         """Whether loops with known bounds stay loops, where their bodies can be traced."""
         self.device: tuple[int, int | None] = (0, None)
         """The number of wires and shots of the QNode that is running."""
-        self.restage: Callable[[Any], Any] = lambda stage: stage
-        """Sees each decorator's stage, and may put another in its place."""
+        self.redirect: Callable[[Any], Any] = lambda directive: directive
+        """Sees each decorator's directive, and may put another in its place."""
         self.placeholders: dict[Unknown, Hashable] = {}
         self.repeats = 0
         """How many more times loop bodies have been traced, to check their side effects."""
@@ -257,5 +257,5 @@ def check_closed(block: Block, allowed: Sequence[Unknown] = ()) -> None:
                 Code.CAPTURE,
                 "A run-time value is used outside the loop, branch or function that made it.",
                 fix="Return it or pass it as an argument. Do not store it in an outer variable.",
-                site=variable.origin.site,
+                site=variable.producer.site,
             )

@@ -12,7 +12,7 @@ from peval.core.values import Known, Unknown
 from peval.ir.nodes import Block
 from peval.ir.walk import free_variables
 from peval.operators.held import Held
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 
 _UNCOMPARED = frozenset({"site", "qnode", "equation"})
 
@@ -29,7 +29,7 @@ def outline(*blocks: Block) -> Hashable:
             return item
         if isinstance(item, tuple | list):
             return tuple(map(visit, item))
-        if isinstance(item, Form):
+        if isinstance(item, OperatorKind):
             return item if item.skeleton[0] == "plain" else visit(item.skeleton)
         if isinstance(item, Mapping):
             return visit(list(item.items()))

@@ -19,7 +19,7 @@ from peval.core.jaxprs import as_jax
 from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.introspection.sites import is_library, prints, user_site
+from peval.introspection.sites import is_framework, prints, user_site
 
 NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
 """What JAX raises when code uses a tracer as a concrete value."""
@@ -43,7 +43,7 @@ class Traced(jax.core.Tracer):
     def __hash__(self) -> int:  # type: ignore[override]
         # `i in {0, 2}` and `table.get(i)` would never find it. A literal only passes it on.
         caller = sys._getframe(1)
-        if not is_library(caller) and self.aval.dtype.kind in "biu" and not self.aval.shape:
+        if not is_framework(caller) and self.aval.dtype.kind in "biu" and not self.aval.shape:
             instruction = opname[caller.f_code.co_code[caller.f_lasti]]
             if instruction not in ("BUILD_MAP", "MAP_ADD"):
                 raise jax.errors.ConcretizationTypeError(self, "It is looked up by its hash.")
@@ -51,7 +51,7 @@ class Traced(jax.core.Tracer):
 
     def __invert__(self) -> Any:
         # As for PennyLane's measurement values. Bitwise, ~0 and ~1 would both be true.
-        roots = [root.origin for root in causes([self.value])]
+        roots = [root.producer for root in causes([self.value])]
         if all(isinstance(o, Cause) and o.source is Source.MEASUREMENT for o in roots):
             return jnp.logical_not(self)
         return jnp.invert(self)
@@ -68,13 +68,13 @@ class Traced(jax.core.Tracer):
 
     def _origin_msg(self) -> str:
         self._trace.needed = self.value
-        self._trace.peeks += not is_library(_outside_jax(sys._getframe(1)))
+        self._trace.peeks += not is_framework(_outside_jax(sys._getframe(1)))
         return ""
 
     def __repr__(self) -> str:
         # Text that is not printed may become a wire's label, or a key.
         caller = _outside_jax(sys._getframe(1))
-        self._trace.peeks += not is_library(caller) and not prints(caller)
+        self._trace.peeks += not is_framework(caller) and not prints(caller)
         return super().__repr__()  # type: ignore[no-any-return,no-untyped-call]
 
     def full_lower(self) -> "Traced":

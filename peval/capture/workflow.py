@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import pennylane as qml
 from jax.extend.core import Primitive
 
-from peval.capture.directives import Stage, out_of_order, stage_code
+from peval.capture.directives import Directive, out_of_order, under_directive
 from peval.capture.readouts import capture_results
 from peval.capture.recorder import Capture
 from peval.capture.transforms import can_run_early, is_one_stretch, transform_name
@@ -22,29 +22,31 @@ from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private
 
 
-def as_stage(bound: Any) -> Stage | None:
-    """The stage that does the work of a transform, if it is a decomposition."""
+def as_directive(bound: Any) -> Directive | None:
+    """The directive that does the work of a transform, if it is a decomposition."""
     if bound.tape_transform is qml.transforms.decompose.tape_transform:
-        return Stage(dict(bound.kwargs))
+        return Directive(dict(bound.kwargs))
     if bound.pass_name == "graph-decomposition":
-        return Stage({"gate_set": bound.kwargs["gate_set"]}, rule_names=bound.kwargs)
-    stage = getattr(bound.tape_transform, "stage", None)
-    return stage if isinstance(stage, Stage) else None
+        return Directive({"gate_set": bound.kwargs["gate_set"]}, rule_names=bound.kwargs)
+    directive = getattr(bound.tape_transform, "directive", None)
+    return directive if isinstance(directive, Directive) else None
 
 
-def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Stage], list[Any]]:
-    """The stages that peval runs, up to the last decomposition, and the transforms after it."""
-    stages = [as_stage(bound) for bound in transforms]
-    end = max((position + 1 for position, stage in enumerate(stages) if stage), default=0)
-    return [s or early_stage(t) for s, t in zip(stages[:end], transforms, strict=False)], [
+def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Directive], list[Any]]:
+    """The directives that peval runs, up to the last decomposition, and the transforms after it."""
+    directives = [as_directive(bound) for bound in transforms]
+    end = max(
+        (position + 1 for position, directive in enumerate(directives) if directive), default=0
+    )
+    return [s or early_directive(t) for s, t in zip(directives[:end], transforms, strict=False)], [
         *transforms[end:]
     ]
 
 
-def early_stage(bound: Any) -> Stage:
+def early_directive(bound: Any) -> Directive:
     if not can_run_early(bound):
         raise out_of_order(transform_name(bound), bool(bound.pass_name))
-    return Stage({}, bound)
+    return Directive({}, bound)
 
 
 def _enclose(capture: Capture, function: Callable[[], Any]) -> tuple[Block, Any]:
@@ -53,30 +55,30 @@ def _enclose(capture: Capture, function: Callable[[], Any]) -> tuple[Block, Any]
     return Block((), code, results), tree
 
 
-def capture_stage(capture: Capture, stage: Stage, function: Callable[[], Any]) -> Any:
-    stage = capture.restage(stage)
+def capture_directive(capture: Capture, directive: Directive, function: Callable[[], Any]) -> Any:
+    directive = capture.redirect(directive)
 
     def build() -> Any:
         block, tree = _enclose(capture, function)
-        return tree.unflatten(_emit_stage(capture, stage, block))
+        return tree.unflatten(_emit_directive(capture, directive, block))
 
     return capture.structured(build)
 
 
-def _emit_stage(capture: Capture, stage: Stage, block: Block) -> list[Any]:
-    (staged,) = stage_code(stage, block)
-    capture.evaluator.code.append(staged)
-    pairs = zip(block.results, staged.outputs, strict=True)
+def _emit_directive(capture: Capture, directive: Directive, block: Block) -> list[Any]:
+    (directed,) = under_directive(directive, block)
+    capture.evaluator.code.append(directed)
+    pairs = zip(block.results, directed.outputs, strict=True)
     return [capture.tracing.wrap(v if isinstance(v, Known) else output) for v, output in pairs]
 
 
 def capture_qnode(capture: Capture, qnode: Any, *args: Any, **kwargs: Any) -> Any:
     capture.check_trace()
     capture.flush()
-    stages, passes = split_pipeline(list(qnode.compile_pipeline))
+    directives, passes = split_pipeline(list(qnode.compile_pipeline))
     function: Callable[[], Any] = partial(qnode.func, *args, **kwargs)
-    for stage in stages:
-        function = partial(capture_stage, capture, stage, function)
+    for directive in directives:
+        function = partial(capture_directive, capture, directive, function)
     shots = _shots(qnode)
     labels = tuple(qnode.device.wires or ())
     outer, capture.device = capture.device, (len(labels), shots if isinstance(shots, int) else None)
@@ -112,8 +114,8 @@ def _shots(qnode: Any) -> Any:
 
 def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any]) -> Any:
     """One of PennyLane's transforms, on a quantum function or on a workflow."""
-    if stage := as_stage(bound):
-        return capture_stage(capture, stage, function)
+    if directive := as_directive(bound):
+        return capture_directive(capture, directive, function)
 
     def add_pass(block: Block) -> Block:
         code = [map_blocks(instruction, add_pass) for instruction in block.code]
@@ -138,7 +140,7 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
                 )
                 fix = "Apply it to the QNode." if bound.pass_name else "Apply it to the gates only."
                 raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
-            return tree.unflatten(_emit_stage(capture, Stage({}, bound), block))
+            return tree.unflatten(_emit_directive(capture, Directive({}, bound), block))
         capture.evaluator.code.extend(add_pass(block).code)
         return tree.unflatten(map(capture.tracing.wrap, block.results))
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from peval.backends.mlir.module import rules_to_mlir
-from peval.cache.json_values import Plain
+from peval.cache.json_values import JsonValues
 from peval.cache.payloads import UNREADABLE, read_expansion
 from peval.cache.recording import options_in_words
 from peval.core.errors import Code, PevalError
@@ -80,7 +80,7 @@ class _Reader:
         self.bodies: list[Body] = []
         self._unread = {entry.address: entry for entry in entries}
         self._read: dict[Address, Body] = {}
-        self._plain = Plain(None)
+        self._encoding = JsonValues(None)
 
     def body(self, address: Address) -> Body | None:
         entry = self._unread.pop(address, None)
@@ -96,7 +96,7 @@ class _Reader:
                 self.body(Address(entry.address.scope, key, stamp))
                 for (key, _), stamp in zip(payload["below"], entry.links, strict=True)
             ]
-            expansion = read_expansion(payload, callees, self._plain)
+            expansion = read_expansion(payload, callees, self._encoding)
         except UNREADABLE:
             return None
         return expansion.body if expansion else None

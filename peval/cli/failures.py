@@ -81,12 +81,12 @@ def _show_traceback(error: BaseException) -> None:
 
 
 def _user_frames(error: BaseException) -> traceback.StackSummary:
-    from peval.introspection.sites import is_library
+    from peval.introspection.sites import is_framework
 
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not is_library(frame)
+        if not is_framework(frame)
         and frame.f_globals.get("__name__", "").partition(".")[0] not in _COMMAND_LIBRARIES
     ]
     # Other installed packages are not the user's, unless the target is itself installed.

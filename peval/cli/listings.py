@@ -12,7 +12,7 @@ from peval.analysis.explain.generic import generic_of
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.wording import table
 from peval.cli.compiling import Compiled
-from peval.cli.target import Stage
+from peval.cli.target import Listing
 from peval.core._jax import quantum_config
 from peval.core.annotate import describe
 from peval.core.errors import PevalError
@@ -22,12 +22,12 @@ _LONGEST_MATCHED = 10_000
 """Lines in a listing. difflib's time is quadratic in them."""
 
 
-def listing(compiled: Compiled, stage: Stage) -> str:
+def listing(compiled: Compiled, stage: Listing) -> str:
     compilation = compiled.compilation
-    if stage in (Stage.MLIR, Stage.DEVICE):
-        return compiled.program.mlir(for_device=stage is Stage.DEVICE)
+    if stage in (Listing.MLIR, Listing.DEVICE):
+        return compiled.program.mlir(for_device=stage is Listing.DEVICE)
     with quantum_config():
-        if stage is Stage.RESIDUAL:
+        if stage is Listing.RESIDUAL:
             return jaxpr_text(compilation.module)
         comment = partial(describe, limits=compilation.options.limits)
         return jaxpr_text(compilation.captured, comment)

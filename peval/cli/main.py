@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 from peval.cli import rules
 from peval.cli.exits import Status
 from peval.cli.failures import reported
-from peval.cli.target import Stage, Target, target_command
+from peval.cli.target import Listing, Target, target_command
 from peval.cli.terminal import complain, working, write
 
 _HEADINGS = {r"^\S.*:$": "bold"}
@@ -148,7 +148,7 @@ def resources(
 @command
 def show(
     target: Target,
-    stage: Annotated[Stage, typer.Option(help="What to print.")] = Stage.CAPTURED,
+    stage: Annotated[Listing, typer.Option(help="What to print.")] = Listing.CAPTURED,
 ) -> None:
     """Print the captured jaxpr, the residual jaxpr or the MLIR."""
     from peval.cli.compiling import compile_target

@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 _ORDER = "peval.order"
 
 
-class Stage(StrEnum):
+class Listing(StrEnum):
     """What `show` can print."""
 
     CAPTURED = "captured"

@@ -18,9 +18,13 @@ def describe(value: Value, limits: Limits) -> str:
     choice = one_of([value], limits)
     if choice is not None and choice.count <= limits.variants:
         return f"one of {choice.count}"
-    origins = [root.origin for root in causes([value]) if isinstance(root.origin, Cause)]
-    origins = [origin for origin in origins if origin.source is not Source.STAGE_RESULT]
-    reasons = list(dict.fromkeys(f"{origin.source} {origin.name}".strip() for origin in origins))
+    producers = [root.producer for root in causes([value]) if isinstance(root.producer, Cause)]
+    producers = [
+        producer for producer in producers if producer.source is not Source.DIRECTIVE_RESULT
+    ]
+    reasons = list(
+        dict.fromkeys(f"{producer.source} {producer.name}".strip() for producer in producers)
+    )
     if len(reasons) > _MOST_CAUSES:
         reasons[_MOST_CAUSES:] = [f"{len(reasons) - _MOST_CAUSES} more"]
     return f"unknown ({', '.join(reasons)})" if reasons else "unknown"

@@ -143,7 +143,7 @@ class Builder:
         """Warn that a limit kept some new values unknown, and make it their cause."""
         for value in values:
             if isinstance(value, Unknown):
-                value.origin = Cause(Source.LIMIT, limit, site, value.origin.inputs)
+                value.producer = Cause(Source.LIMIT, limit, site, value.producer.inputs)
         where = f" at {site}" if site else ""
         warnings.warn(
             f"{what}{where} is left for run time: it is past Limits.{limit} = "

@@ -30,13 +30,13 @@ class Elements:
 
     def _view(self, value: Unknown) -> tuple[Unknown, Array]:
         if value not in self._views:
-            origin = value.origin
-            source, *rest = origin.inputs or (None,)
+            producer = value.producer
+            source, *rest = producer.inputs or (None,)
             indices = [index.value for index in rest if isinstance(index, Known)]
             is_view = isinstance(source, Unknown) and len(indices) == len(rest)
-            if isinstance(origin, Compute) and origin.primitive in _VIEWS and is_view:
+            if isinstance(producer, Compute) and producer.primitive in _VIEWS and is_view:
                 array, places = self._view(source)  # type: ignore[arg-type]
-                (places,) = fold(origin.primitive, origin.params, [places, *indices])
+                (places,) = fold(producer.primitive, producer.params, [places, *indices])
             else:
                 array, places = value, np.arange(value.aval.size).reshape(value.aval.shape)
             self._views[value] = array, places
@@ -83,10 +83,10 @@ class _Pooling:
     def _likeness(self, scalar: Value) -> Hashable:
         if isinstance(scalar, Known):
             return None
-        origin = scalar.origin
-        if isinstance(origin, Compute) and origin.primitive in ELEMENTWISE:
-            types = tuple(value.aval.dtype for value in origin.inputs)
-            return origin.primitive, params_key(origin.params), types
+        producer = scalar.producer
+        if isinstance(producer, Compute) and producer.primitive in ELEMENTWISE:
+            types = tuple(value.aval.dtype for value in producer.inputs)
+            return producer.primitive, params_key(producer.params), types
         return self._elements.locate(scalar)[0]
 
     def _vectors(
@@ -100,10 +100,10 @@ class _Pooling:
         if array is not first:
             return [(array, group, [self._elements.locate(scalar)[1] for scalar in group])]
         # An operand such as x + 1 of x + 2 may be in the group, so the depth must be bounded.
-        columns = zip(*(scalar.origin.inputs for scalar in group), strict=True)
+        columns = zip(*(scalar.producer.inputs for scalar in group), strict=True)
         operands = [self._vector(column, depth - 1) for column in columns]
-        origin = group[0].origin
-        (vector,) = self._evaluator.apply(origin.primitive, origin.params, operands)
+        producer = group[0].producer
+        (vector,) = self._evaluator.apply(producer.primitive, producer.params, operands)
         return [(vector, group, range(len(group)))]
 
     def _vector(self, scalars: Sequence[Value], depth: int) -> Value:

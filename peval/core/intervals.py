@@ -70,28 +70,30 @@ def _whole(value: Value) -> Span | None:
 
 
 def _is_analysed(variable: Unknown) -> bool:
-    origin = variable.origin
+    producer = variable.producer
     return (
-        isinstance(origin, Compute) and origin.primitive in FIRST_ORDER and bool(_whole(variable))
+        isinstance(producer, Compute)
+        and producer.primitive in FIRST_ORDER
+        and bool(_whole(variable))
     )
 
 
 def _domain(variable: Unknown) -> range | None:
-    domain = variable.origin.domain if isinstance(variable.origin, Cause) else None
+    domain = variable.producer.domain if isinstance(variable.producer, Cause) else None
     return domain and (domain if domain.step > 0 else domain[::-1])
 
 
 def _analyse(variable: Unknown, whole: Span, facts: dict[Unknown, _Fact]) -> _Fact:
-    origin, span = variable.origin, None
+    producer, span = variable.producer, None
     if domain := _domain(variable):
         span = domain[0], domain[-1]
-    elif isinstance(origin, Compute) and origin.primitive in FIRST_ORDER:
-        inputs = [_constant(v) if isinstance(v, Known) else facts.get(v) for v in origin.inputs]
-        if not variable.aval.shape and (tabulated := _tabulate(origin, inputs)):
+    elif isinstance(producer, Compute) and producer.primitive in FIRST_ORDER:
+        inputs = [_constant(v) if isinstance(v, Known) else facts.get(v) for v in producer.inputs]
+        if not variable.aval.shape and (tabulated := _tabulate(producer, inputs)):
             return tabulated
-        if _is_needless_rounding(origin, facts):
+        if _is_needless_rounding(producer, facts):
             return _Fact((0, 0), None, np.array(False))
-        span = _span(origin, [fact.span if fact else None for fact in inputs])
+        span = _span(producer, [fact.span if fact else None for fact in inputs])
     # The maximum of an empty array is the least value of its type.
     if span is None or span[0] < whole[0] or span[1] > whole[1] or 0 in variable.aval.shape:
         span = whole
@@ -106,12 +108,12 @@ def _is_needless_rounding(compute: Compute, facts: dict[Unknown, _Fact]) -> bool
     """Whether this is the test `sign(x) != 1 and rem(x, y) != 0` of `x // y`, for an `x` >= 0."""
 
     def operand(value: Value, name: str, number: int | None = None) -> Value | None:
-        origin = value.origin if isinstance(value, Unknown) else None
-        if not isinstance(origin, Compute) or origin.primitive.name != name:
+        producer = value.producer if isinstance(value, Unknown) else None
+        if not isinstance(producer, Compute) or producer.primitive.name != name:
             return None
-        last = origin.inputs[-1]
+        last = producer.inputs[-1]
         matches = number is None or (isinstance(last, Known) and (last.value == number).all())
-        return origin.inputs[0] if matches else None
+        return producer.inputs[0] if matches else None
 
     if compute.primitive.name != "and" or compute.outputs[0].aval.shape:
         return False

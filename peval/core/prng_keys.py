@@ -21,11 +21,11 @@ def is_constant(value: Value) -> bool:
     """Whether it is `Known` or a constant key."""
     if isinstance(value, Known):
         return True
-    origin = value.origin
+    producer = value.producer
     return (
-        isinstance(origin, Compute)
-        and origin.primitive is WRAP
-        and isinstance(origin.inputs[0], Known)
+        isinstance(producer, Compute)
+        and producer.primitive is WRAP
+        and isinstance(producer.inputs[0], Known)
     )
 
 
@@ -33,9 +33,9 @@ def data_of(constant: Value) -> Any:
     """The numpy array or the JAX key that a constant stands for."""
     if isinstance(constant, Known):
         return constant.value
-    assert isinstance(constant.origin, Compute)
+    assert isinstance(constant.producer, Compute)
     with eagerly():
-        return WRAP.bind(data_of(constant.origin.inputs[0]), **constant.origin.params)
+        return WRAP.bind(data_of(constant.producer.inputs[0]), **constant.producer.params)
 
 
 def unwrap(key: Any) -> tuple[dict[str, Any], Known]:

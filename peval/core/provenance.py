@@ -20,15 +20,15 @@ def history(values: Iterable[Value], through: Callable[[Unknown], bool]) -> list
             seen.add(value)
             pending.append((value, True))
             if through(value):
-                pending += [(source, False) for source in reversed(value.origin.inputs)]
+                pending += [(source, False) for source in reversed(value.producer.inputs)]
     return order
 
 
 def definitions(variables: Iterable[Unknown]) -> list[Compute]:
     """The equations that define some variables, once each and in the same order."""
-    return list({v.origin: None for v in variables if isinstance(v.origin, Compute)})
+    return list({v.producer: None for v in variables if isinstance(v.producer, Compute)})
 
 
 def causes(values: Iterable[Value]) -> list[Unknown]:
     """The variables that make some values unknown, each after those that it depends on."""
-    return [v for v in history(values, lambda _: True) if isinstance(v.origin, Cause)]
+    return [v for v in history(values, lambda _: True) if isinstance(v.producer, Cause)]

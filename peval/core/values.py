@@ -75,11 +75,11 @@ def _dtype_key(dtype: np.dtype[Any]) -> str:
 class Unknown:
     """A value that only the running program has."""
 
-    __slots__ = ("aval", "origin")
+    __slots__ = ("aval", "producer")
 
-    def __init__(self, aval: Any, origin: Compute | Cause) -> None:
+    def __init__(self, aval: Any, producer: Compute | Cause) -> None:
         self.aval = aval
-        self.origin = origin
+        self.producer = producer
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.aval})"
@@ -90,8 +90,8 @@ class Partial(Unknown):
 
     __slots__ = ("mask", "values")
 
-    def __init__(self, aval: Any, origin: Compute | Cause, values: Array, mask: Array) -> None:
-        super().__init__(aval, origin)
+    def __init__(self, aval: Any, producer: Compute | Cause, values: Array, mask: Array) -> None:
+        super().__init__(aval, producer)
         self.values = values
         self.mask = mask
 
@@ -121,7 +121,7 @@ class Source(StrEnum):
     LOOP_CARRY = "loop carry"
     LOOP_RESULT = "loop result"
     BRANCH_RESULT = "branch result"
-    STAGE_RESULT = "stage result"
+    DIRECTIVE_RESULT = "directive result"
     RULE_PARAMETER = "rule parameter"
     WIRE = "wire"
     ALLOCATION = "allocated wire"

@@ -13,13 +13,13 @@ from typing import Any, ClassVar
 
 import pennylane as qml
 
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.operators import _pennylane as private
 
 
 def are_left_out(op: Any) -> bool:
     gate = _innermost(op)
-    if is_library_module(type(gate).__module__) or not gate.hyperparameters:
+    if is_framework_module(type(gate).__module__) or not gate.hyperparameters:
         return False
     reconstruct = _reconstruction()
     if reconstruct is None or type(gate) in reconstruct._reconstructors:

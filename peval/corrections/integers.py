@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk, rebuild
 
@@ -17,7 +17,7 @@ _WIDEST_INT64 = 62
 
 def with_wide_integers(op: Any) -> Any:
     """Rules negate, double and multiply angles in their own type, where a short integer wraps."""
-    if not any(map(_is_short_integer, op.data)) or not is_library_module(type(op).__module__):
+    if not any(map(_is_short_integer, op.data)) or not is_framework_module(type(op).__module__):
         return op
     walk = Walk(private.parameters(op), op.wires.labels)
     skeleton = walk.visit(op)

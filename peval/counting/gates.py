@@ -39,27 +39,27 @@ _MOST_CASES = 20_000
 """Distinct iterations that are counted one by one, over a whole program."""
 
 
-class Tally(NamedTuple):
+class CountBounds(NamedTuple):
     """Bounds by key. The two are one object where nothing is in doubt."""
 
     lower: Counts
     upper: Counts
 
-    def map(self, change: Callable[[Counts], Counts]) -> "Tally":
+    def map(self, change: Callable[[Counts], Counts]) -> "CountBounds":
         upper = change(self.upper)
-        return Tally(upper if self.lower is self.upper else change(self.lower), upper)
+        return CountBounds(upper if self.lower is self.upper else change(self.lower), upper)
 
 
-def _exactly(counts: Counts) -> Tally:
-    return Tally(counts, counts)
+def _exactly(counts: Counts) -> CountBounds:
+    return CountBounds(counts, counts)
 
 
-def _total(parts: Sequence[tuple[Tally, Count]]) -> Tally:
+def _total(parts: Sequence[tuple[CountBounds, Count]]) -> CountBounds:
     def add(side: int) -> Counts:
         total: Counts = {}
         formulas: dict[Hashable, list[Count]] = {}
-        for tally, times in parts:
-            for key, count in tally[side].items():
+        for bounded, times in parts:
+            for key, count in bounded[side].items():
                 term = symbolic.product(count, times)
                 if not isinstance(term, int | float):
                     formulas.setdefault(key, []).append(term)
@@ -70,7 +70,7 @@ def _total(parts: Sequence[tuple[Tally, Count]]) -> Tally:
         }
 
     upper = add(1)
-    return Tally(upper if all(t.lower is t.upper for t, _ in parts) else add(0), upper)
+    return CountBounds(upper if all(t.lower is t.upper for t, _ in parts) else add(0), upper)
 
 
 def gate_name(kind: Kind) -> str:
@@ -97,8 +97,8 @@ class Counting:
 
     def __init__(self) -> None:
         self._controls = Controls()
-        self._kinds: dict[Kind | str, Tally] = {}
-        self._bodies: dict[Hashable, Tally] = {}
+        self._kinds: dict[Kind | str, CountBounds] = {}
+        self._bodies: dict[Hashable, CountBounds] = {}
         self._cases_left = _MOST_CASES
         self._depth = 0
         self._effort = Effort()
@@ -107,19 +107,19 @@ class Counting:
         """Whether the nest is being counted again, with no formulas and no cases."""
         self._loosened: set[Site | None] = set()
 
-    def body(self, body: Body, env: Env | None = None) -> Tally:
+    def body(self, body: Body, env: Env | None = None) -> CountBounds:
         key = (body, self._is_rough, *(env or {}).items()) if env or self._is_rough else body
         if key not in self._bodies:
-            tally = self._code(body.code, env or {}, self._shared)
+            bounded = self._code(body.code, env or {}, self._shared)
             if body.decision and body.decision.error:
-                tally = _total([(tally, 1), (_exactly({"error": body.decision.error}), 1)])
-            self._bodies[key] = tally
+                bounded = _total([(bounded, 1), (_exactly({"error": body.decision.error}), 1)])
+            self._bodies[key] = bounded
         return self._bodies[key]
 
-    def program(self, module: Module) -> Tally:
+    def program(self, module: Module) -> CountBounds:
         """With the keys `("source", operator, gate)` too."""
 
-        def with_sources(instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+        def with_sources(instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
             by_source: dict[str, list[Any]] = {}
             for instruction in instructions:
                 by_source.setdefault(_source_name(instruction), []).append(instruction)
@@ -131,12 +131,12 @@ class Counting:
         return self._code(module.main.code, {}, with_sources)
 
     def executions(self, module: Module) -> Counts:
-        def each(instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+        def each(instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
             return [(_exactly(dict(Counter(instructions))), 1)]
 
         return self._code(module.main.code, {}, each).upper
 
-    def _shared(self, instructions: Iterable[Any], env: Env) -> list[tuple[Tally, Count]]:
+    def _shared(self, instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
         """The tallies of gates, calls and measurements, each distinct one once."""
         found: list[Any] = []
         parts = []
@@ -154,7 +154,7 @@ class Counting:
             for item, times in Counter(found).items()
         ]
 
-    def _kind(self, kind: Kind | str) -> Tally:
+    def _kind(self, kind: Kind | str) -> CountBounds:
         if kind not in self._kinds:
             named: Counts = {("name", kind): 1, ("id", kind): 1}
             self._kinds[kind] = _exactly(named if isinstance(kind, str) else _gate_keys(kind))
@@ -193,7 +193,7 @@ class Counting:
             )
             warnings.warn(message, PevalWarning, stacklevel=2)
 
-    def _code(self, code: Sequence[Instruction], env: Env, leaves: "_Leaves") -> Tally:
+    def _code(self, code: Sequence[Instruction], env: Env, leaves: "_Leaves") -> CountBounds:
         parts = leaves([i for i in code if type(i) in _LEAVES], env)
         for instruction in code:
             if type(instruction) in _LEAVES:
@@ -206,7 +206,7 @@ class Counting:
                     parts.append((self._code(instruction.block.code, env, leaves), 1))
         return _total(parts)
 
-    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: "_Leaves") -> CountBounds:
         """Exactly if that is quick, and else from the ranges of the loops' lengths."""
         self._is_in_nest = True
         self._effort.renew()
@@ -220,32 +220,34 @@ class Counting:
         finally:
             self._is_in_nest = self._is_rough = False
 
-    def _control_flow(self, node: Loop | While | Branch, env: Env, leaves: "_Leaves") -> Tally:
+    def _control_flow(
+        self, node: Loop | While | Branch, env: Env, leaves: "_Leaves"
+    ) -> CountBounds:
         if isinstance(node, Branch):
-            tally = self._branch(node, env, leaves)
+            bounded = self._branch(node, env, leaves)
         elif loop := self._controls.as_loop(node):
-            tally = self._loop(loop, env, leaves)
+            bounded = self._loop(loop, env, leaves)
         else:
-            tally = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
+            bounded = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
         if not self._is_rough:
-            self._effort.collect([*tally.upper.values(), *tally.lower.values()])
-        return tally
+            self._effort.collect([*bounded.upper.values(), *bounded.lower.values()])
+        return bounded
 
-    def _branch(self, branch: Branch, env: Env, leaves: "_Leaves") -> Tally:
+    def _branch(self, branch: Branch, env: Env, leaves: "_Leaves") -> CountBounds:
         possible = bounds(self._known(branch.selector, env) or branch.selector)
         arms = [arm for i, arm in enumerate(branch.arms) if possible is None or i in possible]
-        tallies = [self._code(arm.code, env, leaves) for arm in arms]
-        if len(tallies) == 1:
-            return tallies[0]
-        keys = dict.fromkeys(key for tally in tallies for key in tally.upper)
+        each = [self._code(arm.code, env, leaves) for arm in arms]
+        if len(each) == 1:
+            return each[0]
+        keys = dict.fromkeys(key for bounded in each for key in bounded.upper)
         effort = self._effort
-        return Tally(
-            {k: symbolic.least([t.lower.get(k, 0) for t in tallies], effort) for k in keys},
-            {k: symbolic.greatest([t.upper.get(k, 0) for t in tallies], effort) for k in keys},
+        return CountBounds(
+            {k: symbolic.least([t.lower.get(k, 0) for t in each], effort) for k in keys},
+            {k: symbolic.greatest([t.upper.get(k, 0) for t in each], effort) for k in keys},
         )
 
-    def _loop(self, loop: Loop, env: Env, leaves: "_Leaves") -> Tally:
-        def step(case: Env) -> Tally:
+    def _loop(self, loop: Loop, env: Env, leaves: "_Leaves") -> CountBounds:
+        def step(case: Env) -> CountBounds:
             return self._code(loop.block.code, {**env, **case}, leaves)
 
         if not any(type(i) in _LEAVES for i in nested(loop.block.code)):
@@ -273,14 +275,14 @@ class Counting:
 
         counter = symbolic.new_counter(self._depth)
         self._depth += 1
-        tally = step({loop.block.inputs[0]: start + counter * stride})
+        bounded = step({loop.block.inputs[0]: start + counter * stride})
         self._depth -= 1
         summation = Summation(counter, trips, effort)
-        return tally.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
+        return bounded.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
 
 
 _LEAVES = frozenset({Gate, Call, Measure})
-_Leaves: TypeAlias = Callable[[Iterable[Any], Env], list[tuple[Tally, Count]]]
+_Leaves: TypeAlias = Callable[[Iterable[Any], Env], list[tuple[CountBounds, Count]]]
 
 
 def executions(module: Module) -> dict[Instruction, Count]:
@@ -320,8 +322,8 @@ def _adding_source(source: str) -> Callable[[Counts], Counts]:
     return add
 
 
-def _between(tally: Tally, fewest: Count, most: Count) -> Tally:
-    return Tally(_total([(tally, fewest)]).lower, _total([(tally, most)]).upper)
+def _between(bounded: CountBounds, fewest: Count, most: Count) -> CountBounds:
+    return CountBounds(_total([(bounded, fewest)]).lower, _total([(bounded, most)]).upper)
 
 
 def trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:

@@ -103,7 +103,7 @@ class Controls:
 
 def _is_decidable(value: Unknown, counter: Unknown, env: Env) -> bool:
     behind = history([value], lambda v: v is not counter and not isinstance(env.get(v), Known))
-    roots = [v.origin for v in behind if not isinstance(env.get(v), Known)]
+    roots = [v.producer for v in behind if not isinstance(env.get(v), Known)]
     return all(root.source in _OF_LOOPS for root in roots if isinstance(root, Cause))
 
 
@@ -115,7 +115,7 @@ def _computable(variables: Iterable[Unknown], given: Iterable[Unknown]) -> set[U
     """Those that follow from the given ones. Each variable must come after its inputs."""
     found = set(given)
     for variable in variables:
-        inputs = (v for v in variable.origin.inputs if isinstance(v, Unknown))
+        inputs = (v for v in variable.producer.inputs if isinstance(v, Unknown))
         if is_evaluable(variable, _LIMITS) and found.issuperset(inputs):
             found.add(variable)
     return found
@@ -220,9 +220,9 @@ def _frontier(loop: Loop, controls: Sequence[Unknown], given: Sequence[Unknown])
     computable = _computable(behind, given)
     dependent = set(loop.block.inputs)
     for variable in behind:
-        if variable not in stops and not dependent.isdisjoint(variable.origin.inputs):
+        if variable not in stops and not dependent.isdisjoint(variable.producer.inputs):
             dependent.add(variable)
-    read = {*controls, *(v for u in behind if u not in computable for v in u.origin.inputs)}
+    read = {*controls, *(v for u in behind if u not in computable for v in u.producer.inputs)}
     return [v for v in behind if v in read and v in computable and v in dependent]
 
 

@@ -53,8 +53,10 @@ def period_of(
 ) -> int | None:
     """A number of steps after which the values repeat, all along the range."""
     moving = {index}
-    for variable in history(values, lambda v: isinstance(v.origin, Compute)):
-        if isinstance(variable.origin, Compute) and not moving.isdisjoint(variable.origin.inputs):
+    for variable in history(values, lambda v: isinstance(v.producer, Compute)):
+        if isinstance(variable.producer, Compute) and not moving.isdisjoint(
+            variable.producer.inputs
+        ):
             moving.add(variable)
     variables = [
         v for v in history(values, lambda v: v in moving and v is not index) if v in moving

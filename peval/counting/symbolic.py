@@ -133,23 +133,23 @@ def expression(value: Value, env: Mapping[Unknown, Any], effort: Effort) -> Any:
         return _sympy().Integer(int(operand.value)) if _is_integer(operand) else None
 
     def inputs(variable: Unknown) -> Sequence[Value]:
-        if variable in env or not isinstance(variable.origin, Compute):
+        if variable in env or not isinstance(variable.producer, Compute):
             return ()
-        return (_python_division(variable.origin) or variable.origin).inputs
+        return (_python_division(variable.producer) or variable.producer).inputs
 
-    behind = history([value], lambda v: v not in env and isinstance(v.origin, Compute))
+    behind = history([value], lambda v: v not in env and isinstance(v.producer, Compute))
     needed = {value}
     for variable in reversed(behind):
         needed.update(inputs(variable) if variable in needed else ())
     wrapping = _may_wrap(behind)
     for variable in (v for v in behind if v in needed):
-        origin, found = variable.origin, env.get(variable)
+        producer, found = variable.producer, env.get(variable)
         if isinstance(found, Known):
             found = meaning(found)
         elif found is None and _is_integer(variable):
             found = _argument(variable)
-            if found is None and isinstance(origin, Compute):
-                found = _apply(origin, [meaning(v) for v in inputs(variable)], effort)
+            if found is None and isinstance(producer, Compute):
+                found = _apply(producer, [meaning(v) for v in inputs(variable)], effort)
                 if found is not None and (variable in wrapping or found.is_Integer):
                     found = _wrapped(found, variable.aval.dtype)
         meanings[variable] = found
@@ -160,17 +160,17 @@ def _may_wrap(variables: Sequence[Unknown]) -> set[Unknown]:
     """Those whose arithmetic is likely enough to overflow. Each must come after its inputs."""
     proven, of_arguments, found = all_bounds(variables), set[Value](), set()
     for variable in variables:
-        origin, dtype = variable.origin, variable.aval.dtype
-        if isinstance(origin, Cause):
+        producer, dtype = variable.producer, variable.aval.dtype
+        if isinstance(producer, Cause):
             if variable not in proven or size(proven[variable]) >= 2**62:
                 of_arguments.add(variable)
             continue
-        if not of_arguments.isdisjoint(origin.inputs):
+        if not of_arguments.isdisjoint(producer.inputs):
             of_arguments.add(variable)
-        name = origin.primitive.name
+        name = producer.primitive.name
         if name not in _OVERFLOWING or variable in proven or not _is_integer(variable):
             continue
-        if name == "convert_element_type" and np.can_cast(origin.inputs[0].aval.dtype, dtype):
+        if name == "convert_element_type" and np.can_cast(producer.inputs[0].aval.dtype, dtype):
             continue
         passes_zero = dtype.kind == "u" and name in ("sub", "neg", "convert_element_type")
         if variable not in of_arguments or dtype.itemsize < 4 or passes_zero:
@@ -192,9 +192,9 @@ def _is_integer(value: Value) -> bool:
 def _argument(variable: Unknown) -> Any:
     """The symbol for an argument, or for an element of one."""
     array, place = Elements().locate(variable)
-    if not isinstance(array.origin, Cause) or array.origin.source is not Source.ARGUMENT:
+    if not isinstance(array.producer, Cause) or array.producer.source is not Source.ARGUMENT:
         return None
-    name = array.origin.name
+    name = array.producer.name
     if array.aval.shape:
         name += f"[{', '.join(map(str, np.unravel_index(place, array.aval.shape)))}]"
     return _sympy().Symbol(name, integer=True)
@@ -296,25 +296,25 @@ def _may_divide_by_zero(formula: Any) -> bool:
 def _python_division(select: Compute) -> Compute | None:
     """The truncating division, if this is the correction with which `jnp` makes `//` or `%`."""
 
-    def origin(value: Value, *names: str) -> Compute | None:
-        found = value.origin if isinstance(value, Unknown) else None
+    def producer(value: Value, *names: str) -> Compute | None:
+        found = value.producer if isinstance(value, Unknown) else None
         if not isinstance(found, Compute):
             return None
         if found.primitive.name == "convert_element_type" and found.inputs[0].aval.dtype == bool:
-            return origin(found.inputs[0], *names)  # It only drops the weak type.
+            return producer(found.inputs[0], *names)  # It only drops the weak type.
         return found if found.primitive.name in names else None
 
     if select.primitive.name != "select_n" or len(select.inputs) != 3:
         return None
     test, plain, corrected = select.inputs
-    division, both = origin(plain, "div", "rem"), origin(test, "and")
-    tests = [origin(v, "ne") for v in both.inputs] if both else [None]
+    division, both = producer(plain, "div", "rem"), producer(test, "and")
+    tests = [producer(v, "ne") for v in both.inputs] if both else [None]
     if division is None or None in tests:
         return None
-    if not any(origin(test.inputs[0], "rem") for test in tests if test):
+    if not any(producer(test.inputs[0], "rem") for test in tests if test):
         return None
     is_quotient = division.primitive.name == "div"
-    correction = origin(corrected, "sub" if is_quotient else "add")
+    correction = producer(corrected, "sub" if is_quotient else "add")
     if correction is None or correction.inputs[0] is not plain:
         return None
     amount = correction.inputs[1]

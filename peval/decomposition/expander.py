@@ -15,7 +15,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
 from peval.decomposition.costs import Cost, Costs
-from peval.decomposition.retrace import Hidden, Retrace, Shown, retrace, value_key
+from peval.decomposition.retrace import Hidden, Retrace, WireView, retrace, value_key
 from peval.decomposition.routes import Route, Router, UserRuleError
 from peval.decomposition.rule_calls import (
     WITHOUT_CONTROLS,
@@ -28,7 +28,7 @@ from peval.introspection.placeholders import Comparisons, LabelRead
 from peval.introspection.sites import raising_site
 from peval.ir.nodes import Block, Body, Decision, Instruction
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
 
 _ROLLED_SIZE = 48
@@ -38,7 +38,7 @@ _HOPELESS = 8
 """`optimize` does not try a rule whose declared cost is this many times the best one's."""
 
 
-class Budget(NamedTuple):
+class Allowance(NamedTuple):
     """What is left for the rules below this point. `None` is no limit."""
 
     work_wires: int | None
@@ -46,9 +46,9 @@ class Budget(NamedTuple):
     searches: bool = True
     """False inside a rule that is only on trial, which keeps the search from multiplying."""
 
-    def after(self, route: Route, on_trial: bool = False) -> Budget:
+    def after(self, route: Route, on_trial: bool = False) -> Allowance:
         free, left, searches = self
-        return Budget(
+        return Allowance(
             free and free - route.work_wires, left and left - 1, searches and not on_trial
         )
 
@@ -56,17 +56,17 @@ class Budget(NamedTuple):
 class Request(NamedTuple):
     """Everything that a specialisation depends on, given the options."""
 
-    kind: Form
+    kind: OperatorKind
     params: tuple[Value, ...]
-    shown: Shown
-    budget: Budget
+    shown: WireView
+    allowance: Allowance
 
     def key(self) -> Hashable:
-        return self.kind, tuple(map(value_key, self.params)), self.shown, self.budget
+        return self.kind, tuple(map(value_key, self.params)), self.shown, self.allowance
 
 
 @dataclass
-class Needs:
+class Assumptions:
     """What some code assumed about its wires, and whether it could use better-known values."""
 
     avoid: set[Hashable] = field(default_factory=set)
@@ -75,7 +75,7 @@ class Needs:
     """Whether a user's rule compared a variable wire with one of those."""
     sensitive: bool = False
 
-    def add(self, other: Needs) -> None:
+    def add(self, other: Assumptions) -> None:
         self.avoid |= other.avoid
         self.compares |= other.compares
         self.sensitive |= other.sensitive
@@ -85,12 +85,12 @@ class Needs:
 class Expansion:
     body: Body | None
     """`None` leaves the gate as it is."""
-    needs: Needs
+    assumptions: Assumptions
     uses: int = 0
 
 
 @dataclass
-class Tally:
+class RetraceCounts:
     retraces: int = 0
     hits: int = 0
 
@@ -101,25 +101,27 @@ class Ranking(NamedTuple):
     routes: list[Route]
 
 
-Lower = Callable[["Library", Block, Budget], tuple[list[Instruction], Needs]]
+Lower = Callable[["Expander", Block, Allowance], tuple[list[Instruction], Assumptions]]
 
 
-class Library:
-    def __init__(self, options: Options, evaluator: Evaluator, tally: Tally, lower: Lower) -> None:
+class Expander:
+    def __init__(
+        self, options: Options, evaluator: Evaluator, counts: RetraceCounts, lower: Lower
+    ) -> None:
         """`lower` takes what a rule emitted the rest of the way to the gate set."""
         self.options = options
         self.evaluator = evaluator
-        self.tally = tally
+        self.counts = counts
         self.costs = Costs(options)
         self.router = Router(options)
         self._lower = lower
         self._entries: dict[Hashable, Expansion | PevalError | None] = {}
         self._rankings: dict[tuple[Any, ...], Ranking] = {}
-        self._accepted: dict[Form, bool] = {}
-        self._open: dict[Hashable, Form] = {}
-        self._recursions: Counter[Form] = Counter()
+        self._accepted: dict[OperatorKind, bool] = {}
+        self._open: dict[Hashable, OperatorKind] = {}
+        self._recursions: Counter[OperatorKind] = Counter()
 
-    def accepts(self, kind: Form) -> bool:
+    def accepts(self, kind: OperatorKind) -> bool:
         """Whether the gate set has this kind of gate."""
         if kind not in self._accepted:
             self._accepted[kind] = self.options.accepts(kind)
@@ -149,16 +151,16 @@ class Library:
         expansion.uses += 1
         if expansion.uses > 1 and expansion.body and expansion.body.decision:
             expansion.body.decision.hits += 1
-            self.tally.hits += 1
+            self.counts.hits += 1
 
     def ranking(self, request: Request) -> Ranking:
-        kind, free = request.kind, request.budget.work_wires
+        kind, free = request.kind, request.allowance.work_wires
         key = kind, free, *map(value_key, request.params if kind.reads_values else ())
         if key not in self._rankings:
             self._rankings[key] = self._ranked(request, free)
         return self._rankings[key]
 
-    def is_rolled(self, kind: Form, params: Sequence[Value]) -> bool:
+    def is_rolled(self, kind: OperatorKind, params: Sequence[Value]) -> bool:
         """Whether this is a built-in template whose loops should stay loops."""
         unknown = sum(value.aval.size for value in params if isinstance(value, Unknown))
         return unknown >= _ROLLED_SIZE and kind.base_class.__module__.startswith("pennylane.templ")
@@ -190,7 +192,7 @@ class Library:
         wishful = [route for route in routes if not route.is_solved and not route.is_users]
         return Ranking(rep, [*solved, *users, *backups, *wishful[:1]])
 
-    def _enter(self, key: Hashable, kind: Form) -> None:
+    def _enter(self, key: Hashable, kind: OperatorKind) -> None:
         limits = self.options.limits
         if key in self._open:
             fix = f"Add {kind.name} to the gate set, or give it a rule that does not lead to it."
@@ -208,9 +210,13 @@ class Library:
 
     def _build(self, request: Request) -> Expansion:
         kind, options = request.kind, self.options
-        needs = Needs(sensitive=options.optimize)
-        if options.stopping_condition and not self.accepts(kind) and self._stops(request, needs):
-            return Expansion(None, needs)
+        assumptions = Assumptions(sensitive=options.optimize)
+        if (
+            options.stopping_condition
+            and not self.accepts(kind)
+            and self._stops(request, assumptions)
+        ):
+            return Expansion(None, assumptions)
 
         best: tuple[Cost, Body | None] | None = None
         if self.accepts(kind):
@@ -222,7 +228,7 @@ class Library:
 
         for route, optional in self._candidates(request, succeeded):
             try:
-                body = self._follow(route, request, needs, optional)
+                body = self._follow(route, request, assumptions, optional)
             except PevalError as error:
                 error.chain = (f"{kind.name} ({route.rule.name})", *error.chain)
                 fatal = isinstance(error, UserRuleError) or error.code is Code.LIMIT
@@ -231,7 +237,7 @@ class Library:
                 if not optional:
                     failure = failure or error
                     notes.append(f"Passed over {route.rule.name}: {error.message}")
-                needs.sensitive |= error.code is Code.NEEDS_VALUE
+                assumptions.sensitive |= error.code is Code.NEEDS_VALUE
                 continue
             cost = self.costs.of_body(body)
             if best is None or cost.beats(best[0]):
@@ -239,10 +245,10 @@ class Library:
         if best is None:
             if options.strict or (failure and failure.code is not Code.NO_ROUTE):
                 raise failure or self.no_route(request)
-            return Expansion(None, needs)
+            return Expansion(None, assumptions)
         if best[1] is not None and best[1].decision is not None:
             best[1].decision.notes += tuple(notes)
-        return Expansion(best[1], needs)
+        return Expansion(best[1], assumptions)
 
     def _candidates(
         self, request: Request, succeeded: Callable[[], bool]
@@ -264,30 +270,32 @@ class Library:
             elif route.children and route.is_ordinary:
                 # Tape mode breaks ties its own way, so run each tied rule that may differ.
                 tied = route.cost == first.cost and not (route.is_exact and first.is_exact)
-                searched = request.budget.searches and position < self.options.limits.search
+                searched = request.allowance.searches and position < self.options.limits.search
                 if tied or (optimize and searched and route.cost <= _HOPELESS * first.cost):
                     yield route, True
 
-    def _follow(self, route: Route, request: Request, needs: Needs, on_trial: bool) -> Body:
+    def _follow(
+        self, route: Route, request: Request, assumptions: Assumptions, on_trial: bool
+    ) -> Body:
         kind = request.kind
-        self.tally.retraces += 1
+        self.counts.retraces += 1
         apply = apply_given_rule if route.is_users else apply_builtin_rule
         run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request)
-        budget = request.budget.after(route, on_trial and self.options.optimize)
-        code, below = self._lower(self, run.block, budget)
+        allowance = request.allowance.after(route, on_trial and self.options.optimize)
+        code, below = self._lower(self, run.block, allowance)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
         below.sensitive = bool(unknown) and (below.sensitive or route.is_users or run.asked)
-        needs.add(below)
-        needs.add(Needs(run.compared.labels, run.compared.by_user))
+        assumptions.add(below)
+        assumptions.add(Assumptions(run.compared.labels, run.compared.by_user))
         labels = tuple((i, w) for i, w in enumerate(request.shown) if not isinstance(w, Hidden))
         decision = Decision(kind, run.values, route.rule.name, run.error, labels=labels)
         return Body(kind.name, unknown, run.block.inputs[len(unknown) :], code, decision)
 
-    def _stops(self, request: Request, needs: Needs) -> bool:
+    def _stops(self, request: Request, assumptions: Assumptions) -> bool:
         condition = self.options.stopping_condition
         assert condition is not None
         run = self._run(lambda op: bool(condition(op)), True, "stopping_condition", request)
-        needs.add(Needs(run.compared.labels, run.compared.by_user, run.asked))
+        assumptions.add(Assumptions(run.compared.labels, run.compared.by_user, run.asked))
         return bool(run.returned)
 
     def _run(
@@ -318,7 +326,7 @@ class Library:
         fix = f"Add {kind.name!r} to the gate set, or give it a rule with fixed_decomps."
         if kind.base in ("RZ", "RX", "RY", "PhaseShift"):
             fix += " peval.rules.clifford_t and peval.rules.phase_gradient make rules for RZ."
-        elif request.budget.work_wires is not None and any(
+        elif request.allowance.work_wires is not None and any(
             route.children and route.is_solved for route in self._ranked(request, None).routes
         ):
             fix = "Raise num_work_wires: with more work wires it has a route."
@@ -335,7 +343,7 @@ def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:
         return None
 
 
-def rule_error(error: Exception, is_users: bool, name: str, kind: Form) -> PevalError:
+def rule_error(error: Exception, is_users: bool, name: str, kind: OperatorKind) -> PevalError:
     if isinstance(error, PevalError):
         return UserRuleError(error.code, error.message, error.fix) if is_users else replace(error)
     make = UserRuleError if is_users else PevalError

@@ -51,7 +51,7 @@ def open_region(gate: Any) -> tuple[Block, list[Any], list[Modifier]]:
     return op.hyperparameters["block"], arguments, modifiers[::-1]
 
 
-class Rewrites:
+class ModifiedGates:
     """Asks PennyLane what a kind of gate becomes under some modifiers, once."""
 
     def __init__(self, evaluator: Evaluator) -> None:

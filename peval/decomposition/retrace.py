@@ -15,11 +15,11 @@ from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Known, Partial, Source, Unknown, Value
 from peval.introspection.bytecode import reads_of
 from peval.introspection.placeholders import Comparisons, LabelRead, Slot
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.ir.classical import INDEX
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 
 
 class Hidden(Enum):
@@ -29,7 +29,7 @@ class Hidden(Enum):
     TRACER = auto()
 
 
-Shown = tuple[Hashable, ...]
+WireView = tuple[Hashable, ...]
 """For each wire of an operator, its label or a `Hidden`."""
 
 
@@ -49,9 +49,9 @@ class Retrace:
 def retrace(
     evaluator: Evaluator,
     action: Callable[..., Any],
-    kind: Form,
+    kind: OperatorKind,
     params: Sequence[Value],
-    shown: Shown,
+    shown: WireView,
     *,
     compared: Comparisons | None = None,
     keeps_loops: bool = False,
@@ -93,7 +93,7 @@ def _asks_for_types(action: Any) -> bool:
     for rule in getattr(action, "args", ()):
         if isinstance(rule, DecompositionRule):
             function = private.rule_function(private.innermost_rule(rule))
-            if inspect.isfunction(function) and not is_library_module(function.__module__ or ""):
+            if inspect.isfunction(function) and not is_framework_module(function.__module__ or ""):
                 return ("type",) in reads_of(function.__code__).chains
     return False
 

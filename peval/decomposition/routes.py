@@ -21,7 +21,7 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.corrections.exponents import with_whole_exponents
 from peval.decomposition.costs import times
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.options import MEASUREMENTS, Options
 
@@ -237,7 +237,7 @@ class Router:
     def is_users(self, rule: Any) -> bool:
         rule = private.innermost_rule(rule)
         module = getattr(private.rule_function(rule), "__module__", None) or ""
-        return rule in self._given or not is_library_module(module) or module.startswith("peval.")
+        return rule in self._given or not is_framework_module(module) or module.startswith("peval.")
 
     def _solve(self, fresh: list[_Node]) -> None:
         """Knuth's form of Dijkstra's search: a route is ready once all its operators are final."""

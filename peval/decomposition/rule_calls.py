@@ -15,7 +15,7 @@ from peval.corrections.stock import Stock
 from peval.corrections.unitaries import controlled_unitary
 from peval.decomposition.routes import Route
 from peval.decomposition.special_angles import OwnRule
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.operators import _pennylane as private
 
 _PHASES = ("GlobalPhase", "Identity")
@@ -100,7 +100,7 @@ def backup_routes(op: Any) -> list[Route]:
         return ours
     if not (control_flow.is_traced(exponent) or _may_decompose(op)):
         return ours
-    is_users = not is_library_module(type(op).__module__)
+    is_users = not is_framework_module(type(op).__module__)
     return [Route(OwnRule(f"{op.name}.decomposition", _decomposition), is_users), *ours]
 
 

@@ -15,7 +15,7 @@ from peval.corrections.matrices import own_matrix
 from peval.decomposition.costs import Costs
 from peval.decomposition.routes import Route
 from peval.operators import _pennylane as private
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 
 TOLERANCE = 1e-12
 """How far a matrix entry may be from that of the gates that replace it."""
@@ -41,7 +41,7 @@ def is_special(params: Sequence[Value]) -> bool:
     return any(v.ndim or abs(np.sin(4 * v)) < 16 * TOLERANCE for v in known)
 
 
-def exact_routes(kind: Form, params: Sequence[Value], costs: Costs) -> list[Route]:
+def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> list[Route]:
     known = [value.concrete() for value in params if isinstance(value, Known)]
     is_gate = kind.base_class.__module__.startswith("pennylane.ops.")
     if not is_gate or len(known) < len(params) or kind.name == "GlobalPhase":

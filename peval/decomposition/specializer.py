@@ -14,12 +14,19 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.decomposition.expander import Budget, Expansion, Library, Needs, Request, Tally
-from peval.decomposition.modified_gates import Modifier, Rewrites, open_region
-from peval.decomposition.retrace import Hidden, Shown
+from peval.decomposition.expander import (
+    Allowance,
+    Assumptions,
+    Expander,
+    Expansion,
+    Request,
+    RetraceCounts,
+)
+from peval.decomposition.modified_gates import ModifiedGates, Modifier, open_region
+from peval.decomposition.retrace import Hidden, WireView
 from peval.decomposition.special_angles import is_special
 from peval.introspection.placeholders import LabelRead
-from peval.introspection.sites import describe_origin
+from peval.introspection.sites import describe_causes
 from peval.ir.aliases import may_coincide
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read, read_wires
@@ -33,59 +40,59 @@ from peval.passes.merge_phases import error_of
 
 @dataclass
 class Context:
-    """What the stages of one compilation share."""
+    """What the directives of one compilation share."""
 
     limits: Limits
-    run_stage: Callable[[Specializer, Wrapped, Env], Sequence[Value]]
-    tally: Tally = field(default_factory=Tally)
-    libraries: dict[Options, Library] = field(default_factory=dict)
-    redone: dict[tuple[Library, Body, Budget], Expansion | None] = field(default_factory=dict)
+    run_directive: Callable[[Specializer, Wrapped, Env], Sequence[Value]]
+    counts: RetraceCounts = field(default_factory=RetraceCounts)
+    expanders: dict[Options, Expander] = field(default_factory=dict)
+    redone: dict[tuple[Expander, Body, Allowance], Expansion | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.evaluator = Evaluator(self.limits)
         self.demand = Demand(self.limits)
-        self.rewrites = Rewrites(self.evaluator)
+        self.modified_gates = ModifiedGates(self.evaluator)
 
-    def library(self, options: Options) -> Library:
-        if options not in self.libraries:
-            self.libraries[options] = Library(options, self.evaluator, self.tally, self.lower)
-        return self.libraries[options]
+    def expander(self, options: Options) -> Expander:
+        if options not in self.expanders:
+            self.expanders[options] = Expander(options, self.evaluator, self.counts, self.lower)
+        return self.expanders[options]
 
     def lower(
-        self, library: Library, block: Block, budget: Budget
-    ) -> tuple[list[Instruction], Needs]:
+        self, expander: Expander, block: Block, allowance: Allowance
+    ) -> tuple[list[Instruction], Assumptions]:
         """Specialise the code of a body."""
         demand = Demand(self.limits, stopped=self.demand.stopped)
-        specializer = Specializer(self, library, budget, demand)
+        specializer = Specializer(self, expander, allowance, demand)
         with self.evaluator.scope(closed=True) as code:
             specializer.run(replace(block, inputs=()), (), {})
-        return prune(code), specializer.needs
+        return prune(code), specializer.assumptions
 
 
 class Specializer(Interpreter):
     def __init__(
         self,
         context: Context,
-        library: Library,
-        budget: Budget,
+        expander: Expander,
+        allowance: Allowance,
         demand: Demand,
         modifiers: tuple[Modifier, ...] = (),
-        needs: Needs | None = None,
+        assumptions: Assumptions | None = None,
     ) -> None:
         """`modifiers` are the adjoints and controls around the code, innermost first."""
         super().__init__(context.evaluator, demand)
         self.context = context
-        self.library = library
-        self.budget = budget
+        self.expander = expander
+        self.allowance = allowance
         self.modifiers = modifiers
-        self.needs = needs or Needs()
+        self.assumptions = assumptions or Assumptions()
 
     def gate(self, gate: Any) -> None:
         try:
             if gate.kind.base_class is Region and gate.kind.base == "Region":
                 self._region(gate)
             elif self.modifiers or len(set(gate.wires)) < len(gate.wires):
-                block, arguments = self.context.rewrites.apply(gate, self.modifiers)
+                block, arguments = self.context.modified_gates.apply(gate, self.modifiers)
                 for instruction in block.code:
                     instruction.site = gate.site  # type: ignore[union-attr]
                 self._with(()).run(block, arguments, {})
@@ -99,22 +106,27 @@ class Specializer(Interpreter):
             if gate.site is not None and error.site is None:
                 error.site = gate.site
                 if error.code is Code.NEEDS_VALUE:
-                    error.message += describe_origin([*gate.params, *gate.wires])
+                    error.message += describe_causes([*gate.params, *gate.wires])
             raise
 
     def call(self, call: Call) -> None:
-        """A call that an earlier stage left."""
-        key = self.library, call.body, self.budget
+        """A call that an earlier directive left."""
+        key = self.expander, call.body, self.allowance
         block = call.body.as_block()
         if not self.modifiers and key not in self.context.redone:
             try:
-                code, needs = self.context.lower(self.library, block, self.budget)
-                self.context.redone[key] = Expansion(replace(call.body, code=code), needs)
+                code, assumptions = self.context.lower(self.expander, block, self.allowance)
+                self.context.redone[key] = Expansion(replace(call.body, code=code), assumptions)
             except LabelRead:
                 self.context.redone[key] = None
         redone = None if self.modifiers else self.context.redone[key]
-        if redone and redone.body and self._suits(redone, call) and not redone.needs.sensitive:
-            self.needs.add(redone.needs)
+        if (
+            redone
+            and redone.body
+            and self._suits(redone, call)
+            and not redone.assumptions.sensitive
+        ):
+            self.assumptions.add(redone.assumptions)
             self._keep(replace(call, body=redone.body))
         else:
             self.evaluator.code.extend(error_of(call))
@@ -128,24 +140,24 @@ class Specializer(Interpreter):
 
     def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
         # A rule that branches on a parameter is smaller when the parameter is known.
-        self.needs.sensitive |= isinstance(read(env, [branch.selector])[0], Unknown)
+        self.assumptions.sensitive |= isinstance(read(env, [branch.selector])[0], Unknown)
         return super().branch(branch, env)
 
     def wrapped(self, wrapped: Wrapped, env: Env) -> Sequence[Value]:
         if wrapped.differentiates:
             return super().wrapped(wrapped, env)
-        return self.context.run_stage(self, wrapped, env)
+        return self.context.run_directive(self, wrapped, env)
 
     def _with(self, modifiers: tuple[Modifier, ...]) -> Specializer:
-        context, library, budget = self.context, self.library, self.budget
-        return Specializer(context, library, budget, self.demand, modifiers, self.needs)
+        context, expander, allowance = self.context, self.expander, self.allowance
+        return Specializer(context, expander, allowance, self.demand, modifiers, self.assumptions)
 
     def _stays(self, gate: Any) -> bool:
-        if self.budget.expansions == 0:
+        if self.allowance.expansions == 0:
             return True
-        if not self.library.accepts(gate.kind):
+        if not self.expander.accepts(gate.kind):
             return False
-        if not self.library.options.optimize or gate.kind.name == "GlobalPhase":
+        if not self.expander.options.optimize or gate.kind.name == "GlobalPhase":
             return True
         is_open = any(isinstance(value, Unknown) for value in gate.params)
         return not (is_open or is_special(gate.params) or gate.kind.base == "Identity")
@@ -155,7 +167,7 @@ class Specializer(Interpreter):
         self.emit(instruction)
 
     def _note_fixed(self, wires: Sequence[Wire]) -> None:
-        self.needs.avoid.update([wire for wire in wires if not isinstance(wire, Unknown)])
+        self.assumptions.avoid.update([wire for wire in wires if not isinstance(wire, Unknown)])
 
     def _region(self, gate: Gate) -> None:
         block, arguments, modifiers = open_region(gate)
@@ -191,8 +203,8 @@ class Specializer(Interpreter):
             message = f"A rule for {gate.kind.name} reads the label of an allocated wire."
             fix = "Pass wires on to operators without computing with them."
             raise PevalError(Code.NEEDS_VALUE, message, fix)
-        self.library.use(expansion)
-        self.needs.add(expansion.needs)
+        self.expander.use(expansion)
+        self.assumptions.add(expansion.assumptions)
         if expansion.body is None:
             self._keep(gate)
         else:
@@ -201,21 +213,21 @@ class Specializer(Interpreter):
             self.emit(Call(expansion.body, tuple(unknown), wires, gate.site))
 
     def _expansion(
-        self, gate: Any, views: Sequence[Callable[[Any], Shown]]
-    ) -> tuple[Expansion | None, Shown]:
+        self, gate: Any, views: Sequence[Callable[[Any], WireView]]
+    ) -> tuple[Expansion | None, WireView]:
         """The specialisation for the first view of the wires that is sound for this gate."""
-        if self.library.is_rolled(gate.kind, gate.params):
+        if self.expander.is_rolled(gate.kind, gate.params):
             views = views[-1:]
         for view in views:
             shown = view(gate.wires)
-            expansion = self.library.expand(Request(gate.kind, gate.params, shown, self.budget))
+            expansion = self.expander.expand(Request(gate.kind, gate.params, shown, self.allowance))
             if expansion is not None and self._suits(expansion, gate, shown):
                 return expansion, shown
         return None, ()
 
-    def _suits(self, expansion: Expansion, gate: Any, shown: Shown | None = None) -> bool:
+    def _suits(self, expansion: Expansion, gate: Any, shown: WireView | None = None) -> bool:
         """Whether the hidden wires are none of those that the expansion must avoid."""
-        avoid = expansion.needs.avoid
+        avoid = expansion.assumptions.avoid
         if not avoid:
             return True
         views = shown or (Hidden.SLOT,) * len(gate.wires)
@@ -224,7 +236,7 @@ class Specializer(Interpreter):
                 continue
             if wire in avoid:
                 return False
-            if expansion.needs.compares and _is_index(wire):
+            if expansion.assumptions.compares and _is_index(wire):
                 possible = bounds(wire)
                 if possible is None or any(type(w) is int and w in possible for w in avoid):
                     return False
@@ -232,20 +244,20 @@ class Specializer(Interpreter):
 
     def _is_sensitive(self, gate: Any) -> bool:
         """Whether knowing the gate's parameters could change what it becomes."""
-        if self.library.options.optimize or gate.kind.reads_values:
+        if self.expander.options.optimize or gate.kind.reads_values:
             return True
-        routes = self.library.ranking(Request(gate.kind, gate.params, (), self.budget)).routes
+        routes = self.expander.ranking(Request(gate.kind, gate.params, (), self.allowance)).routes
         if routes and routes[0].is_users:
             return True
         try:
             expansion, _ = self._expansion(gate, TRY_SLOTS)
         except PevalError:
             return True
-        return expansion is None or expansion.needs.sensitive
+        return expansion is None or expansion.assumptions.sensitive
 
     def _resolve(self, gate: Gate, wanted: list[Unknown]) -> bool:
         """Emit the gate once for each of the few values that some wanted operands can have."""
-        self.needs.sensitive = True
+        self.assumptions.sensitive = True
         found = self.demand.resolve(wanted, gate.site)
         if found is None:
             return False
@@ -269,15 +281,15 @@ class Specializer(Interpreter):
         return True
 
 
-def _slots(wires: Sequence[Wire]) -> Shown:
+def _slots(wires: Sequence[Wire]) -> WireView:
     return (Hidden.SLOT,) * len(wires)
 
 
-def _labels(wires: Sequence[Wire]) -> Shown:
+def _labels(wires: Sequence[Wire]) -> WireView:
     return tuple(Hidden.SLOT if isinstance(wire, Unknown) else wire for wire in wires)
 
 
-def _labels_and_tracers(wires: Sequence[Wire]) -> Shown:
+def _labels_and_tracers(wires: Sequence[Wire]) -> WireView:
     shown: Sequence[Hashable] = _labels(wires)
     return tuple(Hidden.TRACER if _is_index(w) else s for w, s in zip(wires, shown, strict=True))
 
@@ -295,8 +307,8 @@ def _may_share_a_wire(gate: Any) -> bool:
 
 
 def _source(wire: Wire) -> Source | None:
-    is_root = isinstance(wire, Unknown) and isinstance(wire.origin, Cause)
-    return wire.origin.source if is_root else None  # type: ignore[attr-defined]
+    is_root = isinstance(wire, Unknown) and isinstance(wire.producer, Cause)
+    return wire.producer.source if is_root else None  # type: ignore[attr-defined]
 
 
 def _is_index(wire: Any) -> bool:

@@ -4,7 +4,7 @@ import sys
 from functools import cache, lru_cache
 from types import MemberDescriptorType
 
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.introspection.trust import is_installed
 
 
@@ -18,7 +18,9 @@ def is_derived(cls: type) -> bool:
     """Whether it inherits the methods of a class that is not the user's or Python's."""
     packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__[1:]}
     packages -= {cls.__module__.partition(".")[0], "builtins", "abc", "typing"}
-    return any(is_library_module(package) or is_installed_package(package) for package in packages)
+    return any(
+        is_framework_module(package) or is_installed_package(package) for package in packages
+    )
 
 
 @lru_cache(maxsize=1024)

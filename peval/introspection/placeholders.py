@@ -14,9 +14,9 @@ from pennylane.wires import DynamicWire
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
 from peval.introspection.sites import (
-    describe_origin,
-    is_library,
-    is_library_module,
+    describe_causes,
+    is_framework,
+    is_framework_module,
     prints,
     user_site,
 )
@@ -62,7 +62,7 @@ class Placeholder:
         raise PevalError(
             Code.NEEDS_VALUE,
             "Python code compares or looks up a wire that is only known at run time."
-            + describe_origin([self.variable]),
+            + describe_causes([self.variable]),
             fix="Test the index with qml.cond, or list it in static_argnums.",
             site=user_site(),
         )
@@ -83,13 +83,13 @@ class Placeholder:
 
     def __repr__(self) -> str:
         caller = sys._getframe(1)
-        if not is_library(caller) and not prints(caller):
+        if not is_framework(caller) and not prints(caller):
             self.refuse()
         return f"<wire {self._hash - (1 << 40)}>"
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # `isinstance(wire, int)` asks for this.
-        if not is_library(sys._getframe(1)):
+        if not is_framework(sys._getframe(1)):
             self.refuse()
         return Placeholder
 
@@ -189,7 +189,7 @@ def composite_wires(original: property) -> property:
         caller = sys._getframe(1)
         if caller.f_code.co_name == "__get__":  # The stand-in for the property.
             caller = caller.f_back or caller
-        if not is_library(caller):
+        if not is_framework(caller):
             assume_distinct([label for part in op.operands for label in part.wires], caller)
         return original.__get__(op)
 
@@ -222,6 +222,6 @@ def asked_by_user(frame: FrameType | None) -> bool:
 @cache
 def _is_users(module: str | None) -> bool | None:
     """`None` for a library that is not peval."""
-    if not is_library_module(module or ""):
+    if not is_framework_module(module or ""):
         return True
     return False if str(module).partition(".")[0] == "peval" else None

@@ -10,7 +10,7 @@ from peval.core.errors import Site
 from peval.core.provenance import causes
 from peval.core.values import Cause, Unknown
 
-_LIBRARIES = frozenset(
+_FRAMEWORKS = frozenset(
     {"peval", "pennylane", "catalyst", "jax", "jaxlib", "numpy", "scipy", "autoray", "malt"}
     | sys.stdlib_module_names
 )
@@ -18,12 +18,12 @@ _LOGS = frozenset({"print", "write", "debug", "info", "warning"})
 
 
 @cache
-def is_library_module(name: str) -> bool:
-    return name.partition(".")[0] in _LIBRARIES
+def is_framework_module(name: str) -> bool:
+    return name.partition(".")[0] in _FRAMEWORKS
 
 
-def is_library(frame: FrameType) -> bool:
-    return is_library_module(frame.f_globals.get("__name__", ""))
+def is_framework(frame: FrameType) -> bool:
+    return is_framework_module(frame.f_globals.get("__name__", ""))
 
 
 def prints(frame: FrameType) -> bool:
@@ -34,14 +34,16 @@ def prints(frame: FrameType) -> bool:
 def user_site() -> Site | None:
     """The innermost line of the user's that is running."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_library(frame):
+    while frame is not None and is_framework(frame):
         frame = frame.f_back
     return None if frame is None else _site(frame, frame.f_lineno)
 
 
 def raising_site(error: BaseException) -> Site | None:
     """The innermost line of the user's that an exception passed through."""
-    lines = [entry for entry in traceback.walk_tb(error.__traceback__) if not is_library(entry[0])]
+    lines = [
+        entry for entry in traceback.walk_tb(error.__traceback__) if not is_framework(entry[0])
+    ]
     return _site(*lines[-1]) if lines else None
 
 
@@ -56,9 +58,9 @@ def _site(frame: FrameType, line: int) -> Site:
     return Site(file, line)
 
 
-def describe_origin(operands: Iterable[object]) -> str:
+def describe_causes(operands: Iterable[object]) -> str:
     """A sentence that says where the unknown operands come from, with a space before it."""
-    roots = [root.origin for root in causes([v for v in operands if isinstance(v, Unknown)])]
+    roots = [root.producer for root in causes([v for v in operands if isinstance(v, Unknown)])]
     named = dict.fromkeys(
         " ".join(filter(None, [f"the {root.source}", root.name, root.site and f"at {root.site}"]))
         for root in roots

@@ -33,7 +33,7 @@ from peval.introspection.bytecode import reads_of, uses_of
 from peval.introspection.classes import is_derived, is_installed_package, slot_names
 from peval.introspection.placeholders import Placeholder
 from peval.introspection.places import UNSET, Place
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.introspection.unsettled import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
@@ -148,7 +148,7 @@ class Snapshot:
 
     def _is_users(self, module: str | None) -> bool:
         package = (module or "").partition(".")[0]
-        return not is_library_module(package) and (
+        return not is_framework_module(package) and (
             package in self._packages or not is_installed_package(package)
         )
 
@@ -255,7 +255,7 @@ class Snapshot:
             self._follow([held.get(name) for name in _WRAPPED])
         if is_users or module.startswith(_OPEN_MODULES):
             self._attributes(item)
-        elif not is_library_module(module) or module.startswith(_WATCHED_MODULES):
+        elif not is_framework_module(module) or module.startswith(_WATCHED_MODULES):
             self._foreign_attributes(item)
 
     def _save_data(self, item: Any) -> None:

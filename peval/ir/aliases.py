@@ -18,10 +18,10 @@ def may_coincide(wire: Unknown, other: Unknown | int) -> bool:
 
 def _shifted(index: Unknown) -> tuple[Unknown, int]:
     """The index as a variable plus a constant."""
-    origin = index.origin
-    if isinstance(origin, Compute) and origin.primitive.name in ("add", "sub"):
-        left, right = origin.inputs
-        sign = 1 if origin.primitive.name == "add" else -1
+    producer = index.producer
+    if isinstance(producer, Compute) and producer.primitive.name in ("add", "sub"):
+        left, right = producer.inputs
+        sign = 1 if producer.primitive.name == "add" else -1
         if sign == 1 and isinstance(left, Known):
             left, right = right, left
         if isinstance(left, Unknown) and isinstance(right, Known):

@@ -70,7 +70,7 @@ def last_index(start: Any, stop: Any, step: Any) -> Any:
 def counted_while(loop: While) -> Loop | None:
     """For analysis only, a `for` loop with the same steps, if a carry counts to a fixed end."""
     (more,) = loop.test.results
-    test = more.origin if isinstance(more, Unknown) else None
+    test = more.producer if isinstance(more, Unknown) else None
     if not isinstance(test, Compute) or test.primitive.name not in ("lt", "gt", "le", "ge"):
         return None
     (tested, end), rises = test.inputs, test.primitive.name.startswith("l")
@@ -80,7 +80,7 @@ def counted_while(loop: While) -> Loop | None:
         return None
     place = loop.test.inputs.index(tested)
     counter, following = loop.block.inputs[place], loop.block.results[place]
-    change = following.origin if isinstance(following, Unknown) else None
+    change = following.producer if isinstance(following, Unknown) else None
     if not isinstance(change, Compute) or change.primitive.name not in ("add", "sub"):
         return None
     before, amount = change.inputs

@@ -13,7 +13,7 @@ from peval.core.values import Cause, Compute, Partial, Source, Unknown
 
 _LOOK_UPS = frozenset({"dynamic_slice", "gather"})
 _OF_LOOPS = (Source.LOOP_INDEX, Source.LOOP_CARRY, Source.LOOP_RESULT)
-_FOLLOWED = frozenset({*_OF_LOOPS, Source.BRANCH_RESULT, Source.STAGE_RESULT})
+_FOLLOWED = frozenset({*_OF_LOOPS, Source.BRANCH_RESULT, Source.DIRECTIVE_RESULT})
 
 
 @dataclass(eq=False)
@@ -96,14 +96,14 @@ class Demand:
         elif finite and not few:
             self.stopped["variants", site] = None
         for root in behind:
-            if isinstance(root.origin, Cause) and root.origin.source is Source.LIMIT:
-                self.stopped[root.origin.name, site] = None
+            if isinstance(root.producer, Cause) and root.producer.source is Source.LIMIT:
+                self.stopped[root.producer.name, site] = None
         return (finite, choice) if few and choice is not None else None
 
     def _inner_steps(self, roots: set[Unknown]) -> int:
         """The steps of loops whose bounds become known once the outer ones are unrolled."""
         outer = {loop.index for loop in self.loops}
-        causes = [root.origin for root in roots - outer if isinstance(root.origin, Cause)]
+        causes = [root.producer for root in roots - outer if isinstance(root.producer, Cause)]
         return prod(size(c.domain) for c in causes if c.source is Source.LOOP_INDEX and c.domain)
 
 
@@ -112,14 +112,14 @@ def _loop_roots(value: Unknown) -> list[Unknown] | None:
     roots, seen, pending = [], {value}, [value]
     while pending:
         current = pending.pop()
-        origin = current.origin
-        inputs = origin.inputs
-        if isinstance(origin, Compute):
-            if not origin.pure:
+        producer = current.producer
+        inputs = producer.inputs
+        if isinstance(producer, Compute):
+            if not producer.pure:
                 return None
-            if origin.primitive.name in _LOOK_UPS and isinstance(inputs[0], Partial):
+            if producer.primitive.name in _LOOK_UPS and isinstance(inputs[0], Partial):
                 inputs = inputs[1:]  # The right index may find a known element.
-        elif origin.source in _FOLLOWED or origin.source is Source.LIMIT:
+        elif producer.source in _FOLLOWED or producer.source is Source.LIMIT:
             roots.append(current)
         else:
             return None

@@ -16,8 +16,8 @@ from peval.ir.walk import blocks, bodies, nested
 
 
 def is_allocated(wire: object) -> bool:
-    origin = wire.origin if isinstance(wire, Unknown) else None
-    return isinstance(origin, Cause) and origin.source is Source.ALLOCATION
+    producer = wire.producer if isinstance(wire, Unknown) else None
+    return isinstance(producer, Cause) and producer.source is Source.ALLOCATION
 
 
 def takes_allocated(call: Call) -> bool:

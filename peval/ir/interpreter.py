@@ -105,7 +105,7 @@ class Interpreter:
         if not wrapped.differentiates:
             return self.run(wrapped.block, (), env)
         arguments = read(env, wrapped.arguments)
-        inputs = tuple(Unknown(v.aval, v.origin) for v in wrapped.block.inputs)
+        inputs = tuple(Unknown(v.aval, v.producer) for v in wrapped.block.inputs)
         varied = wrapped.params["argnums"]
         seen = [inputs[i] if i in varied else argument for i, argument in enumerate(arguments)]
         block = replace(self.nest(wrapped.block, seen, env), inputs=inputs)
@@ -225,7 +225,7 @@ class Interpreter:
         changing, inputs_of_body = variables()
         block, outputs = _close(self.nest(loop.block, inputs_of_body, env), (), changing, loop.site)
         for output in outputs.values():
-            output.origin.inputs += test.results
+            output.producer.inputs += test.results
         first = tuple(carries[i] for i in changing)
         self.emit(While(first, test, block, tuple(outputs.values()), loop.site))
         return [outputs.get(i, carry) for i, carry in enumerate(carries)]
@@ -330,7 +330,7 @@ def _close(
     """The block with only the carries that change, and the loop's outputs for them."""
     outputs = {}
     for i, carry in changing.items():
-        carry.origin.inputs += (block.results[i],)
+        carry.producer.inputs += (block.results[i],)
         outputs[i] = Unknown(carry.aval, Cause(Source.LOOP_RESULT, "", site, (carry,)))
     results = tuple(block.results[i] for i in changing)
     return Block((*counter, *changing.values()), block.code, results), outputs
@@ -338,4 +338,4 @@ def _close(
 
 def _blame_limit(output: Value, site: Site | None) -> None:
     assert isinstance(output, Unknown)
-    output.origin = Cause(Source.LIMIT, "unroll", site, output.origin.inputs)
+    output.producer = Cause(Source.LIMIT, "unroll", site, output.producer.inputs)

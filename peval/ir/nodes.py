@@ -226,7 +226,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Backend:
+class DeviceSettings:
     """What Catalyst needs to know about a kernel's QNode."""
 
     library: str

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.introspection.snapshots import Snapshot
 
 _MOST_PARTS = 10_000
@@ -92,9 +92,9 @@ def as_they_were(objects: Sequence[Held]) -> Iterator[None]:
 def is_fixed(item: Any) -> bool:
     """Whether it is a library's constant, which is only equal to itself and never changes."""
     if isinstance(item, type):
-        return is_library_module(item.__module__)
+        return is_framework_module(item.__module__)
     if type(item) is FunctionType:
-        return not item.__closure__ and is_library_module(item.__globals__.get("__name__") or "")
+        return not item.__closure__ and is_framework_module(item.__globals__.get("__name__") or "")
     return type(item) is bytes or (isinstance(item, Enum) and is_fixed(type(item)))
 
 

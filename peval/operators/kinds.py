@@ -18,7 +18,7 @@ from pennylane.ops import CompositeOp
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Value
 from peval.introspection.placeholders import Slot
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.ir.nodes import Wire
 from peval.ir.opid import OpId
 from peval.operators import _pennylane as private
@@ -41,7 +41,7 @@ from peval.patches.isolation import capture_switched, own_queues
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 
 
-class Form:
+class OperatorKind:
     """A kind of operator. It implements `peval.ir.nodes.Kind`."""
 
     def __init__(self, skeleton: Skeleton, signature: Signature, wire_count: int, op: Any) -> None:
@@ -99,7 +99,7 @@ class Form:
 def _reads_values(part: Skeleton) -> bool:
     """True of a user's operator, and of a power whose exponent is a parameter."""
     match part:
-        case ("object", cls, _) if not is_library_module(cls.__module__):
+        case ("object", cls, _) if not is_framework_module(cls.__module__):
             return True
         case ("object", _, attributes):
             return any(_reads_values(value) for _, value in attributes)
@@ -112,14 +112,14 @@ def _reads_values(part: Skeleton) -> bool:
     return False
 
 
-_forms: WeakValueDictionary[tuple[Skeleton, Signature], Form] = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[Skeleton, Signature], OperatorKind] = WeakValueDictionary()
 
 
 def split(
     op: Any,
     value_of: Callable[[Any], Value] = Known.of,
     wire_of: Callable[[Any], Wire] = lambda label: label,
-) -> tuple[Form, tuple[Value, ...], tuple[Wire, ...]]:
+) -> tuple[OperatorKind, tuple[Value, ...], tuple[Wire, ...]]:
     """The operator's kind, parameters and wires."""
     labels: Collection[Hashable]
     if is_plain(op):
@@ -132,10 +132,10 @@ def split(
         data, labels = walk.params, walk.wires
     params = tuple(map(value_of, data))
     key = skeleton, tuple(map(_type_of, params))
-    form = _forms.get(key)
-    if form is None:
-        form = _forms[key] = Form(*key, len(labels), op)
-    return form, params, tuple(map(wire_of, labels))
+    kind = _interned.get(key)
+    if kind is None:
+        kind = _interned[key] = OperatorKind(*key, len(labels), op)
+    return kind, params, tuple(map(wire_of, labels))
 
 
 def _numbers(op: Any) -> Sequence[Any]:

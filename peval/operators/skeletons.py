@@ -26,7 +26,7 @@ from peval.core.recursion import TooDeep
 from peval.core.values import Known
 from peval.introspection.classes import slot_names
 from peval.introspection.placeholders import LabelRead, Placeholder, Slot
-from peval.introspection.sites import is_library_module, user_site
+from peval.introspection.sites import is_framework_module, user_site
 from peval.introspection.unsettled import Unsettled
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
@@ -175,7 +175,7 @@ class Walk:
         attributes = vars(op)
         if slots := slot_names(type(op)):  # type: ignore[arg-type]
             attributes = attributes | {n: getattr(op, n) for n in slots if hasattr(op, n)}
-        self._operators[id(op)] = not is_library_module(type(op).__module__)
+        self._operators[id(op)] = not is_framework_module(type(op).__module__)
         try:
             parts = [self._attribute(*pair) for pair in attributes.items()]
         finally:

@@ -7,26 +7,26 @@ from typing import Any
 
 from peval.cache.context import ReusingContext, saving
 from peval.cache.parallel import prefetch
-from peval.capture.directives import EVERYTHING, Stage, out_of_order, stage_p
+from peval.capture.directives import EVERYTHING, Directive, directive_p, out_of_order
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
-from peval.decomposition.expander import Budget
+from peval.decomposition.expander import Allowance
 from peval.decomposition.specializer import Context, Specializer
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Kernel, Module, Wrapped
 from peval.ir.walk import nested
 from peval.operators.options import Options
 from peval.passes.merge_phases import merge_phases
-from peval.transforms.applying import run_pass
+from peval.transforms.applying import apply_transform
 
 
 def new_context(limits: Limits) -> ReusingContext:
-    return ReusingContext(limits, _run_stage)
+    return ReusingContext(limits, _run_directive)
 
 
 def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
-    """Run a captured module's stages, and then take what remains to the gate set of `options`."""
+    """Run a captured module's directives, and then take what remains to the gate set of `options`."""
 
     def run(context: Context) -> Block:
         return _specializer(context, options).nest(module.main, module.main.inputs, {})
@@ -42,8 +42,12 @@ def specialize_module(module: Module, context: Context, options: Options = EVERY
 
 
 def _has_executor(module: Module) -> bool:
-    stages = (i for i in nested(module.main.code) if type(i) is Wrapped and i.primitive is stage_p)
-    return any(stage.params["stage"].options.executor is not None for stage in stages)
+    directives = (
+        i for i in nested(module.main.code) if type(i) is Wrapped and i.primitive is directive_p
+    )
+    return any(
+        directive.params["directive"].options.executor is not None for directive in directives
+    )
 
 
 def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
@@ -55,44 +59,44 @@ def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
 
 
 def _specializer(context: Context, options: Options, outer: Any = None) -> Specializer:
-    budget = Budget(options.num_work_wires, options.max_expansion)
+    allowance = Allowance(options.num_work_wires, options.max_expansion)
     demand = outer.demand if outer else context.demand
-    return Specializer(context, context.library(options), budget, demand)
+    return Specializer(context, context.expander(options), allowance, demand)
 
 
-def _run_stage(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[Value]:
-    stage: Stage = wrapped.params["stage"]
-    options = stage.options
+def _run_directive(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[Value]:
+    directive: Directive = wrapped.params["directive"]
+    options = directive.options
     for instruction in nested(wrapped.block.code):
         if isinstance(instruction, Kernel) and instruction.passes:
             raise out_of_order(instruction.passes[0])
     inner = _specializer(outer.context, options, outer)
-    inner.budget = wrapped.params["budget"] or inner.budget
-    with saving(inner.library):
+    inner.allowance = wrapped.params["allowance"] or inner.allowance
+    with saving(inner.expander):
         block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
-    if stage.transform:
-        block = run_pass(stage.transform, block, outer.evaluator, outer.demand)
+    if directive.transform:
+        block = apply_transform(directive.transform, block, outer.evaluator, outer.demand)
     if options.optimize:
         block = merge_phases(block, outer.evaluator, outer.demand)
-    if outer.library.options is EVERYTHING and not outer.modifiers:
+    if outer.expander.options is EVERYTHING and not outer.modifiers:
         outer.evaluator.code.extend(block.code)
         return block.results
     return outer.run(block, (), {})
 
 
 def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) -> Block:
-    options = inner.library.options
+    options = inner.expander.options
     if options.minimize_work_wires:
         most = _UNLIMITED_TRIES if options.num_work_wires is None else options.num_work_wires
-        allowed = inner.budget
+        allowed = inner.allowance
         for work_wires in range(most):
-            inner.budget = allowed._replace(work_wires=work_wires)
+            inner.allowance = allowed._replace(work_wires=work_wires)
             try:
                 return attempt()
             except PevalError as error:
                 if error.code not in (Code.NO_ROUTE, Code.RULE_CYCLE):
                     raise
-        inner.budget = allowed
+        inner.allowance = allowed
     return attempt()
 
 

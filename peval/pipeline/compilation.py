@@ -9,17 +9,17 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from peval.capture.directives import Stage, stage_code
+from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
 from peval.capture.readouts import resize_readout
-from peval.capture.workflow import as_stage
+from peval.capture.workflow import as_directive
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
 from peval.core.values import Cause, Known, Source, Unknown
-from peval.decomposition.expander import Tally
+from peval.decomposition.expander import RetraceCounts
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
@@ -69,7 +69,7 @@ class Compilation:
     """The residual program, in the user's gate set."""
     options: Options
     """Those of the outermost decomposition."""
-    tally: Tally
+    counts: RetraceCounts
 
 
 @with_room
@@ -77,47 +77,57 @@ def compile_subject(subject: Subject) -> Compilation:
     function, keywords = subject.function, subject.keywords
     given = parse_options(keywords)
     own = {name: value for name, value in keywords.items() if name in OWN_KEYWORDS}
-    decorator = _outermost_stage(function)
+    decorator = _outermost_directive(function)
     if decorator is None and isinstance(function, qml.QNode) and len(own) < len(keywords):
-        decorator = Stage({})
+        decorator = Directive({})
         function = decorate.decompose(function, decorator)
     limits = parse_options({**decorator.keywords, **keywords}).limits if decorator else given.limits
 
-    def restage(stage: Stage) -> Stage:
-        is_decorator = decorator is not None and stage.keywords == decorator.keywords
-        overrides = keywords if is_decorator and not stage.transform else own
-        return replace(stage, keywords={**stage.keywords, **overrides}) if overrides else stage
+    def redirect(directive: Directive) -> Directive:
+        is_decorator = decorator is not None and directive.keywords == decorator.keywords
+        overrides = keywords if is_decorator and not directive.transform else own
+        return (
+            replace(directive, keywords={**directive.keywords, **overrides})
+            if overrides
+            else directive
+        )
 
     with deep_recursion(limits), session():
         args = [_argument(arg, i in subject.static) for i, arg in enumerate(subject.args)]
         _check_arity(function, args)
-        captured = capture_module(function, subject.function, args, {}, limits, restage)
-        module, stages = captured.module, captured.stages
-        if decorator is None and (len(own) < len(keywords) or not stages):
-            stages = [Stage(keywords)]
-            module = _inside(stages[0], module)
+        captured = capture_module(function, subject.function, args, {}, limits, redirect)
+        module, directives = captured.module, captured.directives
+        if decorator is None and (len(own) < len(keywords) or not directives):
+            directives = [Directive(keywords)]
+            module = _inside(directives[0], module)
         if tracers := [t for t in captured.tracers if isinstance(t, jax.core.Tracer)]:
             message = f"peval.specialize was called with a traced value, {tracers[0].aval}."
             raise PevalError(Code.BAD_ARGUMENT, message, "Inside qjit, use peval.decompose.")
         module = replace(module, in_tree=jax.tree.structure(_as_arrays(subject.run_time_args)))
-        context = new_context(stages[0].options.limits)
+        context = new_context(directives[0].options.limits)
         residual = _on_devices(specialize_module(module, context))
-    return Compilation(subject, module, residual, stages[0].options, context.tally)
+    return Compilation(subject, module, residual, directives[0].options, context.counts)
 
 
-def _outermost_stage(function: Any) -> Stage | None:
+def _outermost_directive(function: Any) -> Directive | None:
     """The decomposition that decorates a function last."""
     if isinstance(function, qml.QNode):
-        stages = [stage for stage in map(as_stage, function.compile_pipeline) if stage]
-        return stages[-1] if stages else _outermost_stage(function.func)
+        directives = [
+            directive for directive in map(as_directive, function.compile_pipeline) if directive
+        ]
+        return directives[-1] if directives else _outermost_directive(function.func)
     decoration = decorate.decoration_of(getattr(function, "ag_unconverted", function))
     if decoration is None:
         return None
-    return decoration.stages[-1] if decoration.stages else _outermost_stage(decoration.function)
+    return (
+        decoration.directives[-1]
+        if decoration.directives
+        else _outermost_directive(decoration.function)
+    )
 
 
-def _inside(stage: Stage, module: Module) -> Module:
-    code = stage_code(stage, replace(module.main, inputs=()))
+def _inside(directive: Directive, module: Module) -> Module:
+    code = under_directive(directive, replace(module.main, inputs=()))
     return replace(module, main=Block(module.main.inputs, code, code[0].outputs))
 
 
@@ -172,7 +182,7 @@ def flat_arguments(module: Module, args: Sequence[Any]) -> list[Known]:
         if array.shape != aval.shape or not np.can_cast(array.dtype, aval.dtype, "same_kind"):
             raise PevalError(
                 Code.BAD_ARGUMENT,
-                f"The argument {variable.origin.name} is {array.dtype}{list(array.shape)}, and "  # type: ignore[union-attr]
+                f"The argument {variable.producer.name} is {array.dtype}{list(array.shape)}, and "  # type: ignore[union-attr]
                 f"the program takes {aval.dtype}{list(aval.shape)}.",
                 fix="Specialise the function again for these arguments.",
             )

@@ -9,11 +9,11 @@ from typing import Any
 import pennylane as qml
 
 from peval.backends.replay import replay
-from peval.capture.directives import EVERYTHING, Stage, out_of_order
+from peval.capture.directives import EVERYTHING, Directive, out_of_order
 from peval.capture.functions import capture_module
 from peval.capture.recorder import active
 from peval.capture.transforms import can_run_early, transform_name
-from peval.capture.workflow import as_stage, capture_stage, early_stage, split_pipeline
+from peval.capture.workflow import as_directive, capture_directive, early_directive, split_pipeline
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
@@ -37,13 +37,13 @@ class Decoration:
     """What a wrapper does to its function."""
 
     function: Callable[..., Any]
-    stages: tuple[Stage, ...]
+    directives: tuple[Directive, ...]
     """In the order that they run."""
     labels: tuple[Any, ...] | None = None
     """The device's wires, if the function is a QNode's."""
     has_later_passes: bool = False
     obstacle: str | None = None
-    """An earlier transform that only works on tapes. The stages are then in the pipeline."""
+    """An earlier transform that only works on tapes. The directives are then in the pipeline."""
 
 
 def decoration_of(function: Any) -> Decoration | None:
@@ -52,30 +52,30 @@ def decoration_of(function: Any) -> Decoration | None:
     return decoration if owner is function else None
 
 
-def decompose(function: Any, stage: Stage) -> Any:
+def decompose(function: Any, directive: Directive) -> Any:
     if type(function).__name__ == "QJIT":
         message = "peval.decompose is applied to a function that qjit has already compiled."
         raise PevalError(Code.TRANSFORM_ORDER, message, "Put @qml.qjit above @peval.decompose.")
     if not isinstance(function, qml.QNode):
-        return _wrapper(Decoration(function, (stage,)))
+        return _wrapper(Decoration(function, (directive,)))
     earlier = list(function.compile_pipeline)
     for bound in earlier:
-        if not (as_stage(bound) or can_run_early(bound)):
+        if not (as_directive(bound) or can_run_early(bound)):
             if bound.tape_transform is None:
                 raise out_of_order(transform_name(bound))
             decoration = Decoration(function.func, (), obstacle=transform_name(bound))
-            return tape_transform(stage)(
+            return tape_transform(directive)(
                 private.with_pipeline(function, _wrapper(decoration), [*map(corrected, earlier)])
             )
-    stages = [as_stage(bound) or early_stage(bound) for bound in earlier]
-    return _restaged(function, [*stages, stage], [], has_later_passes=False)
+    directives = [as_directive(bound) or early_directive(bound) for bound in earlier]
+    return _redirected(function, [*directives, directive], [], has_later_passes=False)
 
 
 def for_qjit(function: Any, *, has_own_pipelines: bool) -> Any:
     """The function for Catalyst to compile. A QNode stays one, which `qml.specs` needs."""
     if isinstance(function, qml.QNode):
-        stages, passes = split_pipeline(list(function.compile_pipeline))
-        return _restaged(function, stages, passes, has_own_pipelines or bool(passes))
+        directives, passes = split_pipeline(list(function.compile_pipeline))
+        return _redirected(function, directives, passes, has_own_pipelines or bool(passes))
     return _wrapper(Decoration(function, (), has_later_passes=has_own_pipelines))
 
 
@@ -99,11 +99,11 @@ def _isolating(cls: Any) -> type:
     return type(cls.__name__, (cls,), {name: deep_recursion()(m) for name, m in methods.items()})
 
 
-def _restaged(
-    qnode: Any, stages: Sequence[Stage], passes: list[Any], has_later_passes: bool
+def _redirected(
+    qnode: Any, directives: Sequence[Directive], passes: list[Any], has_later_passes: bool
 ) -> Any:
     labels = qnode.device.wires and tuple(qnode.device.wires)
-    decoration = Decoration(qnode.func, tuple(stages), labels or None, has_later_passes)
+    decoration = Decoration(qnode.func, tuple(directives), labels or None, has_later_passes)
     return private.with_pipeline(qnode, _wrapper(decoration), passes)
 
 
@@ -127,15 +127,15 @@ def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwarg
     if is_capturing and decoration.obstacle:
         raise out_of_order(decoration.obstacle, has_pass=False)
     if active.get() is not None:
-        return staged(decoration.stages, call)(*args, **kwargs)
+        return directed(decoration.directives, call)(*args, **kwargs)
     if is_capturing:
         return _compile(decoration, call, args, kwargs)
     function = partial(call, *args, **kwargs)
-    for stage in decoration.stages:
-        if stage.transform:
-            function = corrected(stage.transform)(function)
+    for directive in decoration.directives:
+        if directive.transform:
+            function = corrected(directive.transform)(function)
         else:
-            function = partial(run_eagerly, stage, function)
+            function = partial(run_eagerly, directive, function)
     with replaced(*OWN_VERSIONS):
         return function()
 
@@ -143,14 +143,14 @@ def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwarg
 _dispatch.autograph_info__ = None  # type: ignore[attr-defined]  # Autograph stops here.
 
 
-def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function inside its stages, to be called while peval captures."""
+def directed(directives: Sequence[Directive], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function inside its directives, to be called while peval captures."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         capture, inner = active.get(), partial(function, *args, **kwargs)
         assert capture is not None
-        for stage in stages:
-            inner = partial(capture_stage, capture, stage, inner)
+        for directive in directives:
+            inner = partial(capture_directive, capture, directive, inner)
         return inner()
 
     return call
@@ -159,12 +159,12 @@ def staged(stages: Sequence[Stage], function: Callable[..., Any]) -> Callable[..
 @with_room
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
-    limits = decoration.stages[-1].limits if decoration.stages else EVERYTHING.limits
+    limits = decoration.directives[-1].limits if decoration.directives else EVERYTHING.limits
     with deep_recursion(limits):
         with session():
-            function = staged(decoration.stages, call)
+            function = directed(decoration.directives, call)
             captured = capture_module(function, decoration.function, args, kwargs, limits)
-            options = captured.stages[0].options if captured.stages else EVERYTHING
+            options = captured.directives[0].options if captured.directives else EVERYTHING
             module = specialize_module(captured.module, new_context(options.limits))
             module = lower_for_device(module, options.limits)
             module = _for_catalyst(module, decoration, options)
@@ -180,6 +180,6 @@ def _for_catalyst(module: Module, decoration: Decoration, options: Options) -> M
             module = replace(module, main=replace(module.main, code=code))
     layout = "flat" if decoration.has_later_passes and options.layout == "auto" else options.layout
     is_workflow = any(isinstance(i, Kernel) for i in nested(module.main.code))
-    # Only `peval.qjit` wraps a workflow with no stage, and only it is sure to see all of it.
-    sees_workflow = is_workflow and not decoration.stages
+    # Only `peval.qjit` wraps a workflow with no directive, and only it is sure to see all of it.
+    sees_workflow = is_workflow and not decoration.directives
     return lay_out(module, layout, options.limits, sees_workflow=sees_workflow)[0]

@@ -10,10 +10,10 @@ import numpy as np
 import pennylane as qml
 
 from peval.backends.tape import to_tape
-from peval.capture.directives import Stage, stage_code
+from peval.capture.directives import Directive, under_directive
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
-from peval.decomposition.expander import Budget, Request, rule_error
+from peval.decomposition.expander import Allowance, Request, rule_error
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
 from peval.decomposition.specializer import Context
@@ -33,9 +33,9 @@ _UNTOUCHED = (
 )
 
 
-def run_eagerly(stage: Stage, function: Callable[[], Any]) -> Any:
+def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
     """Call a quantum function or a workflow, and decompose what it applies or runs."""
-    transform = tape_transform(stage)
+    transform = tape_transform(directive)
 
     def decomposing(original: Callable[..., Any]) -> Callable[..., Any]:
         return lambda qnode, *args, **kwargs: original(transform(qnode), *args, **kwargs)
@@ -46,16 +46,16 @@ def run_eagerly(stage: Stage, function: Callable[[], Any]) -> Any:
         qml.queuing.AnnotatedQueue() as queue,
     ):
         result = function()
-    for op in decompose_operators(stage, queue.queue):
+    for op in decompose_operators(directive, queue.queue):
         qml.QueuingManager.append(op)
     return result
 
 
-def tape_transform(stage: Stage) -> Any:
+def tape_transform(directive: Directive) -> Any:
     def decompose(tape: Any) -> Any:
-        return [tape.copy(operations=decompose_operators(stage, tape.operations))], _first
+        return [tape.copy(operations=decompose_operators(directive, tape.operations))], _first
 
-    decompose.stage = stage  # type: ignore[attr-defined]
+    decompose.directive = directive  # type: ignore[attr-defined]
     return qml.transform(decompose)
 
 
@@ -63,41 +63,41 @@ def _first(results: Sequence[Any]) -> Any:
     return results[0]
 
 
-def decompose_operators(stage: Stage, ops: Sequence[Any]) -> list[Any]:
+def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
     if any(type(op).__module__.startswith("catalyst.") for op in ops):
         message = "peval cannot see into the control flow of Catalyst's older tracer."
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
-    options = stage.options
-    budget = Budget(options.num_work_wires, options.max_expansion)
-    eager = _Eager(stage, new_context(options.limits))
+    options = directive.options
+    allowance = Allowance(options.num_work_wires, options.max_expansion)
+    eager = _Eager(directive, new_context(options.limits))
     with session():
-        return list(eager.decompose(ops, budget))
+        return list(eager.decompose(ops, allowance))
 
 
 class _Eager:
-    def __init__(self, stage: Stage, context: Context) -> None:
-        self._stage = stage
+    def __init__(self, directive: Directive, context: Context) -> None:
+        self._stage = directive
         self._context = context
         self._trace, self._is_wide = current_trace(), enable_x64.value
 
-    def decompose(self, ops: Sequence[Any], budget: Budget) -> Iterator[Any]:
+    def decompose(self, ops: Sequence[Any], allowance: Allowance) -> Iterator[Any]:
         for is_constant, group in groupby(ops, _is_constant):
             if is_constant:
-                yield from self._constants(list(group), budget)
+                yield from self._constants(list(group), allowance)
                 continue
             for op in group:
                 if isinstance(op, qml.ops.Conditional):
-                    for part in self.decompose([op.base], budget):
+                    for part in self.decompose([op.base], allowance):
                         is_kept = isinstance(part, _UNTOUCHED)
                         yield part if is_kept else qml.ops.Conditional(op.meas_val, part)
                 elif isinstance(op, _UNTOUCHED):
                     yield op
                 else:
-                    yield from self._trainable(op, budget)
+                    yield from self._trainable(op, allowance)
 
-    def _constants(self, ops: Sequence[Any], budget: Budget) -> list[Any]:
+    def _constants(self, ops: Sequence[Any], allowance: Allowance) -> list[Any]:
         block = Block((), [Gate(*split(op)) for op in ops])
-        module = Module("tape", Block((), stage_code(self._stage, block, budget)))
+        module = Module("tape", Block((), under_directive(self._stage, block, allowance)))
         module = specialize_module(module, self._context)
         return list(to_tape(module.main, (), self._context.limits).operations)
 
@@ -106,29 +106,29 @@ class _Eager:
         with jax.core.set_current_trace(self._trace), enable_x64(self._is_wide):
             yield
 
-    def _trainable(self, op: Any, budget: Budget) -> list[Any]:
+    def _trainable(self, op: Any, allowance: Allowance) -> list[Any]:
         """Another framework is tracking the parameters, so the rules run on them as they are."""
-        library = self._context.library(self._stage.options)
-        stops = library.options.stopping_condition
+        expander = self._context.expander(self._stage.options)
+        stops = expander.options.stopping_condition
         kind, params, _ = split(_untracked(op))
-        if budget.expansions == 0 or library.accepts(kind) or (stops and stops(op)):
+        if allowance.expansions == 0 or expander.accepts(kind) or (stops and stops(op)):
             return [op]
-        request = Request(kind, params, (), budget)
-        failure: Exception = library.no_route(request)
+        request = Request(kind, params, (), allowance)
+        failure: Exception = expander.no_route(request)
         with self._as_caller():
-            own = library.rank(op, budget.work_wires) if kind.reads_values else None
-        for route in (own or library.ranking(request)).routes:
+            own = expander.rank(op, allowance.work_wires) if kind.reads_values else None
+        for route in (own or expander.ranking(request)).routes:
             try:
                 with self._as_caller(), qml.queuing.AnnotatedQueue() as queue:
                     apply_rule(route.rule, op)
-                return list(self.decompose(queue.queue, budget.after(route)))
+                return list(self.decompose(queue.queue, allowance.after(route)))
             except UserRuleError:
                 raise
             except Exception as error:
                 failure = rule_error(error, route.is_users, route.rule.name, kind)
                 if route.is_users:
                     raise failure from error
-        if library.options.strict:
+        if expander.options.strict:
             raise failure
         return [op]
 

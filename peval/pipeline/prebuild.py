@@ -10,7 +10,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.cache.keys import base_name
-from peval.capture.directives import Stage, stage_code
+from peval.capture.directives import Directive, under_directive
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
 from peval.ir.nodes import Block, Gate, Module
@@ -74,7 +74,7 @@ class Builder:
     """Makes the requests that a program with these operators would, with run-time parameters."""
 
     def __init__(self, keywords: dict[str, Any]) -> None:
-        self._stage = Stage(keywords)
+        self._stage = Directive(keywords)
         self._context = new_context(self._stage.options.limits)
         self._used: set[tuple[str, str]] = set()
         self._unstored: dict[tuple[str, str], str] = {}
@@ -85,7 +85,7 @@ class Builder:
 
     @property
     def retraces(self) -> int:
-        return self._context.tally.retraces
+        return self._context.counts.retraces
 
     @property
     def is_stored(self) -> bool:
@@ -121,7 +121,7 @@ class Builder:
 
     def _specialise(self, gate: Gate) -> None:
         inputs = tuple(value for value in gate.params if isinstance(value, Unknown))
-        main = Block(inputs, stage_code(self._stage, Block((), [gate])))
+        main = Block(inputs, under_directive(self._stage, Block((), [gate])))
         module = specialize_module(Module(gate.kind.name, main), self._context)
         for decision in [body.decision for body in bodies(module.main.code) if body.decision]:
             rule = private.to_name(decision.kind.name), decision.rule

@@ -19,7 +19,7 @@ from peval.passes.merge_phases import error_of
 from peval.transforms import own_version
 
 
-def run_pass(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
+def apply_transform(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
     """Apply a transform to each stretch of gates on fixed wires."""
     transform = own_version(bound) or bound.tape_transform
 

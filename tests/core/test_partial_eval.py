@@ -223,7 +223,7 @@ def endless(start):
 def test_limits_warn_and_are_named_as_the_cause(fn, limit):
     with pytest.warns(PevalWarning, match=limit):
         _, results = evaluated(fn, unroll=100)
-    assert [(root.origin.source, root.origin.name) for root in causes(results)] == [
+    assert [(root.producer.source, root.producer.name) for root in causes(results)] == [
         (Source.LIMIT, limit)
     ]
 

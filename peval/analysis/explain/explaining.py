@@ -11,7 +11,7 @@ import jax
 
 from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
 from peval.analysis.explain.generic import Generic, generic_of
-from peval.analysis.explain.obstacles import Origins, Root, advice, find_origins
+from peval.analysis.explain.obstacles import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
 from peval.analysis.wording import constant, gate_list, listed, size_of
 from peval.core.errors import PevalError, Site, place
@@ -29,12 +29,12 @@ _MOST_VALUES = 4
 def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     module = compilation.module
     calls = [i for i in nested(module.main.code) if isinstance(i, Call) and i.body.decision]
-    origins = find_origins(module, [call for call in calls if call.params])
+    provenance = trace_provenance(module, [call for call in calls if call.params])
     grouped: defaultdict[Hashable, list[Call]] = defaultdict(list)
     for call in calls:
         decision = _decision(call)
         states = tuple(map(type, decision.values))
-        roots = tuple(origins.roots.get(call, ()))
+        roots = tuple(provenance.roots.get(call, ()))
         grouped[call.site, call.body.name, decision.rule, states, roots].append(call)
     groups = list(grouped.values())
 
@@ -47,9 +47,9 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     else:
         notes += generic.notes()
     resources = count_resources(module)
-    uses = _uses(module, groups, origins, generic)
+    uses = _uses(module, groups, provenance, generic)
     trials = _Trials(compilation, resources.gates)
-    unknowns = _unknowns(compilation, groups, uses, origins, trials)
+    unknowns = _unknowns(compilation, groups, uses, provenance, trials)
     return Explanation(
         name=module.name,
         gates=resources.gates,
@@ -122,7 +122,10 @@ def _kept_gates(module: Module) -> Gates:
 
 
 def _uses(
-    module: Module, groups: Sequence[Sequence[Call]], origins: Origins, generic: Generic | None
+    module: Module,
+    groups: Sequence[Sequence[Call]],
+    provenance: Provenance,
+    generic: Generic | None,
 ) -> list[OperatorUse]:
     twin = _generic_twins(generic)
     gates = _counted_by_group(module, groups, lambda call: call)
@@ -136,7 +139,7 @@ def _uses(
         fresh = [made for body, made in distinct.items() if body not in seen]
         seen.update(distinct)
         columns = zip(*(d.values[: d.kind.num_params] for d in distinct.values()), strict=False)
-        roots = origins.roots.get(first, [])
+        roots = provenance.roots.get(first, [])
         uses.append(
             OperatorUse(
                 name=first.body.name,
@@ -195,12 +198,12 @@ def _unknowns(
     compilation: Compilation,
     groups: Sequence[Sequence[Call]],
     uses: Sequence[OperatorUse],
-    origins: Origins,
+    provenance: Provenance,
     trials: "_Trials",
 ) -> tuple[UnknownValue, ...]:
     reached: defaultdict[Root, list[OperatorUse]] = defaultdict(list)
     for group, use in zip(groups, uses, strict=True):
-        for root in origins.roots.get(group[0], ()):
+        for root in provenance.roots.get(group[0], ()):
             reached[root].append(use)
     costs = {root: added(use.gates for use in found) for root, found in reached.items()}
     unknowns = [
@@ -208,7 +211,7 @@ def _unknowns(
             source=str(root.source),
             name=root.name,
             site=root.site,
-            chain=(*origins.paths[root], reached[root][0].name + place(reached[root][0].site)),
+            chain=(*provenance.paths[root], reached[root][0].name + place(reached[root][0].site)),
             count=sum(use.count for use in reached[root]),
             gates=costs[root],
             avoidable=trials.alone(root),

@@ -7,14 +7,14 @@ from typing import Any
 
 from jax.extend.core import Primitive
 
-from peval.capture.directives import Stage, stage_code
+from peval.capture.directives import Directive, under_directive
 from peval.capture.recorder import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
 from peval.decomposition.specializer import Context
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
 from peval.ir.walk import map_blocks
-from peval.operators.kinds import Form
+from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import rebuild
 from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline.compilation import Compilation, _on_devices
@@ -52,57 +52,59 @@ def generic_of(compilation: Compilation) -> Generic:
 
 
 class _Hider:
-    """`stages` are those around the code, innermost first."""
+    """`directives` are those around the code, innermost first."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.renamed: dict[Kind, Kind] = {}
-        self.forms: dict[tuple[Kind, tuple[Stage, ...]], bool] = {}
+        self.forms: dict[tuple[Kind, tuple[Directive, ...]], bool] = {}
         """Whether each operator has a generic form."""
 
-    def block(self, block: Block, stages: tuple[Stage, ...]) -> Block:
+    def block(self, block: Block, directives: tuple[Directive, ...]) -> Block:
         code: list[Instruction] = []
         for instruction in block.code:
             if isinstance(instruction, Gate):
-                code += self._gate(instruction, stages)
-            elif isinstance(instruction, Wrapped) and "stage" in instruction.params:
-                inner = self.block(instruction.block, (instruction.params["stage"], *stages))
+                code += self._gate(instruction, directives)
+            elif isinstance(instruction, Wrapped) and "directive" in instruction.params:
+                inner = self.block(
+                    instruction.block, (instruction.params["directive"], *directives)
+                )
                 code.append(replace(instruction, block=inner))
             else:
-                code.append(map_blocks(instruction, lambda inner: self.block(inner, stages)))
+                code.append(map_blocks(instruction, lambda inner: self.block(inner, directives)))
         return replace(block, code=code)
 
-    def _gate(self, gate: Any, stages: tuple[Stage, ...]) -> list[Instruction]:
+    def _gate(self, gate: Any, directives: tuple[Directive, ...]) -> list[Instruction]:
         kind = gate.kind
         if kind.skeleton[0] != "plain":
-            skeleton = self._in_regions(kind.skeleton, stages)
+            skeleton = self._in_regions(kind.skeleton, directives)
             if skeleton is not kind.skeleton:
                 op = rebuild(skeleton, [0] * len(gate.params), range(len(gate.wires)))
-                self.renamed[kind] = Form(skeleton, kind.signature, kind.wire_count, op)
+                self.renamed[kind] = OperatorKind(skeleton, kind.signature, kind.wire_count, op)
                 gate = replace(gate, kind=self.renamed[kind])
-        if kind.base_class is Region or not gate.params or not self._has_form(gate, stages):
+        if kind.base_class is Region or not gate.params or not self._has_form(gate, directives):
             return [gate]
         return _hidden(gate)
 
-    def _in_regions(self, part: Any, stages: tuple[Stage, ...]) -> Any:
+    def _in_regions(self, part: Any, directives: tuple[Directive, ...]) -> Any:
         """A part of a skeleton, with the control flow that it holds made generic."""
         if isinstance(part, Block):
-            return self.block(part, stages)
+            return self.block(part, directives)
         if type(part) is not tuple:
             return part
-        parts = tuple(self._in_regions(item, stages) for item in part)
+        parts = tuple(self._in_regions(item, directives) for item in part)
         return part if all(a is b for a, b in zip(part, parts, strict=True)) else parts
 
-    def _has_form(self, gate: Gate, stages: tuple[Stage, ...]) -> bool:
-        if (gate.kind, stages) not in self.forms:
+    def _has_form(self, gate: Gate, directives: tuple[Directive, ...]) -> bool:
+        if (gate.kind, directives) not in self.forms:
             block = Block((), _hidden(gate))
-            for stage in stages:
-                block = Block((), stage_code(stage, block))
+            for directive in directives:
+                block = Block((), under_directive(directive, block))
             try:
                 specialize_module(Module(gate.kind.name, block), self.context)
             except PevalError:
-                self.forms[gate.kind, stages] = False
-        return self.forms.setdefault((gate.kind, stages), True)
+                self.forms[gate.kind, directives] = False
+        return self.forms.setdefault((gate.kind, directives), True)
 
 
 def _hidden(gate: Gate) -> list[Instruction]:

@@ -35,37 +35,37 @@ class Root:
 
 
 @dataclass
-class Origins:
+class Provenance:
     roots: defaultdict[Call, list[Root]] = field(default_factory=lambda: defaultdict(list))
     paths: dict[Root, tuple[str, ...]] = field(default_factory=dict)
     """The steps from each root to the first operator that it reaches."""
 
 
-def find_origins(module: Module, calls: Sequence[Call]) -> Origins:
+def trace_provenance(module: Module, calls: Sequence[Call]) -> Provenance:
     """The roots behind each call's parameters, in one pass over the variables for each root."""
     readers = _readers(module, calls)
     starts: defaultdict[Root, list[Unknown]] = defaultdict(list)
     for variable in readers:
         if root := _root(variable):
             starts[root].append(variable)
-    origins = Origins()
+    provenance = Provenance()
     entries = [root for root in starts if not root.is_loop]
     for root in sorted(entries, key=lambda root: (root.position is None, root.position)):
-        _spread(root, starts[root], readers, calls, origins)
+        _spread(root, starts[root], readers, calls, provenance)
     # A loop is to blame only where nothing from outside it is.
-    rest = [call for call in calls if call not in origins.roots]
+    rest = [call for call in calls if call not in provenance.roots]
     for root in starts:
         if root.is_loop:
-            _spread(root, starts[root], readers, rest, origins)
+            _spread(root, starts[root], readers, rest, provenance)
     for call in rest:
         for field_ in fields(Limits):
             texts = f"limit {field_.name}=", f" at {call.site},"
             if any(all(text in note for text in texts) for note in module.notes):
                 root = Root(Source.LIMIT, field_.name, call.site)
-                loops = [r for r in origins.roots[call] if r.is_loop]
-                origins.paths.setdefault(root, tuple(map(str, loops)))
-                origins.roots[call] = [root]
-    return origins
+                loops = [r for r in provenance.roots[call] if r.is_loop]
+                provenance.paths.setdefault(root, tuple(map(str, loops)))
+                provenance.roots[call] = [root]
+    return provenance
 
 
 def _readers(module: Module, calls: Sequence[Call]) -> dict[Unknown, list[Unknown]]:
@@ -80,7 +80,7 @@ def _readers(module: Module, calls: Sequence[Call]) -> dict[Unknown, list[Unknow
     readers: dict[Unknown, list[Unknown]] = {v: [] for c in calls for v in _unknown(c.params)}
     pending = list(readers)
     for variable in pending:
-        for source in _unknown((*variable.origin.inputs, *tests.get(variable, ()))):
+        for source in _unknown((*variable.producer.inputs, *tests.get(variable, ()))):
             if source not in readers:
                 readers[source] = []
                 pending.append(source)
@@ -93,15 +93,15 @@ def _unknown(values: Iterable[Value]) -> list[Unknown]:
 
 
 def _root(variable: Unknown) -> Root | None:
-    origin = variable.origin
-    if isinstance(origin, Compute):
-        is_root = not (origin.pure and _unknown(origin.inputs))
-        return Root(OPERATION, origin.primitive.name, origin.site) if is_root else None
-    if origin.source not in (*_ENTRIES, *_LOOPS):
+    producer = variable.producer
+    if isinstance(producer, Compute):
+        is_root = not (producer.pure and _unknown(producer.inputs))
+        return Root(OPERATION, producer.primitive.name, producer.site) if is_root else None
+    if producer.source not in (*_ENTRIES, *_LOOPS):
         return None
     # The leaves of one argument become static together.
-    name = origin.name if origin.position is None else _argument_name(origin.name)
-    return Root(origin.source, name, origin.site, origin.position)
+    name = producer.name if producer.position is None else _argument_name(producer.name)
+    return Root(producer.source, name, producer.site, producer.position)
 
 
 def _argument_name(leaf: str) -> str:
@@ -113,7 +113,7 @@ def _spread(
     starts: Sequence[Unknown],
     readers: Mapping[Unknown, list[Unknown]],
     calls: Sequence[Call],
-    origins: Origins,
+    provenance: Provenance,
 ) -> None:
     came_from: dict[Unknown, Unknown | None] = dict.fromkeys(starts)
     pending = list(starts)
@@ -124,9 +124,9 @@ def _spread(
                 pending.append(reader)
     for call in calls:
         if reached := [value for value in _unknown(call.params) if value in came_from]:
-            origins.roots[call].append(root)
-            if root not in origins.paths:
-                origins.paths[root] = _steps(root, reached[0], came_from)
+            provenance.roots[call].append(root)
+            if root not in provenance.paths:
+                provenance.paths[root] = _steps(root, reached[0], came_from)
 
 
 def _steps(
@@ -134,13 +134,13 @@ def _steps(
 ) -> tuple[str, ...]:
     steps = []
     while (before := came_from[end]) is not None:
-        origin = end.origin
-        if origin.site is not None:
-            what = f"the {origin.source}" if isinstance(origin, Cause) else "arithmetic"
-            steps.append(what + place(origin.site))
+        producer = end.producer
+        if producer.site is not None:
+            what = f"the {producer.source}" if isinstance(producer, Cause) else "arithmetic"
+            steps.append(what + place(producer.site))
         end = before
-    if isinstance(end.origin, Cause) and end.origin.name != root.name:
-        steps.append(end.origin.name)
+    if isinstance(end.producer, Cause) and end.producer.name != root.name:
+        steps.append(end.producer.name)
     return tuple(dict.fromkeys(reversed(steps)))
 
 

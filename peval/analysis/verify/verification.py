@@ -240,15 +240,15 @@ class _Comparison:
 
     def _transform_at_fault(self, whole: Verification) -> Fault | None:
         """The optimisation that the program is right without."""
-        for stage in self._optimisations[:_MOST_SUSPECTS]:
+        for directive in self._optimisations[:_MOST_SUSPECTS]:
             with suppress(NotSimulated, PevalError):
-                if _Comparison(without(self._compilation, [stage]), self._arguments).whole():
+                if _Comparison(without(self._compilation, [directive]), self._arguments).whole():
                     name, gaps = (
-                        transform_name(transform_of(stage)),
+                        transform_name(transform_of(directive)),
                         (whole.difference, whole.allowed),
                     )
                     return Fault(
-                        "the gates that it transforms", name, stage.site, (name,), *gaps, ()
+                        "the gates that it transforms", name, directive.site, (name,), *gaps, ()
                     )
         return None
 
@@ -259,7 +259,7 @@ class _Comparison:
 
     def _check_rules(self) -> RuleChecks:
         module, runs = self._module, self._kernel_runs
-        below = (i for stage in self._optimisations for i in nested(stage.block.code))
+        below = (i for directive in self._optimisations for i in nested(directive.block.code))
         if any(isinstance(i, Wrapped) and not transform_of(i) for i in below):
             # An optimisation has inlined the rules that ran before it.
             module, runs = without(self._compilation, self._optimisations).module, []

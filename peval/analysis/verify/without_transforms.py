@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from peval.capture.directives import EVERYTHING, Stage
+from peval.capture.directives import EVERYTHING, Directive
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
 from peval.passes.specialize import new_context, specialize_module
@@ -14,20 +14,22 @@ from peval.session import session
 
 
 def transform_of(instruction: Any) -> Any:
-    stage = instruction.params.get("stage") if isinstance(instruction, Wrapped) else None
-    return stage and stage.transform
+    directive = instruction.params.get("directive") if isinstance(instruction, Wrapped) else None
+    return directive and directive.transform
 
 
 def without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
-    nothing = Stage({})
+    nothing = Directive({})
     nothing.options = EVERYTHING
 
     def rewrite(block: Block) -> Block:
         return replace(block, code=[map_blocks(skip(i), rewrite) for i in block.code])
 
-    def skip(stage: Any) -> Any:
+    def skip(directive: Any) -> Any:
         return (
-            replace(stage, params={**stage.params, "stage": nothing}) if stage in skipped else stage
+            replace(directive, params={**directive.params, "directive": nothing})
+            if directive in skipped
+            else directive
         )
 
     captured = replace(compilation.captured, main=rewrite(compilation.captured.main))

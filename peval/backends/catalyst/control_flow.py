@@ -53,7 +53,7 @@ def _bisect(
     def arm(first: int, end: int) -> Block:
         if end - first == 1:
             return branch.arms[first]
-        inner = tuple(Unknown(output.aval, output.origin) for output in outputs)
+        inner = tuple(Unknown(output.aval, output.producer) for output in outputs)
         with evaluator.scope() as code:
             _bisect(evaluator, branch, first, end, inner)
         return Block((), code, inner)

@@ -12,7 +12,7 @@ from peval.core.values import Unknown
 from peval.counting.gates import Counting, by_id
 from peval.counting.qubits import Allocations
 from peval.ir.classical import index
-from peval.ir.nodes import Backend, Block, Body, Kernel, Module, Readout
+from peval.ir.nodes import Block, Body, DeviceSettings, Kernel, Module, Readout
 from peval.ir.opid import attribute_text
 from peval.ir.walk import nested
 
@@ -29,9 +29,9 @@ def entry_point(module: Module) -> tuple[str, list[Any]]:
     return f"jit_{identifier(module.name)}", [physical_aval(v.aval) for v in module.main.results]
 
 
-def to_mlir(module: Module, backend_of: Callable[[Kernel], Backend]) -> str:
+def to_mlir(module: Module, settings_of: Callable[[Kernel], DeviceSettings]) -> str:
     """The text of a module that has been laid out."""
-    unit = _Unit(backend_of, Counter())
+    unit = _Unit(settings_of, Counter())
     head = f"public @{entry_point(module)[0]}"
     main = unit.classical(head, module.main, "llvm.emit_c_interface")
     return _text(identifier(module.name), [*main, *unit.lines, *_RUNTIME])
@@ -58,12 +58,12 @@ class _Unit:
 
     def __init__(
         self,
-        backend_of: Callable[[Kernel], Backend] | None,
+        settings_of: Callable[[Kernel], DeviceSettings] | None,
         used: Counter[str],
         visibility: str = "private",
     ) -> None:
         self.lines: list[str] = []
-        self._backend_of = backend_of
+        self._settings_of = settings_of
         self._used = used
         self._visibility = visibility
         self._rules: dict[Body, str] = {}
@@ -84,7 +84,11 @@ class _Unit:
         return symbol
 
     def classical(
-        self, head: str, block: Block, attributes: str, device: tuple[Kernel, Backend] | None = None
+        self,
+        head: str,
+        block: Block,
+        attributes: str,
+        device: tuple[Kernel, DeviceSettings] | None = None,
     ) -> list[str]:
         """A function of tensors. With `device`, it opens that device around its code."""
         function = Function(self)
@@ -92,9 +96,9 @@ class _Unit:
         names = [writer.fresh("arg") for _ in block.inputs]
         writer.bind(block.inputs, names)
         if device:
-            kernel, backend = device
+            kernel, settings = device
             shots = writer.scalar(kernel.shots or index(0), "i64")
-            described = listed(map(quoted, (backend.library, backend.device, backend.keywords)))
+            described = listed(map(quoted, (settings.library, settings.device, settings.keywords)))
             writer.line(f"quantum.device shots({shots}) [{described}]")
             qubits.allocate(None, len(kernel.labels))
         function.code(block.code)
@@ -110,17 +114,17 @@ class _Unit:
 
     def kernel(self, kernel: Kernel, free: Sequence[Unknown]) -> str:
         """The start of the operation that runs it."""
-        assert self._backend_of is not None
-        backend, symbol = self._backend_of(kernel), self.unique(kernel.name)
+        assert self._settings_of is not None
+        settings, symbol = self._settings_of(kernel), self.unique(kernel.name)
         _check_shapes(kernel)
-        unit = _Unit(self._backend_of, self._used) if backend.passes else self
-        head = f"{'public' if backend.passes else 'private'} @{symbol}"
-        attributes = f"diff_method = {quoted(backend.diff_method)}, {_INTERNAL}, quantum.node"
+        unit = _Unit(self._settings_of, self._used) if settings.passes else self
+        head = f"{'public' if settings.passes else 'private'} @{symbol}"
+        attributes = f"diff_method = {quoted(settings.diff_method)}, {_INTERNAL}, quantum.node"
         block = Block(tuple(free), kernel.block.code, kernel.block.results)
-        unit.add(unit.classical(head, block, attributes, (kernel, backend)))
-        if not backend.passes:
+        unit.add(unit.classical(head, block, attributes, (kernel, settings)))
+        if not settings.passes:
             return f"func.call @{symbol}"
-        self.add(_enclosed(f"module @module_{symbol} {{", _schedule(backend) + unit.lines))
+        self.add(_enclosed(f"module @module_{symbol} {{", _schedule(settings) + unit.lines))
         return f"catalyst.launch_kernel @module_{symbol}::@{symbol}"
 
     def rule(self, body: Body) -> str:
@@ -169,11 +173,11 @@ def _check_shapes(kernel: Kernel) -> None:
         raise PevalError(Code.UNSUPPORTED, message, "List it in static_argnums.", kernel.site)
 
 
-def _schedule(backend: Backend) -> list[str]:
+def _schedule(settings: DeviceSettings) -> list[str]:
     steps = [
         f"%m{n + 1} = transform.apply_registered_pass {quoted(name)}{_options(name, options)} "
         f"to %m{n} : ({_MODULE}) -> {_MODULE}"
-        for n, (name, options) in enumerate(backend.passes)
+        for n, (name, options) in enumerate(settings.passes)
     ]
     opening = f"transform.named_sequence @__transform_main(%m0: {_MODULE}) {{"
     sequence = _enclosed(opening, [*steps, "transform.yield"])

@@ -18,13 +18,13 @@ _UNCUTTABLE = 2**20 * _PRECISION
 
 def is_evaluable(variable: Unknown, limits: Limits) -> bool:
     """Whether its equation can safely be tried on operands that never occur at run time."""
-    origin = variable.origin
-    if not isinstance(origin, Compute) or not origin.pure:
+    producer = variable.producer
+    if not isinstance(producer, Compute) or not producer.pure:
         return False
-    types = [v.aval for v in (*origin.inputs, *origin.outputs) if isinstance(v, Unknown)]
+    types = [v.aval for v in (*producer.inputs, *producer.outputs) if isinstance(v, Unknown)]
     if not all(isinstance(getattr(aval, "dtype", None), np.dtype) for aval in types):
         return False
-    return origin.primitive in FIRST_ORDER or steps_of(origin) <= limits.unroll
+    return producer.primitive in FIRST_ORDER or steps_of(producer) <= limits.unroll
 
 
 def steps_of(compute: Compute) -> float:
@@ -62,7 +62,7 @@ def smallest_cut(
         if variable not in inner:
             capacity["out", variable]["roots"] = _UNCUTTABLE
             continue
-        for source in variable.origin.inputs:
+        for source in variable.producer.inputs:
             if isinstance(source, Unknown):
                 capacity["out", variable]["in", source] = _UNCUTTABLE
 

@@ -43,11 +43,11 @@ class ClampedCopy:
         if isinstance(value, Known):
             return value
         value = self.original(value)
-        origin = value.origin
-        if value not in self._private or not isinstance(origin, Compute):
+        producer = value.producer
+        if value not in self._private or not isinstance(producer, Compute):
             return value
-        inputs = [self.emit(source, evaluator) for source in origin.inputs]
-        return evaluator.apply(origin.primitive, origin.params, inputs)[0]
+        inputs = [self.emit(source, evaluator) for source in producer.inputs]
+        return evaluator.apply(producer.primitive, producer.params, inputs)[0]
 
     def _clamped(self, compute: Compute, inputs: list[Value]) -> list[Value]:
         if compute.primitive is PRIMITIVES["dynamic_slice"]:

@@ -125,12 +125,12 @@ def _join(
 def _is_choice(value: Value) -> bool:
     if isinstance(value, Known):
         return True
-    origin = value.origin
-    if not isinstance(origin, Compute):
+    producer = value.producer
+    if not isinstance(producer, Compute):
         return False
-    if origin.primitive is PRIMITIVES["convert_element_type"]:
-        return _is_choice(origin.inputs[0])
-    return origin.primitive is _SELECT and all(map(_is_choice, origin.inputs[1:]))
+    if producer.primitive is PRIMITIVES["convert_element_type"]:
+        return _is_choice(producer.inputs[0])
+    return producer.primitive is _SELECT and all(map(_is_choice, producer.inputs[1:]))
 
 
 RULES: dict[Primitive, Rule] = {

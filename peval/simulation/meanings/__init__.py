@@ -12,7 +12,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.capture.recorder import Region
-from peval.introspection.sites import is_library_module
+from peval.introspection.sites import is_framework_module
 from peval.simulation.meanings import (
     arithmetic,
     captured,
@@ -81,7 +81,7 @@ def _definition(cls: type) -> Definition | None:
         return lambda region: circuit_meaning(captured.region_parts(region))
     for owner in cls.__mro__:
         name = owner.__name__
-        if not is_library_module(owner.__module__):
+        if not is_framework_module(owner.__module__):
             if not _DEFINITIONS.isdisjoint(vars(owner)):
                 return None
         elif name in composites.MEANINGS:
@@ -116,7 +116,7 @@ def _has_own_matrix(op: Any) -> bool:
     if not op.has_matrix:
         return False
     # A user's decomposition() may be the very rule that is being checked.
-    is_given = not is_library_module(type(op).__module__) or not op.has_decomposition
+    is_given = not is_framework_module(type(op).__module__) or not op.has_decomposition
     return len(op.wires) <= (_WIDEST_MATRIX if is_given else _WIDEST_GATE)
 
 

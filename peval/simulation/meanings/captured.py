@@ -30,11 +30,14 @@ def region_parts(region: Any) -> list[Any]:
         *(stand_ins.get(w, w) for w in region.wires),
     ]
     block, limits = region.hyperparameters["block"], Limits()
-    stages = [i.params.get("stage") for i in nested(block.code) if isinstance(i, Wrapped)]
-    if any(stage and stage.transform and not can_run_early(stage.transform) for stage in stages):
+    directives = [i.params.get("directive") for i in nested(block.code) if isinstance(i, Wrapped)]
+    if any(
+        directive and directive.transform and not can_run_early(directive.transform)
+        for directive in directives
+    ):
         raise NotSimulated("its control flow holds a transform that may change what it does")
     with session():
-        if stages:  # Interpreting the block leaves its stages out.
+        if directives:  # Interpreting the block leaves its directives out.
             block = Interpreter(Evaluator(limits), Demand(limits)).nest(block, block.inputs, {})
         ops = to_tape(block, arguments, limits).operations
     inner = {wire: DynamicWire() for op in ops if isinstance(op, Allocate) for wire in op.wires}
