@@ -7,6 +7,8 @@ NEXT_PYTHON ?= $(shell for p in python3.12 python3.13 $(HOME)/.pyenv/versions/3.
 NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
 BIN = .venv/bin
 PYTEST = -m pytest -q -n auto --dist worksteal
+NEXT_TESTS = ir patches introspection operators capture corrections transforms decomposition \
+	passes backends pipeline rules
 COUNT ?= 5000
 FIRST ?= 0
 
@@ -31,7 +33,7 @@ test-long: .venv/.dev
 	$(BIN)/python $(PYTEST) -m long
 
 test-next: .venv-next/.ready
-	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py tests/frontend tests/mlir tests/rules
+	.venv-next/bin/python $(PYTEST) -m "not sweep" tests/test_programs.py $(NEXT_TESTS:%=tests/%)
 
 fuzz: .venv/.base
 	$(BIN)/python -m tests.fuzz --count $(COUNT) --first $(FIRST)

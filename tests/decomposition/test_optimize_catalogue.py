@@ -8,8 +8,8 @@ import pytest
 
 import peval
 from tests.catalogue import CASES
-from tests.frontend.test_catalogue import original, random_state, run
-from tests.frontend.test_optimize import QUARTER, WITH_RZ, cost, optimized, special_rzs
+from tests.decomposition.test_catalogue import original, random_state, run
+from tests.decomposition.test_optimize import QUARTER, WITH_RZ, cost, optimized, special_rzs
 
 GATE_SET = WITH_RZ | {"Toffoli"}
 
