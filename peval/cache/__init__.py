@@ -1,1 +1,1 @@
-"""Reusing specialised rules: their cache keys, their stored form, and the workers that make them."""
+"""Reusing specialised rules: their cache keys, their stored form, and workers that make them."""

@@ -21,8 +21,8 @@ from uuid import uuid4
 import cloudpickle
 
 from peval.cache.context import ReusingContext
-from peval.cache.recording import Offer, Record, RecordingExpander
-from peval.cache.relay import Relayed
+from peval.cache.recording import Record, RecordingExpander
+from peval.cache.worker import Delivery, offer_of, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
 from peval.decomposition.expander import Assumptions, Expansion, Request
@@ -38,25 +38,6 @@ _MOST_TASKS = 128
 _MOST_ROUNDS = 4
 _PATIENCE = 40.0
 """Seconds to wait while no worker finishes a task."""
-
-waiting: set[tuple[str, int]] = set()
-"""The jobs that this process waits for, with its ID, which a forked child does not share."""
-
-
-@dataclass
-class Delivery:
-    """What a worker gives back for one task."""
-
-    offers: dict[str, Offer] = field(default_factory=dict)
-    stamps: dict[frozenset[str], str] = field(default_factory=dict)
-    """The fingerprints of the rules as the worker had them."""
-    scope: str = ""
-    warned: list[Relayed] = field(default_factory=list)
-    shortfall: str | None = None
-    """Why some results are missing."""
-    reads_labels: bool = False
-    is_late: bool = False
-    """Whether this stands for the tasks that the caller gave up on."""
 
 
 class _Scout(RecordingExpander):
@@ -107,10 +88,6 @@ class _Rehearsal(ReusingContext):
         return _Scout(options, self, store)
 
 
-def offer_of(record: Record) -> Offer:
-    return Offer(record.operator, record.consulted, record.retraces, record.payload)
-
-
 def prefetch(context: Context, run: Callable[[Context], object]) -> None:
     """Have workers make what `run(context)` is going to ask for."""
     assert isinstance(context, ReusingContext)
@@ -132,9 +109,9 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
             scout.save()
             tried.update((scout.options, key) for key in scout.deferred)
             if len(scout.deferred) > 1 and not any(d.is_late for d in deliveries):
-                deliveries += _distribute(scout)
+                deliveries += _distribute(scout, context)
         shortfalls += [delivery.shortfall for delivery in deliveries if delivery.shortfall]
-        # Results lead to more requests if a rule wants its labels, or if a later directive takes them.
+        # Results lead to more requests if a rule wants its labels, or a later directive runs.
         leads_on = len(scouts) > 1 or any(delivery.reads_labels for delivery in deliveries)
         if shortfalls or not (deliveries and leads_on):
             break
@@ -143,15 +120,14 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
         warnings.warn(message, PevalWarning, stacklevel=2)
 
 
-def _distribute(scout: _Scout) -> list[Delivery]:
-    from peval.cache.worker import work  # It builds on the directives, which call this module.
-
+def _distribute(scout: _Scout, context: Context) -> list[Delivery]:
     requests = [
         ((kind.skeleton, kind.signature, kind.wire_count), *rest)
         for kind, *rest in scout.deferred.values()
     ]
     size = math.ceil(len(requests) / _MOST_TASKS)
-    parts = [_job(scout), *(requests[i : i + size] for i in range(0, len(requests), size))]
+    shares = (requests[i : i + size] for i in range(0, len(requests), size))
+    parts = [(*_job(scout), context.run_directive), *shares]
     try:
         job, *tasks = _pickled(parts, scout.stamps.modules)
     except Exception as error:

@@ -5,14 +5,15 @@ import os
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
 import cloudpickle
 
+from peval.cache.context import ReusingContext
 from peval.cache.json_values import kind_of
-from peval.cache.parallel import Delivery, offer_of, waiting
-from peval.cache.recording import Record, RecordingExpander
+from peval.cache.recording import Offer, Record, RecordingExpander
 from peval.cache.relay import Relayed
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
@@ -20,13 +21,36 @@ from peval.decomposition.expander import Request
 from peval.introspection.trust import versions
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
-from peval.passes.specialize import new_context
 from peval.session import session
 
 _FORKED = (
     "its workers were forked after JAX had started, which makes JAX hang: give the pool "
     'mp_context=multiprocessing.get_context("spawn")'
 )
+
+
+waiting: set[tuple[str, int]] = set()
+"""The jobs that this process waits for, with its ID, which a forked child does not share."""
+
+
+@dataclass
+class Delivery:
+    """What a worker gives back for one task."""
+
+    offers: dict[str, Offer] = field(default_factory=dict)
+    stamps: dict[frozenset[str], str] = field(default_factory=dict)
+    """The fingerprints of the rules as the worker had them."""
+    scope: str = ""
+    warned: list[Relayed] = field(default_factory=list)
+    shortfall: str | None = None
+    """Why some results are missing."""
+    reads_labels: bool = False
+    is_late: bool = False
+    """Whether this stands for the tasks that the caller gave up on."""
+
+
+def offer_of(record: Record) -> Offer:
+    return Offer(record.operator, record.consulted, record.retraces, record.payload)
 
 
 def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> Delivery:
@@ -60,7 +84,7 @@ def _has_forked_jax(process_id: int) -> bool:
 @lru_cache(maxsize=1)
 def _prepared(token: str, job: bytes) -> tuple[RecordingExpander, dict[str, list[Any]]]:
     """The library for a job. Its tasks share the ranking of rules, and the rules below."""
-    keywords, sent = cloudpickle.loads(job)
+    keywords, sent, run_directive = cloudpickle.loads(job)
     own = {
         (name, rule.name): rule
         for name, rules in private.registered_rules().items()
@@ -72,7 +96,7 @@ def _prepared(token: str, job: bytes) -> tuple[RecordingExpander, dict[str, list
         for name, rules in sent.items()
     }
     options = Options(**keywords)
-    context = new_context(options.limits)
+    context = ReusingContext(options.limits, run_directive)
     with private.registry_replaced(registry):
         expander = context.expanders[options] = RecordingExpander(options, context, None)
     return expander, registry

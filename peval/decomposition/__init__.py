@@ -1,1 +1,1 @@
-"""Decomposition: choosing a rule for each operator, and running it with the values that are known."""
+"""Decomposition: choosing a rule for each operator, and running it with the known values."""

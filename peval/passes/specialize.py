@@ -26,7 +26,7 @@ def new_context(limits: Limits) -> ReusingContext:
 
 
 def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
-    """Run a captured module's directives, and then take what remains to the gate set of `options`."""
+    """Carry out the directives, and then take what remains to the gate set of `options`."""
 
     def run(context: Context) -> Block:
         return _specializer(context, options).nest(module.main, module.main.inputs, {})
