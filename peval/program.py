@@ -18,9 +18,9 @@ from peval.backends.tape import MAX_OPERATORS, to_tape
 from peval.core._jax import quantum_config
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
-from peval.ir.inline import fewest_steps
 from peval.ir.nodes import Module
 from peval.ir.printer import as_jaxpr
+from peval.ir.sizes import fewest_steps
 from peval.passes.lay_out.planner import lay_out
 from peval.passes.lower_gates import lower_for_device
 from peval.pipeline.compilation import Compilation, flat_arguments

@@ -19,7 +19,6 @@ from peval.backends.catalyst.control_flow import is_normal, normalised
 from peval.backends.catalyst.guards import STAND_IN, guarded
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
-from peval.ir.inline import is_allocated
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -39,7 +38,7 @@ from peval.ir.nodes import (
     Wire,
     Wrapped,
 )
-from peval.ir.walk import blocks, free_variables
+from peval.ir.walk import blocks, free_variables, is_allocated
 from peval.operators import _pennylane as private
 
 Env = dict[Unknown, Any]

@@ -21,11 +21,12 @@ from peval.core.provenance import causes
 from peval.core.values import Compute, Known, Unknown, Value
 from peval.ir.classical import index, known_range
 from peval.ir.demand import Demand
-from peval.ir.interpreter import Env, Inliner, read, read_wires, select
+from peval.ir.interpreter import Env, Interpreter, read, read_wires, select
 from peval.ir.nodes import (
     Allocate,
     Block,
     Branch,
+    Call,
     Gate,
     Instruction,
     Kernel,
@@ -47,7 +48,7 @@ def to_tape(block: Block, arguments: Sequence[Known], limits: Limits) -> Any:
     return qml.tape.QuantumScript(builder.operators, builder.measurements, builder.shots)
 
 
-class _TapeBuilder(Inliner):
+class _TapeBuilder(Interpreter):
     """With the arguments known, only what depends on a measurement is left unknown."""
 
     def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
@@ -64,6 +65,9 @@ class _TapeBuilder(Inliner):
     def emit(self, instruction: Instruction) -> None:
         if isinstance(instruction, Release):
             self.operators.append(qml.allocation.Deallocate(self._labels(instruction.wires)))
+
+    def call(self, call: Call) -> None:
+        self.inline(call)
 
     def gate(self, gate: Gate) -> None:
         self._count(1, gate.site)

@@ -32,7 +32,17 @@ from peval.introspection.places import Place
 from peval.introspection.sites import user_site
 from peval.introspection.unsettled import settle
 from peval.ir.classical import INDEX, classical_code
-from peval.ir.nodes import Allocate, Block, Branch, Gate, Instruction, Measure, Release, Wire
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Branch,
+    Gate,
+    Instruction,
+    Measure,
+    Origin,
+    Release,
+    Wire,
+)
 from peval.ir.walk import free_variables
 from peval.operators.kinds import split
 
@@ -217,7 +227,8 @@ class Capture:
 
     def _instruction(self, op: Any, site: Site | None) -> Instruction:
         if not isinstance(op, _SPECIAL):
-            return Gate(*split(op, self.tracing.value_of, self.wire_of), site)
+            kind, params, wires = split(op, self.tracing.value_of, self.wire_of)
+            return Gate(kind, params, wires, None if self.is_rule else Origin(kind.name, site))
         if isinstance(op, AllocateOp):
             cause = Cause(Source.ALLOCATION, site=site)
             variables = {label: Unknown(INDEX, cause) for label in op.wires}
@@ -240,7 +251,9 @@ class Capture:
         outcome = Unknown(OUTCOME, Cause(Source.MEASUREMENT, site=site, domain=range(2)))
         self._outcomes[op] = Traced(self.tracing, outcome)
         reset, word = getattr(op, "reset", False), getattr(op, "pauli_word", None)
-        return Measure(wires, (outcome,), reset, op.postselect, word, site)
+        measure = Measure(wires, (outcome,), reset, op.postselect, word)
+        measure.origin = None if self.is_rule else Origin(measure.name, site)
+        return measure
 
     def outcome_of(self, measurement_value: Any) -> Any:
         return measurement_value.concretize(self._outcomes)

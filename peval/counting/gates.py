@@ -32,8 +32,6 @@ Count: TypeAlias = Any
 """An int, or a sympy expression."""
 Counts: TypeAlias = dict[Hashable, Count]
 
-MEASURE = "MidCircuitMeasure"
-PAULI_MEASURE = "PauliMeasure"
 
 _MOST_CASES = 20_000
 """Distinct iterations that are counted one by one, over a whole program."""
@@ -144,7 +142,7 @@ class Counting:
             if type(instruction) is Gate:
                 found.append(instruction.kind)
             elif type(instruction) is Measure:
-                found.append(_source_name(instruction))
+                found.append(instruction.name)
             elif self._controls.inputs_of(instruction.body):
                 parts.append((self.body(instruction.body, self._passed(instruction, env)), 1))
             else:
@@ -309,8 +307,10 @@ def under_tag(tag: str, counts: Counts) -> dict[tuple[Any, ...], Count]:
 
 
 def _source_name(instruction: Gate | Call | Measure) -> str:
+    if instruction.origin:
+        return instruction.origin.operator
     if isinstance(instruction, Measure):
-        return PAULI_MEASURE if instruction.pauli_word else MEASURE
+        return instruction.name
     return gate_name(instruction.kind) if isinstance(instruction, Gate) else instruction.body.name
 
 

@@ -30,12 +30,23 @@ from peval.introspection.sites import describe_causes
 from peval.ir.aliases import may_coincide
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read, read_wires
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Measure, Wire, Wrapped
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Branch,
+    Call,
+    Gate,
+    Instruction,
+    Measure,
+    Origin,
+    Wire,
+    Wrapped,
+)
 from peval.ir.reverse import Reverser
 from peval.ir.walk import prune
+from peval.operators.gates import error_marker
 from peval.operators.held import as_they_were
 from peval.operators.options import Options
-from peval.passes.merge_phases import error_of
 
 
 @dataclass
@@ -94,7 +105,7 @@ class Specializer(Interpreter):
             elif self.modifiers or len(set(gate.wires)) < len(gate.wires):
                 block, arguments = self.context.modified_gates.apply(gate, self.modifiers)
                 for instruction in block.code:
-                    instruction.site = gate.site  # type: ignore[union-attr]
+                    _hand_down_origin(gate, instruction)
                 self._with(()).run(block, arguments, {})
             elif self._stays(gate):
                 self._keep(gate)
@@ -129,8 +140,8 @@ class Specializer(Interpreter):
             self.assumptions.add(redone.assumptions)
             self._keep(replace(call, body=redone.body))
         else:
-            self.evaluator.code.extend(error_of(call))
-            self.run(block, (*call.params, *call.wires), {})
+            self.evaluator.code.extend(error_marker(call))
+            self.inline(call)
 
     def measure(self, measure: Measure) -> Sequence[Value]:
         if self.modifiers:
@@ -210,7 +221,7 @@ class Specializer(Interpreter):
         else:
             wires = tuple([w for w, s in zip(gate.wires, shown, strict=True) if type(s) is Hidden])
             self._note_fixed(gate.wires)
-            self.emit(Call(expansion.body, tuple(unknown), wires, gate.site))
+            self.emit(Call(expansion.body, tuple(unknown), wires, gate.origin))
 
     def _expansion(
         self, gate: Any, views: Sequence[Callable[[Any], WireView]]
@@ -266,7 +277,7 @@ class Specializer(Interpreter):
         def emit(case: Sequence[Known]) -> None:
             env = dict(zip(variables, case, strict=True))
             self.gate(
-                Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.site)
+                Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.origin)
             )
 
         if choice.count == 1:
@@ -279,6 +290,16 @@ class Specializer(Interpreter):
             arms.append(Block((), code))
         self.emit(Branch(choice.select(self.evaluator), tuple(arms), site=gate.site))
         return True
+
+
+def _hand_down_origin(gate: Gate, modified: Any) -> None:
+    """The user's own `RX` under a control counts as a `CRX`, as it would outside control flow."""
+    if type(modified) is not Gate:
+        modified.site = gate.site
+    elif gate.origin and gate.origin.operator == gate.kind.name:
+        modified.origin = Origin(modified.kind.name, gate.site)
+    else:
+        modified.origin = gate.origin
 
 
 def _slots(wires: Sequence[Wire]) -> WireView:

@@ -23,6 +23,7 @@ from peval.ir.nodes import (
     Kernel,
     Loop,
     Measure,
+    Origin,
     Readout,
     Release,
     While,
@@ -54,6 +55,8 @@ class Interpreter:
         self.evaluator = evaluator
         self.demand = demand
         self._used: dict[Block, set[object]] = {}
+        self.origin: Origin | None = None
+        """That of the outermost call that is being inlined."""
 
     def emit(self, instruction: Instruction) -> None:
         self.evaluator.code.append(instruction)
@@ -63,9 +66,9 @@ class Interpreter:
         env.update(zip(block.inputs, arguments, strict=True))
         for instruction in block.code:
             if type(instruction) is Gate:
-                self.gate(self._bound(instruction, env))
+                self.gate(self._substituted(instruction, env))
             elif type(instruction) is Call:
-                self.call(self._bound(instruction, env))
+                self.call(self._substituted(instruction, env))
             elif type(instruction) is Release:
                 self.emit(Release(read_wires(env, instruction.wires)))
             else:
@@ -78,6 +81,14 @@ class Interpreter:
         with self.evaluator.scope() as code:
             results = self.run(block, inputs, env)
         return Block(tuple(inputs), prune(code, results), results)
+
+    def inline(self, call: Call) -> None:
+        """Evaluate a call's body in its place. The body's gates take the call's origin."""
+        outer, self.origin = self.origin, call.origin
+        try:
+            self.run(call.body.as_block(), (*call.params, *call.wires), {})
+        finally:
+            self.origin = outer
 
     def gate(self, gate: Gate) -> None:
         self.emit(gate)
@@ -258,11 +269,16 @@ class Interpreter:
             case Branch():
                 return self.branch(instruction, env)
             case Measure():
-                return self.measure(replace(instruction, wires=read_wires(env, instruction.wires)))
+                wires, origin = (
+                    read_wires(env, instruction.wires),
+                    self.origin or instruction.origin,
+                )
+                return self.measure(replace(instruction, wires=wires, origin=origin))
             case Allocate():
                 return self.allocate(instruction)
             case Readout():
-                return self.readout(self._bound(instruction, env))
+                given, wires = read(env, instruction.params), read_wires(env, instruction.wires)
+                return self.readout(replace(instruction, params=given, wires=wires))
             case Kernel():
                 return self.kernel(instruction, env)
             case _:
@@ -278,26 +294,18 @@ class Interpreter:
                     used.update(inner.results)
         return any(output in self._used[block] for output in loop.outputs)
 
-    @staticmethod
-    def _bound(instruction: Any, env: Env) -> Any:
-        if not env:
+    def _substituted(self, instruction: Any, env: Env) -> Any:
+        if not (env or self.origin):
             return instruction
         params, wires = read(env, instruction.params), read_wires(env, instruction.wires)
         if type(instruction) is Gate:
-            return Gate(instruction.kind, params, wires, instruction.site)
-        return replace(instruction, params=params, wires=wires)
+            return Gate(instruction.kind, params, wires, self.origin or instruction.origin)
+        return Call(instruction.body, params, wires, self.origin or instruction.origin)
 
     def _define(self, instruction: Any, cause: Cause) -> tuple[Unknown, ...]:
         outputs = tuple(Unknown(old.aval, cause) for old in instruction.outputs)
         self.emit(replace(instruction, outputs=outputs))
         return outputs
-
-
-class Inliner(Interpreter):
-    """Puts each body in the place of its call."""
-
-    def call(self, call: Call) -> None:
-        self.run(call.body.as_block(), (*call.params, *call.wires), {})
 
 
 def _as_value(operand: Any) -> Value:

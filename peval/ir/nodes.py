@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from jax.extend.core import Primitive
@@ -17,9 +17,7 @@ from jax.extend.core import Primitive
 from peval.core.choices.one_of import is_bit
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Compute, Unknown, Value
-
-if TYPE_CHECKING:
-    from peval.ir.opid import OpId
+from peval.ir.opid import OpId
 
 Wire: TypeAlias = Hashable
 """A label (usually an int), or an `Unknown`: a body's wire, an allocated one, a run-time index."""
@@ -36,6 +34,7 @@ class Kind(Protocol):
     """PennyLane's name, such as `CNOT`, `Adjoint(T)` or `C(RZ)`."""
     base: str
     """The name without adjoint and generic control."""
+    base_class: type
     adjoint: bool
     control_values: tuple[bool, ...]
     """One for each generic control. `CNOT` and its like have none."""
@@ -53,16 +52,35 @@ class Kind(Protocol):
         """The PennyLane operator for concrete or traced parameters and wires."""
 
 
+class Origin(NamedTuple):
+    """The operator of the user's that an instruction comes from, and the line that applied it."""
+
+    operator: str
+    site: Site | None
+
+
+class _HasOrigin:
+    __slots__ = ()
+    origin: Origin | None
+    """Absent inside a body, which has many callers. Inlining fills in that of the call."""
+
+    @property
+    def site(self) -> Site | None:
+        return self.origin.site if self.origin else None
+
+
 @dataclass(eq=False, slots=True)
-class Gate:
+class Gate(_HasOrigin):
+    """One operator: any of PennyLane's when captured, and one of the gate set once specialised."""
+
     kind: Kind
     params: tuple[Value, ...]
     wires: tuple[Wire, ...]
-    site: Site | None = None
+    origin: Origin | None = None
 
 
 @dataclass(eq=False, slots=True)
-class Measure:
+class Measure(_HasOrigin):
     """A mid-circuit measurement, of one wire or of a Pauli word. The outcome is an int64."""
 
     wires: tuple[Wire, ...]
@@ -70,7 +88,11 @@ class Measure:
     reset: bool = False
     postselect: int | None = None
     pauli_word: str | None = None
-    site: Site | None = None
+    origin: Origin | None = None
+
+    @property
+    def name(self) -> str:
+        return "PauliMeasure" if self.pauli_word else "MidCircuitMeasure"
 
 
 @dataclass(eq=False, slots=True)
@@ -85,15 +107,19 @@ class Allocate:
 
 @dataclass(eq=False, slots=True)
 class Release:
+    """Frees allocated wires."""
+
     wires: tuple[Wire, ...]
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class Call(_HasOrigin):
+    """Runs a body, with these in place of its parameters and wires."""
+
     body: Body
     params: tuple[Value, ...]
     wires: tuple[Wire, ...]
-    site: Site | None = None
+    origin: Origin | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -309,7 +335,7 @@ class Body:
         return Block((*self.params, *self.wires), self.code)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Module:
     """A whole program. `main` takes the run-time arguments, flattened, and gives the results."""
 

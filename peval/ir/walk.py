@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from peval.core.values import Compute, Unknown
+from peval.core.values import Cause, Compute, Source, Unknown
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -89,6 +89,19 @@ def nested(code: Iterable[Instruction]) -> Iterator[Instruction]:
                 break
         else:
             levels.pop()
+
+
+def is_allocated(wire: object) -> bool:
+    producer = wire.producer if isinstance(wire, Unknown) else None
+    return isinstance(producer, Cause) and producer.source is Source.ALLOCATION
+
+
+def takes_allocated(call: Call) -> bool:
+    return any(map(is_allocated, call.wires))
+
+
+def calls(code: Sequence[Instruction]) -> list[Call]:
+    return [instruction for instruction in nested(code) if type(instruction) is Call]
 
 
 def bodies(code: Iterable[Instruction]) -> list[Body]:

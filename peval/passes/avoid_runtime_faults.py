@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from peval.core.errors import Code, PevalError, Site
+from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
-from peval.core.values import Known, Value
+from peval.core.values import Known
 from peval.ir.nodes import (
     Block,
     Body,
@@ -28,6 +28,7 @@ from peval.ir.nodes import (
     Wire,
 )
 from peval.ir.walk import bodies, map_blocks
+from peval.operators.gates import make_gate
 from peval.operators.kinds import split
 
 _MOST_MATRIX_WIRES = 8
@@ -99,7 +100,7 @@ def _with_real_angles(evaluator: Evaluator, gate: Gate) -> list[Gate]:
         angles.append(value)
     zeros = [np.zeros((), value.aval.dtype)[()] for value in angles]
     kind, _, _ = split(gate.kind.build(zeros, range(len(gate.wires))))
-    real = Gate(kind, tuple(angles), gate.wires, gate.site)
+    real = Gate(kind, tuple(angles), gate.wires, gate.origin)
     fix = _gate_fix(kind)
     return fix(evaluator, real) if fix else [real]
 
@@ -110,9 +111,12 @@ def _without_identities(evaluator: Evaluator, gate: Gate) -> list[Gate]:
     kept = [(letter, wire) for letter, wire in letters if letter != "I"]
     (angle,), adjoint = gate.params, gate.kind.adjoint
     if not kept:
-        return [_gate("GlobalPhase", [], gate.site, adjoint, evaluator.trace(_half, angle))]
+        half = evaluator.trace(_half, angle)
+        return [make_gate("GlobalPhase", [], gate.origin, half, adjoint=adjoint)]
     word, wires = zip(*kept, strict=True)
-    return [_gate("PauliRot", wires, gate.site, adjoint, angle, pauli_word="".join(word))]
+    return [
+        make_gate("PauliRot", wires, gate.origin, angle, adjoint=adjoint, pauli_word="".join(word))
+    ]
 
 
 def _half(angle: Any) -> Any:
@@ -127,19 +131,10 @@ def _by_parity(measure: Measure) -> list[Instruction]:
         steps += [("S", [wire])] * (letter == "Y") + [("Hadamard", [wire])] * (letter != "Z")
     steps += [("CNOT", [wire, last]) for wire in measure.wires[:-1]]
     return [
-        *(_gate(name, wires, measure.site, name == "S") for name, wires in steps),
+        *(make_gate(name, wires, measure.origin, adjoint=name == "S") for name, wires in steps),
         replace(measure, wires=(last,), pauli_word=None),
-        *(_gate(name, wires, measure.site, False) for name, wires in reversed(steps)),
+        *(make_gate(name, wires, measure.origin) for name, wires in reversed(steps)),
     ]
-
-
-def _gate(
-    name: str, wires: Sequence[Wire], site: Site | None, adjoint: bool, *angles: Value, **data: Any
-) -> Gate:
-    with qml.QueuingManager.stop_recording():
-        op = getattr(qml, name)(*[0.0] * len(angles), wires=range(len(wires)), **data)
-        kind, _, _ = split(qml.adjoint(op) if adjoint else op)
-    return Gate(kind, angles, tuple(wires), site)
 
 
 def _of_one_matrix(evaluator: Evaluator, readout: Readout, kernel: Kernel | None) -> Readout:

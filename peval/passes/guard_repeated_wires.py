@@ -16,9 +16,8 @@ from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.ir.classical import index
-from peval.ir.inline import is_allocated
 from peval.ir.nodes import Block, Gate, Instruction, Measure, Wire
-from peval.ir.walk import map_blocks, prune
+from peval.ir.walk import is_allocated, map_blocks, prune
 
 _UNCHECKED = frozenset({"MultiRZ", "PauliRot", "PCPhase", "QubitUnitary"})
 _MOST_COMPARED = 8

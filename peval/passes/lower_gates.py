@@ -50,7 +50,7 @@ _MATRIX_PARAMETERS = {"QubitUnitary": 2}
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _DeviceOptions(Options):
     def accepts(self, kind: Kind) -> bool:
-        is_builtin = kind.base_class is getattr(qml, kind.base, None)  # type: ignore[attr-defined]
+        is_builtin = kind.base_class is getattr(qml, kind.base, None)
         return is_builtin and runtime_name(kind) in (self.gate_set or ())
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-import pennylane as qml
 
+from peval.core.errors import Site
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import size
 from peval.core.values import Known, Unknown, Value
@@ -18,17 +18,29 @@ from peval.decomposition.special_angles import TOLERANCE
 from peval.ir.classical import classical, known_range
 from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
-from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Loop, Readout
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Gate,
+    Instruction,
+    Loop,
+    Origin,
+    Readout,
+)
 from peval.ir.walk import free_variables, map_blocks, prune
-from peval.operators.kinds import split
+from peval.operators.gates import make_gate
 
 
 @dataclass
 class _Phase:
     known: list[float] = field(default_factory=list)
     unknown: list[Unknown] = field(default_factory=list)
+    site: Site | None = None
+    """The first line that added to it."""
 
-    def add(self, value: Value) -> None:
+    def add(self, value: Value, site: Site | None) -> None:
+        self.site = self.site or site
         if isinstance(value, Known):
             self.known.append(float(value.value))
         else:
@@ -61,20 +73,6 @@ def _add(first: Any, second: Any) -> Any:
     return jnp.asarray(first, np.float64) + jnp.asarray(second, np.float64)
 
 
-def error_of(call: Call) -> list[Call]:
-    """A call that runs nothing, and keeps the declared error of a body that is being inlined."""
-    decision = call.body.decision
-    if not (decision and decision.error):
-        return []
-    kept = Decision(_phase_kind(), (Known.of(0.0),), decision.rule, decision.error)
-    return [Call(Body(call.body.name, (), (), [], kept), (), (), call.site)]
-
-
-def _phase_kind() -> Kind:
-    with qml.QueuingManager.stop_recording():
-        return split(qml.GlobalPhase(0.0))[0]
-
-
 def merge_phases(block: Block, evaluator: Evaluator, demand: Demand) -> Block:
     return _Merger(evaluator, demand).settled(block)
 
@@ -84,7 +82,7 @@ class _Merger:
         self._evaluator = evaluator
         self._interpreter = Interpreter(evaluator, demand)
         self._bodies: dict[Body, tuple[Body, Block | None]] = {}
-        self._kind = _phase_kind()
+        self._kind = make_gate("GlobalPhase", (), None, Known.of(0.0)).kind
 
     def settled(self, block: Block) -> Block:
         """The block with one phase, after its last gate."""
@@ -99,17 +97,17 @@ class _Merger:
         for instruction in code:
             match instruction:
                 case Gate(kind, (angle,)) if kind.name == "GlobalPhase" and _is_real_number(angle):
-                    phase.add(angle)
+                    phase.add(angle, instruction.site)
                 case Call():
                     body, lifted = self._lift(instruction.body)
                     if lifted is not None:
                         arguments = (*instruction.params, *instruction.wires)
-                        phase.add(*self._interpreter.run(lifted, arguments, {}))
+                        phase.add(self._interpreter.run(lifted, arguments, {})[0], instruction.site)
                     emit(replace(instruction, body=body))
                 case Loop(start, stop, step) if steps := known_range(start, stop, step):
                     with self._evaluator.scope() as inner:
                         each = self._gather(instruction.block.code)
-                        phase.known.append(each.take_known() * size(steps))
+                        phase.add(Known.of(each.take_known() * size(steps)), each.site)
                         self._settle(each)
                     emit(replace(instruction, block=replace(instruction.block, code=inner)))
                 case Readout():
@@ -127,7 +125,8 @@ class _Merger:
 
     def _settle(self, phase: _Phase) -> None:
         if (total := self._total(phase)) is not None:
-            self._interpreter.emit(Gate(self._kind, (total,), ()))
+            origin = Origin("GlobalPhase", phase.site)
+            self._interpreter.emit(Gate(self._kind, (total,), (), origin))
 
     def _lift(self, body: Body) -> tuple[Body, Block | None]:
         """The body without its phase, and classical code that gives the phase from its inputs."""

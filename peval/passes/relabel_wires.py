@@ -12,9 +12,9 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known, Unknown
-from peval.ir.inline import inline, is_allocated
+from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
-from peval.ir.walk import blocks, bodies, map_blocks, nested, operands
+from peval.ir.walk import blocks, bodies, is_allocated, map_blocks, nested, operands
 
 _ON_WIRES = (Gate, Call, Measure, Readout, Release)
 

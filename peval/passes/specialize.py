@@ -75,7 +75,7 @@ def _run_directive(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[V
     with saving(inner.expander):
         block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
     if directive.transform:
-        block = apply_transform(directive.transform, block, outer.evaluator, outer.demand)
+        block = apply_transform(directive.transform, block, outer.evaluator)
     if options.optimize:
         block = merge_phases(block, outer.evaluator, outer.demand)
     if outer.expander.options is EVERYTHING and not outer.modifiers:

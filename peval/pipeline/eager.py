@@ -17,7 +17,7 @@ from peval.decomposition.expander import Allowance, Request, rule_error
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
 from peval.decomposition.specializer import Context
-from peval.ir.nodes import Block, Gate, Module
+from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
 from peval.passes.specialize import new_context, specialize_module
 from peval.patches.isolation import own_queues
@@ -96,7 +96,7 @@ class _Eager:
                     yield from self._trainable(op, allowance)
 
     def _constants(self, ops: Sequence[Any], allowance: Allowance) -> list[Any]:
-        block = Block((), [Gate(*split(op)) for op in ops])
+        block = Block((), [Gate(*split(op), Origin(op.name, None)) for op in ops])
         module = Module("tape", Block((), under_directive(self._stage, block, allowance)))
         module = specialize_module(module, self._context)
         return list(to_tape(module.main, (), self._context.limits).operations)

@@ -11,15 +11,14 @@ from peval.capture.recorder import Capture
 from peval.capture.transforms import is_on_fixed_wires
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
-from peval.ir.demand import Demand
-from peval.ir.interpreter import Inliner
-from peval.ir.nodes import Block, Call, Instruction
-from peval.ir.walk import map_blocks
-from peval.passes.merge_phases import error_of
+from peval.ir.inline import inline
+from peval.ir.nodes import Block, Gate, Instruction, Measure, Origin
+from peval.ir.walk import map_blocks, nested
+from peval.operators.gates import error_marker
 from peval.transforms import own_version
 
 
-def apply_transform(bound: Any, block: Block, evaluator: Evaluator, demand: Demand) -> Block:
+def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
     """Apply a transform to each stretch of gates on fixed wires."""
     transform = own_version(bound) or bound.tape_transform
 
@@ -36,10 +35,19 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator, demand: Dema
             ]
             with qml.QueuingManager.stop_recording():
                 (tape,), _ = transform(qml.tape.QuantumScript(ops), *bound.args, **bound.kwargs)
+            origins = {id(op): gate.origin for op, gate in zip(ops, gates, strict=True)}
+            site = gates[0].site if gates else None
             for op in tape.operations:
+                start = len(code)
                 qml.apply(op)
-        for instruction in code:
-            instruction.site = gates[0].site  # type: ignore[union-attr]
+                capture.flush()
+                for made in nested(code[start:]):
+                    if isinstance(made, Gate | Measure):
+                        name = made.kind.name if isinstance(made, Gate) else made.name
+                        made.origin = origins.get(id(op)) or Origin(name, site)
+        for compute in code:
+            if isinstance(compute, Compute):
+                compute.site = site
         return code
 
     def rewrite(block: Block) -> Block:
@@ -55,10 +63,4 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator, demand: Dema
                 stretch = []
         return replace(block, code=code + rewrite_gates(stretch))
 
-    return rewrite(_Inliner(evaluator, demand).nest(block, (), {}))
-
-
-class _Inliner(Inliner):
-    def call(self, call: Call) -> None:
-        self.evaluator.code.extend(error_of(call))
-        super().call(call)
+    return rewrite(inline(block, lambda call: False, evaluator.limits, leaves=error_marker))

@@ -17,7 +17,7 @@ from peval.analysis.wording import constant, gate_list, listed, size_of
 from peval.core.errors import PevalError, Site, place
 from peval.core.values import Known, Partial
 from peval.counting.symbolic import unbounded
-from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module
+from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module, Origin
 from peval.ir.walk import bodies, map_blocks, nested
 from peval.pipeline.compilation import Compilation, compile_subject
 
@@ -87,23 +87,13 @@ def _counted_by_group(
 ) -> list[Gates]:
     """The gates of each group, with something in the place of each of its calls.
 
-    Resources are counted by the name of the body that they come from, so each group gets a name.
+    Resources are split by origin, so each group is given one of its own.
     """
-    names = {call: str(position) for position, group in enumerate(groups) for call in group}
-    renamed: dict[tuple[Kind | Body, str], Body] = {}
-
-    def named(call: Call) -> Call:
-        other, name = stand_in(call), names[call]
-        if isinstance(other, Gate):
-            alone = Body(name, (), (), [Gate(other.kind, (), ())])
-            return Call(renamed.setdefault((other.kind, name), alone), (), ())
-        if (other.body, name) not in renamed:
-            renamed[other.body, name] = replace(other.body, name=name)
-        return Call(renamed[other.body, name], other.params, other.wires)
+    origins = {call: Origin(str(i), None) for i, group in enumerate(groups) for call in group}
 
     def step(instruction: Instruction) -> Instruction:
-        if isinstance(instruction, Call) and instruction in names:
-            return named(instruction)
+        if isinstance(instruction, Call) and instruction in origins:
+            return replace(stand_in(instruction), origin=origins[instruction])
         return map_blocks(instruction, rewritten)
 
     def rewritten(block: Block) -> Block:

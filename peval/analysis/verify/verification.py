@@ -31,8 +31,8 @@ from peval.backends.tape import to_tape
 from peval.capture.transforms import can_run_early, transform_name
 from peval.core.errors import PevalError
 from peval.core.values import Known
-from peval.ir.inline import fewest_steps
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
+from peval.ir.sizes import fewest_steps
 from peval.ir.walk import nested, reachable
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.session import session

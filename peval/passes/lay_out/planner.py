@@ -6,9 +6,10 @@ import numpy as np
 
 from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
-from peval.ir.inline import inline, inlined_size, repeated_bodies, takes_allocated
+from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
-from peval.ir.walk import map_blocks, nested
+from peval.ir.sizes import inlined_size, repeated_bodies
+from peval.ir.walk import map_blocks, nested, takes_allocated
 from peval.passes.lay_out.tables import Tabulator
 from peval.passes.relabel_wires import relabel
 

@@ -13,9 +13,8 @@ import numpy as np
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Array, Known, Unknown
-from peval.ir.inline import calls, is_allocated
 from peval.ir.nodes import Body, Call, Gate, Instruction, Kind
-from peval.ir.walk import bodies, nested
+from peval.ir.walk import bodies, calls, is_allocated, nested
 
 _MOST_WIRES = 16
 _MOST_PARAMS = 4

@@ -10,7 +10,7 @@ from peval.core.elements import pool
 from peval.core.evaluator import Evaluator
 from peval.core.values import Array, Cause, Known, Source, Unknown, Value
 from peval.ir.classical import INDEX, index
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
 from peval.ir.walk import prune
 from peval.passes.lay_out.rows import Encoder, Opcode, Piece, Segment, Template
 
@@ -39,9 +39,10 @@ class Table:
         evaluator: Evaluator,
         selector: Value,
         lay_out: Callable[[Instruction], Sequence[Instruction]],
+        origin: Origin | None,
     ) -> None:
         """`lay_out` gives the code for what an opcode runs."""
-        self._evaluator, self._lay_out = evaluator, lay_out
+        self._evaluator, self._lay_out, self._origin = evaluator, lay_out, origin
         literal = sum(map(len, self._literals))
         frames = {segment.frame.tobytes(): segment.frame for segment in self._segments}
         numbers = np.concatenate([self._rows[:literal, 1:].ravel(), *frames.values()])
@@ -133,7 +134,7 @@ class Table:
             with self._evaluator.scope() as code:
                 columns = self._columns.T[wire_columns:][: opcode.params.count(None)]
                 params = [trace(_at, self._params, framed(self._read(c, row))) for c in columns]
-                code += self._lay_out(_instruction(opcode, params, wires))
+                code += self._lay_out(_instruction(opcode, params, wires, self._origin))
             return Block((), code)
 
         arms = tuple(map(arm, self.opcodes))
@@ -143,7 +144,9 @@ class Table:
             self._evaluator.code.append(Branch(self._read(self._codes, row), arms))
 
 
-def _instruction(opcode: Opcode, params: Sequence[Value], wires: Sequence[Value]) -> Instruction:
+def _instruction(
+    opcode: Opcode, params: Sequence[Value], wires: Sequence[Value], origin: Origin | None
+) -> Instruction:
     def filled(fixed: Sequence[Any], operands: Sequence[Any]) -> tuple[Any, ...]:
         given = iter(operands)
         return tuple(next(given) if operand is None else operand for operand in fixed)
@@ -152,7 +155,7 @@ def _instruction(opcode: Opcode, params: Sequence[Value], wires: Sequence[Value]
     if isinstance(action, Instruction):
         return action
     labels = [int(wire.value) if isinstance(wire, Known) else wire for wire in wires]
-    operands = filled(opcode.params, params), filled(opcode.wires, labels)
+    operands = filled(opcode.params, params), filled(opcode.wires, labels), origin
     return Call(action, *operands) if isinstance(action, Body) else Gate(action, *operands)
 
 

@@ -7,9 +7,9 @@ from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Value
 from peval.ir.classical import index
-from peval.ir.inline import inline_outside_bodies, takes_allocated
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop
-from peval.ir.walk import has_effect, map_blocks, nested, prune
+from peval.ir.inline import inline
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
+from peval.ir.walk import has_effect, map_blocks, nested, prune, takes_allocated
 from peval.passes.lay_out.rows import Encoder
 from peval.passes.lay_out.table_code import Table
 
@@ -36,7 +36,7 @@ class Tabulator:
         def keeps(call: Call) -> bool:
             return call.body in self.kept and not takes_allocated(call)
 
-        return self._rewrite(inline_outside_bodies(block, keeps, self._limits))
+        return self._rewrite(inline(block, keeps, self._limits, in_bodies=False))
 
     def _rewrite(self, block: Block) -> Block:
         stretch: list[Instruction] = []
@@ -75,8 +75,8 @@ class Tabulator:
     def _call(self, call: Call) -> Sequence[Instruction]:
         body = call.body
         if body not in self._functions:
-            block = inline_outside_bodies(
-                Block((), [call]), lambda c: c.body is not body, self._limits
+            block = inline(
+                Block((), [call]), lambda c: c.body is not body, self._limits, in_bodies=False
             )
             return self.block(block).code
         if body not in self._laid_out:
@@ -92,7 +92,7 @@ class Tabulator:
         arms = sum(_OPCODE_COST + self._size(opcode.action) for opcode in table.opcodes)
         if rows <= _TABLE_COST + arms:
             return False
-        table.emit(self._evaluator, selector, self._alone)
+        table.emit(self._evaluator, selector, self._alone, _origin_of(runs))
         return True
 
     def _size(self, item: object) -> int:
@@ -103,6 +103,12 @@ class Tabulator:
         if body not in self._sizes:
             self._sizes[body] = sum(map(self._size, nested(body.code)))
         return self._sizes[body]
+
+
+def _origin_of(runs: Sequence[Sequence[Instruction]]) -> Origin | None:
+    """A gate in a table stands for many rows, so it has a line only if they all have that one."""
+    origins = {step.origin for run in runs for step in run if isinstance(step, Gate | Call)}
+    return origins.pop() if len(origins) == 1 else Origin("table", None)
 
 
 def _can_be_row(instruction: Instruction) -> bool:
