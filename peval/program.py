@@ -1,7 +1,7 @@
 """A specialised program, and the ways to look at it and run it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,9 +21,9 @@ from peval.core.recursion import deep_recursion
 from peval.ir.nodes import Module
 from peval.ir.printer import as_jaxpr
 from peval.ir.sizes import fewest_steps
-from peval.passes.lay_out.planner import lay_out
-from peval.passes.lower_gates import lower_for_device
 from peval.pipeline.compilation import Compilation, flat_arguments
+from peval.pipeline.driver import TO_CATALYST, new_context, run_passes
+from peval.pipeline.order import Group
 from peval.runtime.execute import compile_text
 from peval.session import session
 
@@ -121,8 +121,7 @@ class Program:
         return compile_text(to_mlir(module, settings_of), *entry_point(module))
 
     def _laid_out(self, for_device: bool) -> tuple[Module, tuple[str, ...]]:
-        module, options = self._module, self._options
-        if for_device:
-            with session():
-                module = lower_for_device(module, options.limits)
-        return lay_out(module, options.layout, options.limits, sees_workflow=True)
+        context = new_context(self._options)
+        with session() if for_device else nullcontext():
+            module = run_passes(self._module, context, TO_CATALYST if for_device else Group.LAYOUT)
+        return module, tuple(context.layouts)

@@ -4,7 +4,8 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _default_switches(monkeypatch):
-    """Each test starts with PennyLane's defaults, and without the developer's own rule library."""
+    """Each test has PennyLane's defaults, the IR verifier, and no rule library of a developer."""
+    monkeypatch.setenv("PEVAL_VERIFY_IR", "1")
     monkeypatch.delenv("PEVAL_CACHE_DIR", raising=False)
     yield
     qml.capture.disable()

@@ -9,9 +9,8 @@ import pennylane as qml
 
 from peval.capture.transforms import transform_name
 from peval.core.errors import Code, PevalError
-from peval.introspection.sites import is_framework_module
-from peval.ir.nodes import DeviceSettings, Kernel, Measure, Readout
-from peval.ir.walk import bodies, nested
+from peval.ir.nodes import DeviceSettings, Kernel
+from peval.operators.qnodes import diff_method
 
 
 def settings_of(kernel: Kernel) -> DeviceSettings:
@@ -27,48 +26,6 @@ def settings_of(kernel: Kernel) -> DeviceSettings:
         passes.append(("dynamic-one-shot", {}))
     keywords = str(dict(getattr(device, "device_kwargs", {})))
     return DeviceSettings(library, name, keywords, diff_method(kernel), tuple(passes))
-
-
-def diff_method(kernel: Kernel) -> str:
-    method, device = str(kernel.qnode.diff_method), kernel.qnode.device.name
-    if method != "best":
-        return method
-    readouts = [i for i in nested(kernel.block.code) if isinstance(i, Readout)]
-    suits_adjoint = kernel.shots is None and all(r.statistic.name == "expval" for r in readouts)
-    is_lightning = "lightning" in device or device == "default.qubit"
-    return "adjoint" if suits_adjoint and is_lightning else "parameter-shift"
-
-
-def check_mcm_settings(kernel: Kernel) -> None:
-    """Refuse a QNode whose way with mid-circuit measurements compiled code would not follow."""
-    settings = kernel.qnode.execute_kwargs
-    method, mode = settings.get("mcm_method"), settings.get("postselect_mode")
-    measures = _users_measurements(kernel) if method or mode else []
-    postselects = [measure.postselect is not None for measure in measures]
-    if method == "one-shot" and kernel.shots is None:
-        message, fix = 'mcm_method="one-shot" needs shots.', "Give them with qml.set_shots."
-    elif method not in (None, "one-shot", "single-branch-statistics") and not all(postselects):
-        message = (
-            f'mcm_method="{method}" averages over the outcomes of mid-circuit measurements, and '
-            "compiled code follows one outcome."
-        )
-        fix = 'Use mcm_method="one-shot" with shots, or execute program.tape().'
-    elif mode == "hw-like" and kernel.shots and any(postselects):
-        message = 'postselect_mode="hw-like" discards shots, and compiled code keeps them all.'
-        fix = 'Use postselect_mode="fill-shots".'
-    else:
-        return
-    raise PevalError(Code.UNSUPPORTED, message, fix, kernel.site)
-
-
-def _users_measurements(kernel: Kernel) -> list[Measure]:
-    """A built-in operator is the same whatever its rule measures, so those are left out."""
-    parts = [kernel.block.code]
-    for body in bodies(kernel.block.code):
-        kind: Any = body.decision and body.decision.kind
-        if not (kind and is_framework_module(kind.base_class.__module__)):
-            parts.append(body.code)
-    return [step for code in parts for step in nested(code) if type(step) is Measure]
 
 
 def _interface(device: Any, kernel: Kernel) -> tuple[str, str]:

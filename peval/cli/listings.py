@@ -1,6 +1,7 @@
 """The text of `show`, `diff`, `resources --detailed` and `run`."""
 
 import difflib
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,8 +16,10 @@ from peval.cli.compiling import Compiled
 from peval.cli.target import Listing
 from peval.core._jax import quantum_config
 from peval.core.annotate import describe
-from peval.core.errors import PevalError
+from peval.core.errors import PevalError, PevalWarning
 from peval.ir.printer import jaxpr_text
+from peval.pipeline.compilation import module_after
+from peval.pipeline.order import ORDER, Group
 
 _LONGEST_MATCHED = 10_000
 """Lines in a listing. difflib's time is quadratic in them."""
@@ -31,6 +34,16 @@ def listing(compiled: Compiled, stage: Listing) -> str:
             return jaxpr_text(compilation.module)
         comment = partial(describe, limits=compilation.options.limits)
         return jaxpr_text(compilation.captured, comment)
+
+
+def listing_after(compiled: Compiled, name: str) -> str:
+    """The IR after a pass."""
+    if name in ORDER[Group.OPTIMIZE] and not compiled.compilation.options.optimize:
+        message = f"{name} only runs on code that is under optimize=True. Add --optimize."
+        warnings.warn(message, PevalWarning, stacklevel=1)
+    module = module_after(compiled.compilation, name)
+    with quantum_config():
+        return jaxpr_text(module)
 
 
 def difference(compiled: Compiled, counts_only: bool) -> str:

@@ -11,6 +11,7 @@ from peval.cli.exits import Status
 from peval.cli.failures import reported
 from peval.cli.target import Listing, Target, target_command
 from peval.cli.terminal import complain, working, write
+from peval.pipeline.order import PASS_NAMES
 
 _HEADINGS = {r"^\S.*:$": "bold"}
 _VERDICTS = {r"^Passed\b": "bold green", r"^Failed\b": "bold red", r"^Incomplete\b": "bold yellow"}
@@ -148,15 +149,26 @@ def resources(
 @command
 def show(
     target: Target,
-    stage: Annotated[Listing, typer.Option(help="What to print.")] = Listing.CAPTURED,
+    stage: Annotated[
+        Listing | None, typer.Option(help="What to print.  [default: captured]")
+    ] = None,
+    after: Annotated[
+        str | None,
+        typer.Option(metavar="PASS", help=f"Print the IR after a pass: {', '.join(PASS_NAMES)}."),
+    ] = None,
 ) -> None:
-    """Print the captured jaxpr, the residual jaxpr or the MLIR."""
+    """Print the captured jaxpr, the residual jaxpr, the MLIR, or the IR after a pass."""
     from peval.cli.compiling import compile_target
-    from peval.cli.listings import listing
+    from peval.cli.listings import listing, listing_after
+    from peval.cli.parsing import parse_pass
 
+    after = None if after is None else parse_pass(after, has_stage=stage is not None)
     compiled = compile_target(target)
     with working("Printing"):
-        text = listing(compiled, stage)
+        if after is None:
+            text = listing(compiled, stage or Listing.CAPTURED)
+        else:
+            text = listing_after(compiled, after)
     styles = {r"\bknown\b": "green", r"\b(partial|one of)\b": "cyan", r"\bunknown\b": "yellow"}
     write(text, styles)
 

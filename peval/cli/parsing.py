@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from peval.core.errors import Code, PevalError
+from peval.pipeline.order import PASS_NAMES
 
 _TYPE = re.compile(r"(?P<dtype>bool|[a-z]+\d+)(\[(?P<shape>\s*(\d+\s*(,\s*\d+\s*)*,?\s*)?)\])?")
 _DTYPES = {
@@ -93,3 +94,14 @@ def parse_gate_set(text: str) -> dict[str, float]:
     if not weights:
         raise PevalError(Code.BAD_OPTION, "--gate-set is empty.", "List gates, as in RZ,RY,CNOT.")
     return weights
+
+
+def parse_pass(text: str, has_stage: bool) -> str:
+    """The name of a pass, which may be written with hyphens as Catalyst's are."""
+    name = text.strip().lower().replace("-", "_")
+    if has_stage:
+        raise PevalError(Code.BAD_OPTION, "Both --stage and --after are given.", "Give only one.")
+    if name not in PASS_NAMES:
+        fix = f"Use one of {', '.join(PASS_NAMES)}."
+        raise PevalError(Code.BAD_OPTION, f"There is no pass {text!r}.", fix)
+    return name

@@ -40,6 +40,8 @@ class Kind(Protocol):
     """One for each generic control. `CNOT` and its like have none."""
     num_params: int
     num_wires: int
+    wire_count: int
+    """`num_wires`, and any wires after them."""
     signature: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
     """The dtype and shape of each parameter."""
     static: Mapping[str, Any]

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from peval.core.errors import Site
 from peval.core.values import Cause, Compute, Source, Unknown
 from peval.ir.nodes import (
     Allocate,
@@ -13,8 +16,10 @@ from peval.ir.nodes import (
     Gate,
     Instruction,
     Kernel,
+    Kind,
     Loop,
     Measure,
+    Module,
     Readout,
     Release,
     While,
@@ -77,6 +82,26 @@ def map_blocks(instruction: Instruction, change: Callable[[Block], Block]) -> In
             return instruction
 
 
+def rewrite_blocks(module: Module, change: Callable[[Block], Block]) -> Module:
+    """The module with `change` applied to each of its blocks, inner ones first.
+
+    The code of a body is a block too. It is changed once, and stays shared by all its calls.
+    """
+    changed: dict[Body, Body] = {}
+
+    def step(instruction: Instruction) -> Instruction:
+        if type(instruction) is Call:
+            return replace(instruction, body=changed[instruction.body])
+        return map_blocks(instruction, rewrite)
+
+    def rewrite(block: Block) -> Block:
+        return change(replace(block, code=list(map(step, block.code))))
+
+    for body in bodies(module.main.code):
+        changed[body] = replace(body, code=rewrite(body.as_block()).code)
+    return replace(module, main=rewrite(module.main))
+
+
 def nested(code: Iterable[Instruction]) -> Iterator[Instruction]:
     """Every instruction, inside blocks too, but not inside the bodies that are called."""
     # With a generator for each level, an instruction would take time in proportion to its depth.
@@ -123,6 +148,28 @@ def reachable(code: Sequence[Instruction]) -> Iterator[Instruction]:
     yield from nested(code)
     for body in bodies(code):
         yield from nested(body.code)
+
+
+class Census(NamedTuple):
+    """What a module holds, its bodies included."""
+
+    kinds: dict[Kind, Site | None]
+    """Each kind of gate, with a line that applies it."""
+    others: list[Instruction]
+    """The instructions that are not gates."""
+
+
+_censuses: WeakKeyDictionary[Module, Census] = WeakKeyDictionary()
+
+
+def census(module: Module) -> Census:
+    """Taken once for each module, so a pass that finds nothing to do costs no walk."""
+    if module not in _censuses:
+        every = list(reachable(module.main.code))
+        origins = {gate.kind: gate.origin for gate in every if type(gate) is Gate}
+        kinds = {kind: origin.site if origin else None for kind, origin in origins.items()}
+        _censuses[module] = Census(kinds, [i for i in every if type(i) is not Gate])
+    return _censuses[module]
 
 
 def free_variables(block: Block) -> list[Unknown]:

@@ -17,8 +17,8 @@ from peval.core.limits import Limits
 from peval.introspection.sites import user_site
 from peval.ir.nodes import Kind
 from peval.operators import _pennylane as private
-from peval.passes.lay_out.planner import LAYOUTS
 
+LAYOUTS = ("auto", "flat", "shared", "table")
 MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
 
 OWN_KEYWORDS = frozenset({"optimize", "layout", "cache", "executor", "limits"})

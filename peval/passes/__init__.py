@@ -1,1 +1,42 @@
-"""The passes."""
+"""The passes. Each file or folder here is one: a function `run(module, context) -> module`.
+
+A pass gives a module that does what its input does, and leaves the input as it is.
+`peval/pipeline/order.py` says when each runs, and docs/internals.md how to write one.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from peval.decomposition.specializer import Context
+from peval.ir.nodes import Module
+from peval.operators.options import Options
+
+
+@dataclass(frozen=True)
+class Host:
+    """The PennyLane code that a decorated function's gates are handed back to."""
+
+    labels: tuple[Hashable, ...] | None = None
+    """The device's wires, if the function is a QNode's."""
+    has_later_passes: bool = False
+    """Whether Catalyst is known to run passes on the gates."""
+    is_outermost: bool = False
+    """Whether the function is all that Catalyst compiles, as under `peval.qjit`."""
+
+
+@dataclass
+class PassContext:
+    """What a pass may know beside its module."""
+
+    options: Options
+    """Those of the decorator whose code is being optimised, or else of the outermost one."""
+    decomposition: Context
+    """The rules that have been specialised so far."""
+    host: Host | None = None
+    """Absent for a `Program`, which stands alone."""
+    layouts: list[str] = field(default_factory=list)
+    """For `explain`, a sentence on the layout of each QNode."""
+
+
+Pass: TypeAlias = Callable[[Module, PassContext], Module]

@@ -1,4 +1,4 @@
-"""Replacing the gates and measurements that Catalyst's runtime gets wrong by ones it gets right."""
+"""Replace the gates and measurements that Catalyst's runtime gets wrong by ones it gets right."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,72 +11,61 @@ import pennylane as qml
 
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
-from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.ir.nodes import (
     Block,
-    Body,
-    Call,
     Factor,
     Gate,
     Instruction,
     Kernel,
     Kind,
     Measure,
+    Module,
     Readout,
     Term,
     Wire,
 )
-from peval.ir.walk import bodies, map_blocks
+from peval.ir.walk import census, nested, rewrite_blocks
 from peval.operators.gates import make_gate
 from peval.operators.kinds import split
+from peval.passes import PassContext
 
 _MOST_MATRIX_WIRES = 8
 """Of an observable that is measured as one matrix."""
 
 
-def is_faulty_kind(kind: Kind) -> bool:
-    return _gate_fix(kind) is not None
+def run(module: Module, context: PassContext) -> Module:
+    kinds, others = census(module)
+    if not (any(map(_gate_fix, kinds)) or any(map(_is_faulty_measurement, others))):
+        return module
+    evaluator = Evaluator(context.options.limits)
+    kernels = [kernel for kernel in others if isinstance(kernel, Kernel)]
+    kernel_of = {i: k for k in kernels for i in nested(k.block.code) if type(i) is Readout}
+
+    def replacement(step: Instruction) -> Sequence[Instruction]:
+        match step:
+            case Gate(kind) if fix := _gate_fix(kind):
+                return fix(evaluator, step)
+            case Measure() if _is_faulty_measurement(step):
+                return _by_parity(step)
+            case Readout() if _is_faulty_measurement(step):
+                return [_of_one_matrix(evaluator, step, kernel_of.get(step))]
+        return [step]
+
+    def without_faults(block: Block) -> Block:
+        with evaluator.scope(closed=True) as code:
+            for step in block.code:
+                code += replacement(step)
+        return replace(block, code=code)
+
+    return rewrite_blocks(module, without_faults)
 
 
-def is_faulty_measurement(instruction: Instruction) -> bool:
+def _is_faulty_measurement(instruction: Instruction) -> bool:
     if type(instruction) is Measure:
         return bool(instruction.pauli_word) and instruction.postselect is not None
     statistic = instruction.statistic if type(instruction) is Readout else None
     return statistic is not None and statistic.name == "var" and len(statistic.terms) > 1
-
-
-def without_faults(block: Block, limits: Limits) -> Block:
-    """Code that means the same. Its gates must be among those that the runtime has."""
-    rewriter = _Rewriter(Evaluator(limits))
-    for body in bodies(block.code):
-        rewriter.bodies[body] = replace(body, code=rewriter.block(body.as_block(), None).code)
-    return rewriter.block(block, None)
-
-
-class _Rewriter:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self.bodies: dict[Body, Body] = {}
-
-    def block(self, block: Block, kernel: Kernel | None) -> Block:
-        with self._evaluator.scope(closed=True) as code:
-            for step in block.code:
-                code += self._instruction(step, kernel)
-        return replace(block, code=code)
-
-    def _instruction(self, step: Instruction, kernel: Kernel | None) -> Sequence[Instruction]:
-        match step:
-            case Gate(kind) if fix := _gate_fix(kind):
-                return fix(self._evaluator, step)
-            case Call(body):
-                return [replace(step, body=self.bodies[body])]
-            case Measure() if is_faulty_measurement(step):
-                return _by_parity(step)
-            case Readout() if is_faulty_measurement(step):
-                return [_of_one_matrix(self._evaluator, step, kernel)]
-        inner = step if isinstance(step, Kernel) else kernel
-        return [map_blocks(step, lambda block: self.block(block, inner))]
 
 
 def _gate_fix(kind: Kind) -> Callable[[Evaluator, Gate], list[Gate]] | None:

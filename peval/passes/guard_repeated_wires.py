@@ -1,4 +1,4 @@
-"""Stopping compiled code where two wires of a gate turn out to be the same at run time.
+"""Make compiled code stop where two wires of a gate turn out to be the same at run time.
 
 Catalyst's runtime checks this itself, but not for the gates that take any number of wires.
 """
@@ -16,15 +16,22 @@ from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.ir.classical import index
-from peval.ir.nodes import Block, Gate, Instruction, Measure, Wire
-from peval.ir.walk import is_allocated, map_blocks, prune
+from peval.ir.nodes import Block, Gate, Instruction, Measure, Module, Wire
+from peval.ir.walk import is_allocated, map_blocks, nested, prune
+from peval.passes import PassContext
 
 _UNCHECKED = frozenset({"MultiRZ", "PauliRot", "PCPhase", "QubitUnitary"})
 _MOST_COMPARED = 8
 """Up to this many wires, intervals are asked whether the check can be left out."""
 
 
-def may_repeat_wire(instruction: Instruction) -> bool:
+def run(module: Module, context: PassContext) -> Module:
+    if not any(map(_may_repeat_wire, nested(module.main.code))):
+        return module
+    return replace(module, main=_guarded(module.main, context.options.limits))
+
+
+def _may_repeat_wire(instruction: Instruction) -> bool:
     if type(instruction) is not Measure and not (
         type(instruction) is Gate and instruction.kind.base in _UNCHECKED
     ):
@@ -32,14 +39,14 @@ def may_repeat_wire(instruction: Instruction) -> bool:
     return len(instruction.wires) > 1 and any(map(_is_index, instruction.wires))
 
 
-def with_distinct_wires(block: Block, limits: Limits) -> Block:
+def _guarded(block: Block, limits: Limits) -> Block:
     """The block, without its bodies, with a repeated wire turned into one that no device has."""
     evaluator = Evaluator(limits)
     with evaluator.scope(closed=True) as code:
         for instruction in block.code:
-            if may_repeat_wire(instruction):
+            if _may_repeat_wire(instruction):
                 instruction = _checked(evaluator, instruction)
-            code.append(map_blocks(instruction, lambda inner: with_distinct_wires(inner, limits)))
+            code.append(map_blocks(instruction, lambda inner: _guarded(inner, limits)))
     return replace(block, code=prune(code, block.results))
 
 

@@ -1,4 +1,4 @@
-"""Merging global phases into one for each block, for `optimize=True`."""
+"""Merge the global phases of each block into one, and lift those of bodies and known loops out."""
 
 import cmath
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from peval.core.errors import Site
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import size
+from peval.core.limits import Limits
 from peval.core.values import Known, Unknown, Value
 from peval.decomposition.special_angles import TOLERANCE
 from peval.ir.classical import classical, known_range
@@ -25,15 +26,23 @@ from peval.ir.nodes import (
     Gate,
     Instruction,
     Loop,
+    Module,
     Origin,
     Readout,
 )
 from peval.ir.walk import free_variables, map_blocks, prune
 from peval.operators.gates import make_gate
+from peval.passes import PassContext
+
+
+def run(module: Module, context: PassContext) -> Module:
+    return replace(module, main=_Merger(context.options.limits).settled(module.main))
 
 
 @dataclass
 class _Phase:
+    """A sum of global phases that have been taken out of the code."""
+
     known: list[float] = field(default_factory=list)
     unknown: list[Unknown] = field(default_factory=list)
     site: Site | None = None
@@ -47,11 +56,11 @@ class _Phase:
             self.unknown.append(value)
 
     def take_known(self) -> float:
-        total, self.known = sum_of_angles(self.known), []
+        total, self.known = _sum_of_angles(self.known), []
         return total
 
 
-def sum_of_angles(angles: Sequence[float]) -> float:
+def _sum_of_angles(angles: Sequence[float]) -> float:
     if not all(map(math.isfinite, angles)):
         return math.nan
     # Each is reduced first, or a large one would round the others away.
@@ -73,14 +82,10 @@ def _add(first: Any, second: Any) -> Any:
     return jnp.asarray(first, np.float64) + jnp.asarray(second, np.float64)
 
 
-def merge_phases(block: Block, evaluator: Evaluator, demand: Demand) -> Block:
-    return _Merger(evaluator, demand).settled(block)
-
-
 class _Merger:
-    def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
-        self._evaluator = evaluator
-        self._interpreter = Interpreter(evaluator, demand)
+    def __init__(self, limits: Limits) -> None:
+        self._evaluator = Evaluator(limits)
+        self._interpreter = Interpreter(self._evaluator, Demand(limits))
         self._bodies: dict[Body, tuple[Body, Block | None]] = {}
         self._kind = make_gate("GlobalPhase", (), None, Known.of(0.0)).kind
 

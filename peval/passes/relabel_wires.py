@@ -1,4 +1,4 @@
-"""Replacing wire labels by their positions on the device."""
+"""Replace each wire's label by its position on the device, which is what Catalyst takes."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -13,18 +13,47 @@ from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known, Unknown
 from peval.ir.inline import inline
-from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Measure,
+    Module,
+    Readout,
+    Release,
+    Wire,
+)
 from peval.ir.walk import blocks, bodies, is_allocated, map_blocks, nested, operands
+from peval.passes import PassContext
 
 _ON_WIRES = (Gate, Call, Measure, Readout, Release)
 
 
-def relabel(code: Sequence[Instruction], index: Mapping[Hashable, int]) -> list[Instruction]:
-    """The code on device indices. What it defines keeps its identity, for whatever reads it."""
-    return _Relabeller(code, index).code(code, ())
+def run(module: Module, context: PassContext) -> Module:
+    main = _relabelled(module.main, context.host.labels if context.host else None)
+    return replace(module, main=_in_kernels(main))
 
 
-def label_readers(code: Sequence[Instruction]) -> set[Body]:
+def _in_kernels(block: Block) -> Block:
+    def step(instruction: Instruction) -> Instruction:
+        if isinstance(instruction, Kernel):
+            return replace(instruction, block=_relabelled(instruction.block, instruction.labels))
+        return map_blocks(instruction, _in_kernels)
+
+    return replace(block, code=list(map(step, block.code)))
+
+
+def _relabelled(block: Block, labels: tuple[Hashable, ...] | None) -> Block:
+    if not labels or labels == tuple(range(len(labels))):
+        return block
+    index = {label: position for position, label in enumerate(labels)}
+    return replace(block, code=_Relabeller(block.code, index).code(block.code, ()))
+
+
+def _label_readers(code: Sequence[Instruction]) -> set[Body]:
     """The bodies that use one of their wires as a number, themselves or through a call."""
     found: set[Body] = set()
     for body in bodies(code):
@@ -49,7 +78,7 @@ def _position(labels: Any, positions: Any, missing: Any, label: Any) -> Any:
 class _Relabeller:
     def __init__(self, code: Sequence[Instruction], index: Mapping[Hashable, int]) -> None:
         self._index = index
-        self._readers = label_readers(code)
+        self._readers = _label_readers(code)
         self._evaluator = Evaluator(Limits())
         self._bodies: dict[Body, Body] = {}
 

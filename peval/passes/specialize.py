@@ -1,8 +1,12 @@
-"""Stages: the parts of a program that one decorator applies to, and running them in order."""
+"""Carry out each directive: replace its gates by calls of rules specialised to the known values.
+
+What comes out has no directive and no `Region`, and each directive's gates are in its gate set.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from peval.cache.context import ReusingContext, saving
@@ -15,25 +19,33 @@ from peval.decomposition.expander import Allowance
 from peval.decomposition.specializer import Context, Specializer
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Kernel, Module, Wrapped
-from peval.ir.walk import nested
+from peval.ir.walk import free_variables, nested
 from peval.operators.options import Options
-from peval.passes.merge_phases import merge_phases
+from peval.passes import Pass, PassContext
 from peval.transforms.applying import apply_transform
 
+_UNLIMITED_TRIES = 64
+"""How many work wires `minimize_work_wires` tries one by one, where any number is allowed."""
 
-def new_context(limits: Limits) -> ReusingContext:
-    return ReusingContext(limits, _run_directive)
+
+def run(module: Module, context: PassContext) -> Module:
+    return specialize_module(module, context.decomposition)
+
+
+def new_decomposition(limits: Limits, optimize: Pass) -> ReusingContext:
+    """An empty set of specialised rules. `optimize` runs on the code of a directive that asks."""
+    return ReusingContext(limits, partial(_run_directive, optimize))
 
 
 def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
     """Carry out the directives, and then take what remains to the gate set of `options`."""
 
-    def run(context: Context) -> Block:
+    def attempt(context: Context) -> Block:
         return _specializer(context, options).nest(module.main, module.main.inputs, {})
 
     if _has_executor(module):
-        prefetch(context, run)
-    main = run(context)
+        prefetch(context, attempt)
+    main = attempt(context)
     notes = [_limit_note(context.limits, name, site) for name, site in context.demand.stopped]
     context.demand.stopped.clear()
     for note in notes:
@@ -42,12 +54,9 @@ def specialize_module(module: Module, context: Context, options: Options = EVERY
 
 
 def _has_executor(module: Module) -> bool:
-    directives = (
-        i for i in nested(module.main.code) if type(i) is Wrapped and i.primitive is directive_p
-    )
-    return any(
-        directive.params["directive"].options.executor is not None for directive in directives
-    )
+    wrapped = (i for i in nested(module.main.code) if type(i) is Wrapped)
+    directives = (i.params["directive"] for i in wrapped if i.primitive is directive_p)
+    return any(directive.options.executor is not None for directive in directives)
 
 
 def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
@@ -64,7 +73,9 @@ def _specializer(context: Context, options: Options, outer: Any = None) -> Speci
     return Specializer(context, context.expander(options), allowance, demand)
 
 
-def _run_directive(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[Value]:
+def _run_directive(
+    optimize: Pass, outer: Specializer, wrapped: Wrapped, env: Env
+) -> Sequence[Value]:
     directive: Directive = wrapped.params["directive"]
     options = directive.options
     for instruction in nested(wrapped.block.code):
@@ -77,7 +88,8 @@ def _run_directive(outer: Specializer, wrapped: Wrapped, env: Env) -> Sequence[V
     if directive.transform:
         block = apply_transform(directive.transform, block, outer.evaluator)
     if options.optimize:
-        block = merge_phases(block, outer.evaluator, outer.demand)
+        part = Module("part", replace(block, inputs=tuple(free_variables(block))))
+        block = replace(optimize(part, PassContext(options, outer.context)).main, inputs=())
     if outer.expander.options is EVERYTHING and not outer.modifiers:
         outer.evaluator.code.extend(block.code)
         return block.results
@@ -98,6 +110,3 @@ def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) ->
                     raise
         inner.allowance = allowed
     return attempt()
-
-
-_UNLIMITED_TRIES = 64

@@ -1,7 +1,8 @@
 """The work of `peval.specialize`: from a function and example arguments to a residual module."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,23 +12,18 @@ import pennylane as qml
 
 from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
-from peval.capture.readouts import resize_readout
 from peval.capture.workflow import as_directive
 from peval.core.errors import Code, PevalError
-from peval.core.intervals import bounds, size
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
-from peval.core.values import Cause, Known, Source, Unknown
+from peval.core.values import Known
 from peval.decomposition.expander import RetraceCounts
-from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
-from peval.ir.walk import map_blocks, nested, reachable
+from peval.ir.nodes import Block, Module
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
-from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline import decorate
+from peval.pipeline.driver import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.session import session
-
-_MAX_INFERRED_WIRES = 2**20
 
 
 @dataclass(frozen=True)
@@ -104,9 +100,17 @@ def compile_subject(subject: Subject) -> Compilation:
             message = f"peval.specialize was called with a traced value, {tracers[0].aval}."
             raise PevalError(Code.BAD_ARGUMENT, message, "Inside qjit, use peval.decompose.")
         module = replace(module, in_tree=jax.tree.structure(_as_arrays(subject.run_time_args)))
-        context = new_context(directives[0].options.limits)
-        residual = _on_devices(specialize_module(module, context))
-    return Compilation(subject, module, residual, directives[0].options, context.counts)
+        context = new_context(directives[0].options)
+        residual = run_passes(module, context, TO_RESIDUAL)
+    return Compilation(subject, module, residual, context.options, context.decomposition.counts)
+
+
+def module_after(compilation: Compilation, last: str) -> Module:
+    """The IR once the pass `last` has run. The passes run again, from the captured module."""
+    options = compilation.options
+    with deep_recursion(options.limits), session(), warnings.catch_warnings(action="ignore"):
+        context = new_context(options, last=last)
+        return run_passes(compilation.captured, context, TO_RESIDUAL | TO_CATALYST, last)
 
 
 def _outermost_directive(function: Any) -> Directive | None:
@@ -188,52 +192,3 @@ def flat_arguments(module: Module, args: Sequence[Any]) -> list[Known]:
             )
         values.append(Known(array.astype(aval.dtype), aval.weak_type))
     return values
-
-
-def _on_devices(module: Module) -> Module:
-    """Put a bare quantum function on a device, and give wires to a device that names none."""
-    main = module.main
-    inside = list(reachable(main.code))
-    if not any(isinstance(instruction, Kernel) for instruction in inside):
-        if not any(isinstance(instruction, Gate | Measure | Readout) for instruction in inside):
-            return module
-        outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
-        kernel = Kernel(module.name, None, (), None, (), replace(main, inputs=()), outputs)
-        main = Block(main.inputs, [kernel], outputs)
-    return replace(module, main=_with_wires(main))
-
-
-def _with_wires(block: Block) -> Block:
-    return replace(
-        block,
-        code=[
-            _wired(i) if isinstance(i, Kernel) else map_blocks(i, _with_wires) for i in block.code
-        ],
-    )
-
-
-def _wired(kernel: Kernel) -> Kernel:
-    if kernel.labels:
-        return kernel
-    labels = _used_wires(kernel.block)
-    for readout in nested(kernel.block.code):
-        if isinstance(readout, Readout):
-            resize_readout(readout, len(labels))
-    for output, result in zip(kernel.outputs, kernel.block.results, strict=True):
-        output.aval = result.aval
-    device = qml.device("lightning.qubit", wires=labels)
-    return replace(kernel, labels=labels, qnode=qml.QNode(lambda: None, device))
-
-
-def _used_wires(block: Block) -> tuple[Hashable, ...]:
-    labels: dict[Hashable, None] = {}
-    for instruction in reachable(block.code):
-        for wire in getattr(instruction, "wires", ()):
-            if not isinstance(wire, Unknown):
-                labels[wire] = None
-            elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
-                labels[possible[-1]] = None
-    numbers = [label for label in labels if type(label) is int and label >= 0]
-    if len(numbers) == len(labels) and max(numbers, default=0) < _MAX_INFERRED_WIRES:
-        return tuple(range(max(numbers, default=0) + 1))
-    return tuple(labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial, wraps
 from typing import Any
 
@@ -17,16 +17,11 @@ from peval.capture.workflow import as_directive, capture_directive, early_direct
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.core.stack import with_room
-from peval.ir.nodes import Kernel, Module
-from peval.ir.walk import nested
 from peval.operators import _pennylane as private
-from peval.operators.options import Options
-from peval.passes.lay_out.planner import lay_out
-from peval.passes.lower_gates import check_wires, lower_for_device, with_named_wires
-from peval.passes.relabel_wires import relabel
-from peval.passes.specialize import new_context, specialize_module
+from peval.passes import Host
 from peval.patches.isolation import capture_switched, own_queues
 from peval.patches.thread_local import replaced
+from peval.pipeline.driver import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.eager import run_eagerly, tape_transform
 from peval.session import session
 from peval.transforms import OWN_VERSIONS, corrected
@@ -165,21 +160,8 @@ def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs
             function = directed(decoration.directives, call)
             captured = capture_module(function, decoration.function, args, kwargs, limits)
             options = captured.directives[0].options if captured.directives else EVERYTHING
-            module = specialize_module(captured.module, new_context(options.limits))
-            module = lower_for_device(module, options.limits)
-            module = _for_catalyst(module, decoration, options)
+            # Only `peval.qjit` wraps a function with no directive.
+            host = Host(decoration.labels, decoration.has_later_passes, not decoration.directives)
+            context = new_context(options, host)
+            module = run_passes(captured.module, context, TO_RESIDUAL | TO_CATALYST)
         return module.out_tree.unflatten(replay(module.main, captured.tracers))
-
-
-def _for_catalyst(module: Module, decoration: Decoration, options: Options) -> Module:
-    module = replace(module, main=with_named_wires(module.main, decoration.labels))
-    if labels := decoration.labels:
-        check_wires(module.main.code, labels)
-        if labels != tuple(range(len(labels))):
-            code = relabel(module.main.code, {label: i for i, label in enumerate(labels)})
-            module = replace(module, main=replace(module.main, code=code))
-    layout = "flat" if decoration.has_later_passes and options.layout == "auto" else options.layout
-    is_workflow = any(isinstance(i, Kernel) for i in nested(module.main.code))
-    # Only `peval.qjit` wraps a workflow with no directive, and only it is sure to see all of it.
-    sees_workflow = is_workflow and not decoration.directives
-    return lay_out(module, layout, options.limits, sees_workflow=sees_workflow)[0]

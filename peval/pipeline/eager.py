@@ -16,12 +16,12 @@ from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Allowance, Request, rule_error
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
-from peval.decomposition.specializer import Context
 from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
-from peval.passes.specialize import new_context, specialize_module
+from peval.passes import Host, PassContext
 from peval.patches.isolation import own_queues
 from peval.patches.thread_local import replaced
+from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
 _UNTOUCHED = (
@@ -69,14 +69,14 @@ def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
     options = directive.options
     allowance = Allowance(options.num_work_wires, options.max_expansion)
-    eager = _Eager(directive, new_context(options.limits))
+    eager = _Eager(directive, new_context(options, Host()))
     with session():
         return list(eager.decompose(ops, allowance))
 
 
 class _Eager:
-    def __init__(self, directive: Directive, context: Context) -> None:
-        self._stage = directive
+    def __init__(self, directive: Directive, context: PassContext) -> None:
+        self._directive = directive
         self._context = context
         self._trace, self._is_wide = current_trace(), enable_x64.value
 
@@ -97,9 +97,9 @@ class _Eager:
 
     def _constants(self, ops: Sequence[Any], allowance: Allowance) -> list[Any]:
         block = Block((), [Gate(*split(op), Origin(op.name, None)) for op in ops])
-        module = Module("tape", Block((), under_directive(self._stage, block, allowance)))
-        module = specialize_module(module, self._context)
-        return list(to_tape(module.main, (), self._context.limits).operations)
+        module = Module("tape", Block((), under_directive(self._directive, block, allowance)))
+        module = run_passes(module, self._context, TO_RESIDUAL)
+        return list(to_tape(module.main, (), self._context.options.limits).operations)
 
     @contextmanager
     def _as_caller(self) -> Iterator[None]:
@@ -108,7 +108,7 @@ class _Eager:
 
     def _trainable(self, op: Any, allowance: Allowance) -> list[Any]:
         """Another framework is tracking the parameters, so the rules run on them as they are."""
-        expander = self._context.expander(self._stage.options)
+        expander = self._context.decomposition.expander(self._directive.options)
         stops = expander.options.stopping_condition
         kind, params, _ = split(_untracked(op))
         if allowance.expansions == 0 or expander.accepts(kind) or (stops and stops(op)):

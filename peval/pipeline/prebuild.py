@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
+from peval.cache.context import ReusingContext
 from peval.cache.keys import base_name
 from peval.capture.directives import Directive, under_directive
 from peval.core.errors import Code, PevalError
@@ -18,7 +19,8 @@ from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
 from peval.operators.options import gate_name
-from peval.passes.specialize import new_context, specialize_module
+from peval.pipeline.driver import new_context, run_passes
+from peval.pipeline.order import Group
 from peval.session import session
 
 
@@ -74,8 +76,8 @@ class Builder:
     """Makes the requests that a program with these operators would, with run-time parameters."""
 
     def __init__(self, keywords: dict[str, Any]) -> None:
-        self._stage = Directive(keywords)
-        self._context = new_context(self._stage.options.limits)
+        self._directive = Directive(keywords)
+        self._context = new_context(self._directive.options)
         self._used: set[tuple[str, str]] = set()
         self._unstored: dict[tuple[str, str], str] = {}
         self._skipped: dict[Job, str] = {}
@@ -85,17 +87,19 @@ class Builder:
 
     @property
     def retraces(self) -> int:
-        return self._context.counts.retraces
+        return self._context.decomposition.counts.retraces
 
     @property
     def is_stored(self) -> bool:
-        return all(store.takes_writes for store in self._context.stores.values())
+        decomposition = self._context.decomposition
+        assert isinstance(decomposition, ReusingContext)
+        return all(store.takes_writes for store in decomposition.stores.values())
 
     def build(self, job: Job) -> None:
         with session():
             try:
                 gates = _gates(job)
-                if self._stage.options.accepts(gates[0].kind):
+                if self._directive.options.accepts(gates[0].kind):
                     self._skipped[job] = "the operator is in the gate set"
                     return
                 for gate in gates:
@@ -121,8 +125,8 @@ class Builder:
 
     def _specialise(self, gate: Gate) -> None:
         inputs = tuple(value for value in gate.params if isinstance(value, Unknown))
-        main = Block(inputs, under_directive(self._stage, Block((), [gate])))
-        module = specialize_module(Module(gate.kind.name, main), self._context)
+        main = Block(inputs, under_directive(self._directive, Block((), [gate])))
+        module = run_passes(Module(gate.kind.name, main), self._context, Group.SPECIALIZE)
         for decision in [body.decision for body in bodies(module.main.code) if body.decision]:
             rule = private.to_name(decision.kind.name), decision.rule
             self._used.add(rule)

@@ -11,13 +11,14 @@ from peval.capture.directives import Directive, under_directive
 from peval.capture.recorder import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
-from peval.decomposition.specializer import Context
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
-from peval.ir.walk import map_blocks
+from peval.ir.walk import free_variables, map_blocks
 from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import rebuild
-from peval.passes.specialize import new_context, specialize_module
-from peval.pipeline.compilation import Compilation, _on_devices
+from peval.passes import PassContext
+from peval.pipeline.compilation import Compilation
+from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
+from peval.pipeline.order import Group
 from peval.session import session
 
 run_time_p = Primitive("at_run_time")
@@ -43,10 +44,10 @@ def generic_of(compilation: Compilation) -> Generic:
     """Raises a `PevalError` if the program has no generic form, even with those operators kept."""
     with session(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They are about a program that will not run.
-        hider = _Hider(new_context(compilation.options.limits))
+        hider = _Hider(new_context(compilation.options))
         captured = compilation.captured
         hidden = replace(captured, main=hider.block(captured.main, ()))
-        module = _on_devices(specialize_module(hidden, hider.context))
+        module = run_passes(hidden, hider.context, TO_RESIDUAL)
     needs_values = frozenset(kind for (kind, _), has_form in hider.forms.items() if not has_form)
     return Generic(module, needs_values, hider.renamed)
 
@@ -54,7 +55,7 @@ def generic_of(compilation: Compilation) -> Generic:
 class _Hider:
     """`directives` are those around the code, innermost first."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: PassContext) -> None:
         self.context = context
         self.renamed: dict[Kind, Kind] = {}
         self.forms: dict[tuple[Kind, tuple[Directive, ...]], bool] = {}
@@ -100,8 +101,9 @@ class _Hider:
             block = Block((), _hidden(gate))
             for directive in directives:
                 block = Block((), under_directive(directive, block))
+            block = replace(block, inputs=tuple(free_variables(block)))
             try:
-                specialize_module(Module(gate.kind.name, block), self.context)
+                run_passes(Module(gate.kind.name, block), self.context, Group.SPECIALIZE)
             except PevalError:
                 self.forms[gate.kind, directives] = False
         return self.forms.setdefault((gate.kind, directives), True)

@@ -79,7 +79,7 @@ def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Has
     """The parameters and wires of the operator that a call stands for."""
     params, wires, labels = iter(call.params), iter(call.wires), dict(decision.labels)
     count = len(call.wires) + len(labels)
-    if count != decision.kind.wire_count:  # type: ignore[attr-defined]
+    if count != decision.kind.wire_count:
         raise NotSimulated("the labels that its rule read are not known")
     return (
         tuple(v if isinstance(v, Known) else next(params) for v in decision.values),

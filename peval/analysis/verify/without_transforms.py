@@ -8,8 +8,8 @@ from typing import Any
 from peval.capture.directives import EVERYTHING, Directive
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
-from peval.passes.specialize import new_context, specialize_module
 from peval.pipeline.compilation import Compilation
+from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
 
@@ -34,5 +34,5 @@ def without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilati
 
     captured = replace(compilation.captured, main=rewrite(compilation.captured.main))
     with warnings.catch_warnings(action="ignore"), session():
-        module = specialize_module(captured, new_context(compilation.options.limits))
+        module = run_passes(captured, new_context(compilation.options), TO_RESIDUAL)
     return replace(compilation, captured=captured, module=module)

@@ -1,9 +1,9 @@
 """The gates of the runtime that a way of differentiating gets wrong or rejects."""
 
-from peval.backends.device_settings import diff_method
 from peval.core.values import Unknown
 from peval.ir.nodes import Gate, Kernel, Kind, Module, Wrapped
 from peval.ir.walk import nested, reachable
+from peval.operators.qnodes import diff_method
 
 _WITHOUT_TWO_TERM_RULE = {"IsingXY", "SingleExcitation", "DoubleExcitation", "PCPhase"}
 _ROTATIONS = {"RX", "RY", "RZ", "Rot", "MultiRZ", "IsingXX", "IsingYY", "IsingZZ"}

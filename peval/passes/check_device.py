@@ -1,0 +1,89 @@
+"""Refuse what the device cannot run, with an error that names the line. It changes nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from peval.core.errors import Code, PevalError, Site
+from peval.core.values import Unknown
+from peval.introspection.sites import is_framework_module
+from peval.ir.nodes import (
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Measure,
+    Module,
+)
+from peval.ir.walk import bodies, census, nested, reachable
+from peval.passes import PassContext
+
+_MATRIX_PARAMETERS = {"QubitUnitary": 2}
+
+
+def run(module: Module, context: PassContext) -> Module:
+    kinds, others = census(module)
+    for kind, site in kinds.items():
+        _check_unbatched(kind, site)
+    for kernel in others:
+        if isinstance(kernel, Kernel):
+            _check_wires(kernel.block.code, kernel.labels)
+            _check_mcm_settings(kernel)
+    if context.host and context.host.labels:
+        _check_wires(module.main.code, context.host.labels)
+    return module
+
+
+def _check_unbatched(kind: Any, site: Site | None) -> None:
+    expected = _MATRIX_PARAMETERS.get(kind.base, 0)
+    if any(len(shape) > expected for _, shape in kind.signature[: kind.num_params]):
+        message = f"{kind.name} has a batch of parameters, which Catalyst cannot run."
+        raise PevalError(Code.UNSUPPORTED, message, "Loop over the batch.", site)
+
+
+def _check_wires(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
+    """Refuse a wire that the device does not have."""
+    present = set(labels)
+    for instruction in reachable(code):
+        for wire in getattr(instruction, "wires", ()):
+            if wire not in present and not isinstance(wire, Unknown):
+                name = instruction.body.name if isinstance(instruction, Call) else None
+                name = instruction.kind.name if isinstance(instruction, Gate) else name
+                raise PevalError(
+                    Code.BAD_WIRES,
+                    f"{name or 'A measurement'} uses the wire {wire!r}, which is not among the "
+                    f"device's {len(present)} wires.",
+                    fix="Give the device every wire that the circuit and its rules use.",
+                    site=getattr(instruction, "site", None),
+                )
+
+
+def _check_mcm_settings(kernel: Kernel) -> None:
+    """Refuse a QNode whose way with mid-circuit measurements compiled code would not follow."""
+    settings = kernel.qnode.execute_kwargs
+    method, mode = settings.get("mcm_method"), settings.get("postselect_mode")
+    measures = _users_measurements(kernel) if method or mode else []
+    postselects = [measure.postselect is not None for measure in measures]
+    if method == "one-shot" and kernel.shots is None:
+        message, fix = 'mcm_method="one-shot" needs shots.', "Give them with qml.set_shots."
+    elif method not in (None, "one-shot", "single-branch-statistics") and not all(postselects):
+        message = (
+            f'mcm_method="{method}" averages over the outcomes of mid-circuit measurements, and '
+            "compiled code follows one outcome."
+        )
+        fix = 'Use mcm_method="one-shot" with shots, or execute program.tape().'
+    elif mode == "hw-like" and kernel.shots and any(postselects):
+        message = 'postselect_mode="hw-like" discards shots, and compiled code keeps them all.'
+        fix = 'Use postselect_mode="fill-shots".'
+    else:
+        return
+    raise PevalError(Code.UNSUPPORTED, message, fix, kernel.site)
+
+
+def _users_measurements(kernel: Kernel) -> list[Measure]:
+    """A built-in operator is the same whatever its rule measures, so those are left out."""
+    parts = [kernel.block.code]
+    for body in bodies(kernel.block.code):
+        kind: Any = body.decision and body.decision.kind
+        if not (kind and is_framework_module(kind.base_class.__module__)):
+            parts.append(body.code)
+    return [step for code in parts for step in nested(code) if type(step) is Measure]

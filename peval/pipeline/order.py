@@ -1,0 +1,43 @@
+"""The one list of passes, in the order that they run. Each is a file in `peval/passes`."""
+
+from enum import Flag, auto
+
+
+class Group(Flag):
+    """When a pass runs."""
+
+    SPECIALIZE = auto()
+    OPTIMIZE = auto()
+    """On the code under each decorator that has `optimize=True`, as soon as it is specialised."""
+    RESIDUAL = auto()
+    """On every whole program. The result is what is counted, drawn and verified."""
+    DEVICE = auto()
+    """Only on code that Catalyst is to run."""
+    LAYOUT = auto()
+    """Only on code that Catalyst is to run, or that is printed as MLIR."""
+
+
+ORDER: dict[Group, list[str]] = {
+    Group.SPECIALIZE: [
+        "specialize",
+    ],
+    Group.OPTIMIZE: [
+        "merge_phases",
+    ],
+    Group.RESIDUAL: [
+        "infer_device",
+    ],
+    Group.DEVICE: [
+        "lower_gates",
+        "check_device",
+        "avoid_runtime_faults",
+        "guard_repeated_wires",
+        "list_measured_wires",
+    ],
+    Group.LAYOUT: [
+        "relabel_wires",
+        "lay_out",
+    ],
+}
+
+PASS_NAMES = [name for names in ORDER.values() for name in names]
