@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from peval.core.intervals import size
 from peval.ir.classical import known_range
+from peval.ir.gate_table import GATES
 from peval.ir.nodes import Body, Branch, Call, Gate, Instruction, Kind, Loop, Measure, While
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
@@ -12,7 +13,6 @@ from peval.operators.options import Options
 ROTATION_WEIGHT = 1000.0
 """What `optimize` charges for a gate with an angle when the user gives no weights."""
 
-_T_GATES = {"T": 1, "Toffoli": 7, "CCZ": 7, "CSWAP": 7, "TemporaryAND": 4, "CH": 2}
 _MOST_TIMES = 1e150
 
 
@@ -49,7 +49,7 @@ class Costs:
         if kind not in self._known:
             cost = Cost(self.of_name(private.to_name(kind.name)), 0.0, 1)
             if self.options.optimize and not self.options.weighted:
-                cost = cost._replace(magic=_T_GATES.get(kind.base, 0))
+                cost = cost._replace(magic=GATES[kind.base].t_count if kind.base in GATES else 0)
                 if kind.num_params and kind.name != "GlobalPhase":
                     weight = ROTATION_WEIGHT * kind.num_params
                     cost = Cost(weight, weight, 1)

@@ -14,13 +14,20 @@ from peval.core.values import Array, Known, Value
 from peval.corrections.matrices import own_matrix
 from peval.decomposition.costs import Costs
 from peval.decomposition.routes import Route
+from peval.ir.gate_table import GATES, GateMeaning
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
 
 TOLERANCE = 1e-12
 """How far a matrix entry may be from that of the gates that replace it."""
 
-_GATES = ("PauliX", "PauliY", "PauliZ", "Hadamard", "S", "T", "SX")
+_LETTERS: dict[str, GateMeaning] = {
+    spelling: meaning
+    for name, gate in GATES.items()
+    if gate.is_fixed and len(gate.diagonal) == 1 and name != "Identity"
+    for spelling, meaning in ((name, gate), (f"Adjoint({name})", gate.inverse()))
+}
+"""The one-qubit gates without a parameter, in the order that breaks ties."""
 _MAX_WIRES = 4
 # The values of |U[0, 0]|² for rotations by multiples of π/4, which keep the search finite.
 _MAGNITUDES = np.cos(np.arange(5) * np.pi / 8) ** 2
@@ -65,7 +72,7 @@ def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> l
             rules.append(partial(_phased_pauli, name, phase))
     if not controls and len(matrix) == 2:
         gate_set = costs.options.gate_set or {}
-        names = [n for g in _GATES for n in (g, f"Adjoint({g})") if n in gate_set]
+        names = [name for name in _LETTERS if name in gate_set]
         weights = tuple((n, costs.of_name(n) if costs.options.weighted else 0.0) for n in names)
         word = _words(weights).get(_key(matrix))
         if word is not None and (phase := _phase_between(matrix, word[1])) is not None:
@@ -110,8 +117,7 @@ def _gate(name: str, wire: Any) -> Any:
 
 @cache
 def _matrix(name: str) -> Array:
-    with qml.QueuingManager.stop_recording():
-        return np.asarray(_gate(name, 0).matrix(), complex)
+    return _LETTERS[name].matrix()
 
 
 def _phase_between(matrix: Array, other: Array) -> float | None:
@@ -143,7 +149,6 @@ def _words(weights: tuple[tuple[str, float], ...]) -> dict[bytes, tuple[tuple[st
         for name, weight in weights:
             product = _matrix(name) @ matrix
             if np.abs(_MAGNITUDES - abs(product[0, 0]) ** 2).min() < 1e-9:
-                is_t = name in ("T", "Adjoint(T)")
-                rank = cost + weight, t_count + is_t, length + 1, next(order)
+                rank = cost + weight, t_count + _LETTERS[name].t_count, length + 1, next(order)
                 heapq.heappush(heap, (rank, (*word, name), product))
     return words

@@ -8,14 +8,16 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
+from peval.ir.gate_table import GATES
 from peval.operators import _pennylane as private
 from peval.transforms.angles import is_known, is_zero
-from peval.transforms.neighbours import footprints
+from peval.transforms.neighbours import blocked_wires
 
-_AXES = dict.fromkeys([qml.PauliX, qml.SX, qml.RX, qml.IsingXX], "X")
-_AXES |= dict.fromkeys([qml.PauliY, qml.RY, qml.IsingYY], "Y")
-_AXES |= dict.fromkeys([qml.PauliZ, qml.S, qml.T, qml.RZ, qml.PhaseShift, qml.U1], "Z")
-_AXES |= dict.fromkeys([qml.IsingZZ, qml.MultiRZ, qml.PCPhase, qml.DiagonalQubitUnitary], "Z")
+_AXES = {
+    getattr(qml, name): gate.axis[0]
+    for name, gate in GATES.items()
+    if set(gate.axis) - {"I"} and not gate.controls
+} | dict.fromkeys([qml.PCPhase, qml.DiagonalQubitUnitary], "Z")
 """Each commutes with this Pauli on any of its wires."""
 _WIDEST_MATRIX = 3
 
@@ -32,7 +34,7 @@ def _moved_to_front(ops: Sequence[Any]) -> list[Any]:
     places: list[list[Any]] = []
     """Each ends with an operator that stays. Before it are the gates that stopped there."""
     passable: dict[Hashable, list[list[Any]]] = defaultdict(list)
-    for op, wires in zip(ops, footprints(ops), strict=True):
+    for op, wires in zip(ops, blocked_wires(ops), strict=True):
         if len(wires) == len(op.wires) == 1:
             ahead, passed = passable[wires[0]], 0
             while passed < len(ahead) and _commutes(op, ahead[-1 - passed][-1]):

@@ -9,13 +9,13 @@ import pennylane as qml
 from pennylane.ops.qubit import attributes
 
 from peval.transforms.angles import is_known
-from peval.transforms.neighbours import Anatomy, footprints, without_adjoints
+from peval.transforms.neighbours import Anatomy, blocked_wires, without_adjoints
 
 
 def cancel_inverses(ops: Sequence[Any], recursive: bool = True) -> list[Any]:
     kept: dict[int, Any] = {}
     stacks: dict[Hashable, list[int]] = defaultdict(lambda: [-1])
-    for position, (op, wires) in enumerate(zip(ops, footprints(ops), strict=True)):
+    for position, (op, wires) in enumerate(zip(ops, blocked_wires(ops), strict=True)):
         before, *others = {stacks[wire][-1] for wire in wires} or [-1]
         if not others and before in kept and _are_inverses(kept[before], op):
             del kept[before]

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 from pennylane.ops.qubit.attributes import composable_rotations
 
+from peval.ir.gate_table import GATES
 from peval.transforms.angles import is_zero, total, widened
 from peval.transforms.euler import Euler, in_turn
 from peval.transforms.neighbours import Anatomy, runs, without_adjoints
@@ -48,9 +48,13 @@ def _opened(op: Any) -> Iterator[Any]:
 
 
 _FIXED_ROTATIONS = {
-    "Adjoint(S)": (qml.PhaseShift, -np.pi / 2, 0.0),
-    "Adjoint(T)": (qml.PhaseShift, -np.pi / 4, 0.0),
-    "Adjoint(SX)": (qml.RX, -np.pi / 2, np.pi / 4),
+    f"Adjoint({name})": (
+        getattr(qml, like),
+        -angle,
+        (GATES[name].phase - GATES[like].phase) * angle,
+    )
+    for name, like in (("S", "PhaseShift"), ("T", "PhaseShift"), ("SX", "RX"))
+    if (angle := GATES[name].angle)
 }
 """Each is a rotation by an angle, and a `GlobalPhase`. Alone, it stays as it is."""
 

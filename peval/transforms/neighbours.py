@@ -26,7 +26,7 @@ class Anatomy:
         self.wires: list[Hashable] = list(walk.wires)
 
 
-def footprints(ops: Sequence[Any]) -> list[Sequence[Hashable]]:
+def blocked_wires(ops: Sequence[Any]) -> list[Sequence[Hashable]]:
     """For each operator, the wires on which no gate may pass it unasked."""
     used = [_wires(op) for op in ops]
     everything = list(dict.fromkeys(wire for wires in used for wire in wires))
@@ -61,7 +61,7 @@ def runs(
     """
     groups: list[tuple[list[Any], list[Any]]] = []
     latest: dict[Hashable, int | None] = defaultdict(lambda: None)
-    for op, wires in zip(ops, footprints(ops), strict=True):
+    for op, wires in zip(ops, blocked_wires(ops), strict=True):
         before = {latest[wire] for wire in wires}
         earlier = [groups[position] for position in before if position is not None]
         if len(before) == len(earlier) == 1 and joins(earlier[0][0][-1], op):

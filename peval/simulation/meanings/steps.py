@@ -13,17 +13,14 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array
+from peval.ir.gate_table import GATES
 
 Register: TypeAlias = tuple[Hashable, ...]
 Controls: TypeAlias = tuple[tuple[Hashable, bool], ...]
 
 MOST_STEPS = 2**20
 
-X = np.array([[0, 1], [1, 0]], complex)
-Y = np.array([[0, -1j], [1j, 0]])
-Z = np.array([[1, 0], [0, -1]], complex)
-H = np.array([[1, 1], [1, -1]], complex) / np.sqrt(2)
-SWAP = np.eye(4, dtype=complex)[[0, 2, 1, 3]]
+X, Y, Z, H, SWAP = (GATES[n].matrix() for n in ("PauliX", "PauliY", "PauliZ", "Hadamard", "SWAP"))
 PAULIS = {"X": X, "Y": Y, "Z": Z}
 
 
