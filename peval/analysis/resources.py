@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from peval.core.values import Unknown
 from peval.counting.gates import Count, Counting, Counts, by_id, under_tag
 from peval.counting.qubits import Allocations
 from peval.counting.symbolic import tidy
+from peval.ir.footprints import Footprints
 from peval.ir.nodes import Kernel, Module
 from peval.ir.opid import check_style
-from peval.ir.walk import nested, reachable
+from peval.ir.walk import nested
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,5 +136,4 @@ def _qubits(module: Module) -> Count:
     kernels = [instruction for instruction in nested(code) if isinstance(instruction, Kernel)]
     if kernels:
         return max(len(kernel.labels) + allocations.peak(kernel.block.code) for kernel in kernels)
-    wires = {wire for instruction in reachable(code) for wire in getattr(instruction, "wires", ())}
-    return sum(not isinstance(wire, Unknown) for wire in wires) + allocations.peak(code)
+    return len(Footprints().of_code(code).labels) + allocations.peak(code)

@@ -1,12 +1,12 @@
 """The wires that a rule closes over, such as a phase-gradient register, and their state."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from peval.core.values import Unknown
+from peval.ir.footprints import Footprints
 from peval.ir.nodes import Body, Call, Module
 from peval.ir.walk import nested
 from peval.simulation.clusters import Cluster
@@ -19,12 +19,12 @@ class Surroundings:
     def __init__(self, module: Module, tapes: Callable[[], Sequence[Any]]) -> None:
         self._module = module
         self._record = tapes
-        self._labels: dict[Body, dict[Hashable, None]] = {}
+        self._footprints = Footprints()
         self._states: dict[Register, list[Cluster]] = {}
 
     def closed_over(self, body: Body) -> Register:
         own = {label for _, label in body.decision.labels} if body.decision else set()
-        others = (label for label in self._labels_in(body) if label not in own)
+        others = (label for label in self._footprints.of_body(body).labels if label not in own)
         return tuple(sorted(others, key=lambda wire: (len(str(wire)), str(wire))))
 
     def state(self, fixed: Register) -> list[Cluster]:
@@ -41,17 +41,6 @@ class Surroundings:
             sample.apply_all(joined(map(meaning, reversed(cone))))
             self._states[fixed] = list(dict.fromkeys(map(sample.cluster_of, fixed)))
         return self._states.get(fixed, [])
-
-    def _labels_in(self, body: Body) -> dict[Hashable, None]:
-        if body not in self._labels:
-            found: dict[Hashable, None] = {}
-            for instruction in nested(body.code):
-                wires = getattr(instruction, "wires", ())
-                found.update((wire, None) for wire in wires if not isinstance(wire, Unknown))
-                if isinstance(instruction, Call):
-                    found.update(self._labels_in(instruction.body))
-            self._labels[body] = found
-        return self._labels[body]
 
     @cached_property
     def _tapes(self) -> Sequence[Any]:

@@ -31,9 +31,10 @@ from peval.backends.tape import to_tape
 from peval.capture.transforms import can_run_early, transform_name
 from peval.core.errors import PevalError
 from peval.core.values import Known
+from peval.ir.footprints import Footprints
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.sizes import fewest_steps
-from peval.ir.walk import nested, reachable
+from peval.ir.walk import nested
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.session import session
 from peval.simulation.meanings import circuit_meaning, is_outcome
@@ -351,8 +352,7 @@ class _Comparison:
 
 
 def _fixed_labels(kernel: Kernel) -> set[Any]:
-    used = {wire for i in reachable(kernel.block.code) for wire in getattr(i, "wires", ())}
-    return used.intersection(kernel.labels)
+    return set(Footprints().of(kernel).labels).intersection(kernel.labels)
 
 
 def _same_measurement(one: Any, other: Any) -> bool:

@@ -1,0 +1,148 @@
+"""Footprints: which wires a gate, body, loop or branch may touch, and on which it is diagonal.
+
+Code is diagonal on a wire if it commutes with Z there. An answer errs on the safe side: a wire may
+be called touched when it is not, but is never called diagonal when it is not.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from peval.core.intervals import bounds
+from peval.core.values import Cause, Source, Unknown
+from peval.ir.aliases import may_coincide
+from peval.ir.gate_table import meaning_of
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
+from peval.ir.walk import blocks, is_allocated, outputs
+
+
+@dataclass(frozen=True)
+class Span:
+    """Stands for the wires that a loop or body picks by an index of its own."""
+
+    indices: range | None = None
+    """`None` may be any wire at all."""
+
+
+@dataclass(frozen=True)
+class Footprint:
+    wires: Mapping[Wire | Span, bool]
+    """Each label, variable or span that is touched, with whether the code is diagonal on it."""
+
+    @property
+    def labels(self) -> list[Hashable]:
+        """The wires that are named outright, in order of first use."""
+        return [wire for wire in self.wires if not isinstance(wire, Unknown | Span)]
+
+    def may_touch(self, wire: Wire | Span) -> bool:
+        return any(_may_be_same(wire, own) for own in self.wires)
+
+    def is_diagonal_on(self, wire: Wire | Span) -> bool:
+        """True also of a wire that is not touched."""
+        return all(is_so for own, is_so in self.wires.items() if _may_be_same(wire, own))
+
+    def commutes_with(self, other: "Footprint") -> bool:
+        """Whether both are diagonal on every wire that they may share.
+
+        Both must be of code in one block. Values that pass between them are not looked at.
+        """
+        return all(
+            other.is_diagonal_on(wire) if is_diagonal else not other.may_touch(wire)
+            for wire, is_diagonal in self.wires.items()
+        )
+
+
+class Footprints:
+    """Works out footprints, once for each body, loop and branch."""
+
+    def __init__(self) -> None:
+        self._known: dict[Body | Instruction, Footprint] = {}
+
+    def of(self, instruction: Instruction) -> Footprint:
+        if not blocks(instruction):
+            return _joined(self._uses(instruction))
+        if instruction not in self._known:
+            inner = map(self._seen_from_outside, blocks(instruction))
+            self._known[instruction] = _joined(use for uses in inner for use in uses)
+        return self._known[instruction]
+
+    def of_code(self, code: Sequence[Instruction]) -> Footprint:
+        return _joined(use for instruction in code for use in self._uses(instruction))
+
+    def of_body(self, body: Body) -> Footprint:
+        """In terms of the body's own wire variables, and the labels that it closes over."""
+        if body not in self._known:
+            self._known[body] = _joined(self._seen_from_outside(body.as_block(), body.wires))
+        return self._known[body]
+
+    def _uses(self, instruction: Instruction) -> Iterable[tuple[Wire | Span, bool]]:
+        match instruction:
+            case Gate():
+                return _uses_of_gate(instruction)
+            case Call(body, _, wires):
+                given: dict[Hashable, Wire] = dict(zip(body.wires, wires, strict=True))
+                inner = self.of_body(body).wires.items()
+                return [*((w, True) for w in wires), *((given.get(w, w), d) for w, d in inner)]
+            case Measure(wires, _, reset, _, word):
+                letters = zip(wires, word or "Z", strict=True)
+                return [(wire, letter in "IZ" and not reset) for wire, letter in letters]
+            case Readout(wires=()):
+                return [(Span(), False)]
+            case Readout() | Release():
+                return [(wire, False) for wire in instruction.wires]
+        return self.of(instruction).wires.items() if blocks(instruction) else ()
+
+    def _seen_from_outside(
+        self, block: Block, passed: Sequence[Unknown] = ()
+    ) -> Iterable[tuple[Wire | Span, bool]]:
+        """A block's own variables become spans: each run of it gives them other values."""
+        own = {*block.inputs, *(v for i in block.code for v in outputs(i))}.difference(passed)
+        for wire, is_diagonal in self.of_code(block.code).wires.items():
+            if not (isinstance(wire, Unknown) and wire in own):
+                yield wire, is_diagonal
+            elif not is_allocated(wire):
+                yield Span(bounds(wire)), is_diagonal
+
+
+def _uses_of_gate(gate: Gate) -> Iterable[tuple[Wire | Span, bool]]:
+    kind, meaning = gate.kind, meaning_of(gate.kind)
+    diagonal = meaning.diagonal if meaning else (True,) * len(kind.control_values)
+    uses = [(wire, i < len(diagonal) and diagonal[i]) for i, wire in enumerate(gate.wires)]
+    # These may use or look at wires that they do not list.
+    return [*uses, (Span(), False)] if kind.base in ("Region", "Snapshot") else uses
+
+
+def _joined(uses: Iterable[tuple[Wire | Span, bool]]) -> Footprint:
+    wires: dict[Wire | Span, bool] = {}
+    for wire, is_diagonal in uses:
+        wires[wire] = is_diagonal and wires.get(wire, True)
+    return Footprint(wires)
+
+
+def _may_be_same(one: Wire | Span, other: Wire | Span) -> bool:
+    pair = one, other
+    if one == other or Span() in pair:
+        return True
+    if any(map(is_allocated, pair)) or all(map(_is_wire_of_body, pair)):
+        return False
+    if any(map(_is_wire_of_body, pair)):
+        return True
+    if isinstance(one, Unknown) and isinstance(other, Unknown):
+        return may_coincide(one, other)
+    first, second = map(_indices, pair)
+    if first == range(0) or second == range(0):
+        return False
+    return first is None or second is None or (first[0] <= second[-1] and second[0] <= first[-1])
+
+
+def _is_wire_of_body(wire: Wire | Span) -> bool:
+    """A body's wires differ from each other, but any label or index may be one of them."""
+    producer = wire.producer if isinstance(wire, Unknown) else None
+    return isinstance(producer, Cause) and producer.source is Source.WIRE
+
+
+def _indices(wire: Wire | Span) -> range | None:
+    """The numbers that it may be. `None` is any, and a label that is no number has none."""
+    if isinstance(wire, Unknown | Span):
+        return wire.indices if isinstance(wire, Span) else bounds(wire)
+    return range(int(wire), int(wire) + 1) if isinstance(wire, Integral) else range(0)
