@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from peval.pipeline.order import PASS_NAMES
 from tests.cli.commands import GATES, peval, succeeded
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -153,6 +154,34 @@ def test_detailed_resources():
 def test_show(stage, present, absent):
     text = succeeded(peval(f"show {ENTANGLE} --arg f64 --stage {stage}"))
     assert present in text and absent not in text
+
+
+@pytest.mark.parametrize("name", PASS_NAMES)
+def test_show_after_each_pass(name):
+    text = succeeded(peval(f"show {ENTANGLE} --arg f64 --optimize --after {name}"))
+    assert "gate[name=CNOT]" in text and "gate[name=CRY]" not in text
+    reached = PASS_NAMES[: PASS_NAMES.index(name) + 1]
+    assert ("qnode[" in text) == ("infer_device" in reached)
+    assert ("call[" in text) != ("lay_out" in reached)
+
+
+def test_show_after_stops_between_specialising_and_optimising(tmp_path):
+    file = tmp_path / "phases.py"
+    file.write_text("import pennylane as qml\ndef f(): qml.GlobalPhase(0.5), qml.GlobalPhase(0.25)")
+    show = f"show {file}:f {GATES} --after"
+    assert succeeded(peval(f"{show} specialize --optimize")).count("GlobalPhase") == 2
+    merged = succeeded(peval(f"{show} merge-phases --optimize"))
+    assert merged.count("GlobalPhase") == 1 and "0.75" in merged
+    assert "Add --optimize" in peval(f"{show} merge_phases").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [("--after merge", "Use one of specialize, "), ("--after lay_out --stage mlir", "only one")],
+)
+def test_show_after_refuses(flags, said):
+    outcome = peval(f"show {ENTANGLE} --arg f64 {flags}")
+    assert outcome.code == 2 and said in outcome.err
 
 
 def test_diff_gives_the_counts_and_then_the_ir():
