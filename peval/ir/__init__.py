@@ -1,1 +1,1 @@
-"""The representation of captured and residual programs, and passes over it."""
+"""The IR: the instructions of a program, and the tools that passes read and rewrite them with."""

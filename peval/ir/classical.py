@@ -21,11 +21,12 @@ INDEX = ShapedArray((), np.int64, weak_type=True)
 
 
 def index(number: int) -> Known:
+    """A constant of the type that loops count in."""
     return Known(np.array(number, np.int64), weak=True)
 
 
 def classical_code(code: Sequence[Instruction]) -> list[Instruction]:
-    """The code without its quantum instructions. What they defined is left undefined."""
+    """The code without its quantum instructions, whose outputs are then undefined."""
     return [
         map_blocks(instruction, classical)
         for instruction in code
@@ -35,6 +36,7 @@ def classical_code(code: Sequence[Instruction]) -> list[Instruction]:
 
 
 def classical(block: Block) -> Block:
+    """The block with only the classical code that its results need."""
     return replace(block, code=prune(classical_code(block.code), block.results))
 
 

@@ -1,4 +1,4 @@
-"""Making a value known because a rule wants it: by unrolling a loop, or by branching on it."""
+"""Making a run-time value known where a rule needs it, by unrolling a loop or by branching."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ class RolledLoop:
 
 
 class Unroll(BaseException):
-    """Abandons the rolled form of a loop. With `carries`, only while one of those stays known."""
+    """Raised to have a loop unrolled. With `carries`, only while one of those stays known."""
 
     def __init__(self, loop: RolledLoop, carries: list[int]) -> None:
         self.loop = loop
@@ -36,7 +36,7 @@ class Unroll(BaseException):
 
 @dataclass
 class Demand:
-    """The loops around the current instruction, and what may be done about them."""
+    """The loops around the current instruction, and the limits on unrolling them."""
 
     limits: Limits
     loops: list[RolledLoop] = field(default_factory=list)

@@ -26,6 +26,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Footprint:
+    """The wires that some code may touch, and whether it is diagonal on each."""
+
     wires: Mapping[Wire | Span, bool]
     """Each label, variable or span that is touched, with whether the code is diagonal on it."""
 

@@ -1,4 +1,7 @@
-"""Partial evaluation of a program's control flow. Subclasses decide what becomes of its gates."""
+"""Copying IR with values substituted for variables, and folding the control flow that they decide.
+
+The specialiser, the inliner and the tape backend are subclasses that say what becomes of a gate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,14 +40,17 @@ Env: TypeAlias = dict[Unknown, Any]
 
 
 def read(env: Env, values: Sequence[Any]) -> tuple[Any, ...]:
+    """The operands, with what `env` holds substituted for their variables."""
     return tuple([env.get(v, v) if isinstance(v, Unknown) else v for v in values])
 
 
 def read_wires(env: Env, wires: Sequence[Wire]) -> tuple[Wire, ...]:
+    """As `read`, but a wire that becomes a constant becomes a label."""
     return tuple([int(w.value) if type(w) is Known else w for w in read(env, wires)])
 
 
 def select(selector: Any, *options: Any) -> Any:
+    """`options[selector]`, for tracing with JAX."""
     return lax.select_n(lax.convert_element_type(selector, np.int32), *options)
 
 

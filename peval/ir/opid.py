@@ -61,6 +61,7 @@ class OpId:
 
 
 def check_style(style: object) -> None:
+    """Refuse a spelling of IDs that does not exist."""
     if not isinstance(style, str) or style not in STYLES:
         raise PevalError(
             Code.BAD_OPTION,

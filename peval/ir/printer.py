@@ -1,4 +1,4 @@
-"""A module as a jaxpr, for reading. Its quantum primitives declare an effect, and cannot be run."""
+"""Printing a module, as a jaxpr whose quantum primitives are for reading and cannot be run."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -31,12 +31,12 @@ from peval.ir.nodes import (
 from peval.ir.walk import blocks, free_variables, has_effect, operands, outputs
 
 
-class QuantumEffect(Effect):
+class _QuantumEffect(Effect):
     def __str__(self) -> str:
         return "Quantum"
 
 
-_QUANTUM = frozenset({QuantumEffect()})
+_QUANTUM = frozenset({_QuantumEffect()})
 _PRIMITIVES: dict[str, Primitive] = {}
 
 
@@ -48,6 +48,7 @@ def _primitive(name: str) -> Primitive:
 
 
 def as_jaxpr(module: Module) -> ClosedJaxpr:
+    """The module as a jaxpr, in which each body is one shared jaxpr."""
     return _Builder().closed(module.name, module.main)
 
 

@@ -13,7 +13,7 @@ from peval.ir.walk import nested, prune
 
 
 class Reverser(Interpreter):
-    """Classical code still runs forwards, ahead of the gates that need it."""
+    """Emits gates last first, without inverting them. Classical code still runs forwards."""
 
     def reverse(self, code: Sequence[Instruction], env: Env) -> None:
         self.run(Block((), classical_code(code)), (), env)
@@ -86,6 +86,7 @@ class Reverser(Interpreter):
 
 
 def unrestored_wires() -> PevalError:
+    """The error for the adjoint of code that leaves an allocated wire dirty or unreleased."""
     return PevalError(
         Code.NOT_UNITARY,
         "Code that does not restore and release its allocated wires has no adjoint.",

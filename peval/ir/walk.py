@@ -1,4 +1,4 @@
-"""Questions about instructions that every pass asks."""
+"""Walking and rewriting instructions, with each shared body visited once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -51,10 +51,12 @@ def operands(instruction: Instruction) -> tuple[object, ...]:
 
 
 def outputs(instruction: Instruction) -> tuple[Unknown, ...]:
+    """The variables that an instruction defines."""
     return getattr(instruction, "outputs", ())
 
 
 def blocks(instruction: Instruction) -> tuple[Block, ...]:
+    """The blocks that an instruction holds. A call's body is not one."""
     match instruction:
         case Gate() | Call() | Compute():
             return ()
@@ -117,15 +119,18 @@ def nested(code: Iterable[Instruction]) -> Iterator[Instruction]:
 
 
 def is_allocated(wire: object) -> bool:
+    """Whether a wire comes from an `Allocate`, and is not one of the device's."""
     producer = wire.producer if isinstance(wire, Unknown) else None
     return isinstance(producer, Cause) and producer.source is Source.ALLOCATION
 
 
 def takes_allocated(call: Call) -> bool:
+    """Whether a call passes an allocated wire, which Catalyst cannot pass to a function."""
     return any(map(is_allocated, call.wires))
 
 
 def calls(code: Sequence[Instruction]) -> list[Call]:
+    """The calls in the code and its blocks, but not those inside bodies."""
     return [instruction for instruction in nested(code) if type(instruction) is Call]
 
 
@@ -190,7 +195,7 @@ def free_variables(block: Block) -> list[Unknown]:
 
 
 def has_effect(instruction: Instruction) -> bool:
-    """Whether it must run even if nothing reads its outputs."""
+    """Whether an instruction must run even if nothing reads its outputs."""
     match instruction:
         case Compute():
             return not instruction.pure

@@ -59,6 +59,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Compilation:
+    """A program before and after specialisation, which is all that a `Program` holds."""
+
     subject: Subject
     captured: Module
     module: Module
@@ -70,6 +72,7 @@ class Compilation:
 
 @with_room
 def compile_subject(subject: Subject) -> Compilation:
+    """Capture the user's function, and run the passes that give the residual module."""
     function, keywords = subject.function, subject.keywords
     given = parse_options(keywords)
     own = {name: value for name, value in keywords.items() if name in OWN_KEYWORDS}
@@ -82,11 +85,8 @@ def compile_subject(subject: Subject) -> Compilation:
     def redirect(directive: Directive) -> Directive:
         is_decorator = decorator is not None and directive.keywords == decorator.keywords
         overrides = keywords if is_decorator and not directive.transform else own
-        return (
-            replace(directive, keywords={**directive.keywords, **overrides})
-            if overrides
-            else directive
-        )
+        merged = {**directive.keywords, **overrides}
+        return replace(directive, keywords=merged) if overrides else directive
 
     with deep_recursion(limits), session():
         args = [_argument(arg, i in subject.static) for i, arg in enumerate(subject.args)]
@@ -116,18 +116,13 @@ def module_after(compilation: Compilation, last: str) -> Module:
 def _outermost_directive(function: Any) -> Directive | None:
     """The decomposition that decorates a function last."""
     if isinstance(function, qml.QNode):
-        directives = [
-            directive for directive in map(as_directive, function.compile_pipeline) if directive
-        ]
+        directives = list(filter(None, map(as_directive, function.compile_pipeline)))
         return directives[-1] if directives else _outermost_directive(function.func)
     decoration = decorate.decoration_of(getattr(function, "ag_unconverted", function))
     if decoration is None:
         return None
-    return (
-        decoration.directives[-1]
-        if decoration.directives
-        else _outermost_directive(decoration.function)
-    )
+    directives = decoration.directives
+    return directives[-1] if directives else _outermost_directive(decoration.function)
 
 
 def _inside(directive: Directive, module: Module) -> Module:

@@ -42,12 +42,14 @@ class Decoration:
 
 
 def decoration_of(function: Any) -> Decoration | None:
+    """What peval does to a function, or `None` if it is not a wrapper that peval made."""
     # `wraps` copies attributes to other decorators' wrappers, so check whose this one is.
     owner, decoration = getattr(function, "_peval", (None, None))
     return decoration if owner is function else None
 
 
 def decompose(function: Any, directive: Directive) -> Any:
+    """The QNode or function with a directive around it, after any transforms that it has."""
     if type(function).__name__ == "QJIT":
         message = "peval.decompose is applied to a function that qjit has already compiled."
         raise PevalError(Code.TRANSFORM_ORDER, message, "Put @qml.qjit above @peval.decompose.")

@@ -1,4 +1,4 @@
-"""Decomposing for an ordinary QNode, with capture off."""
+"""Decomposing with capture off: PennyLane operators go in, and PennyLane operators come out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -52,6 +52,8 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
 
 
 def tape_transform(directive: Directive) -> Any:
+    """The directive as a PennyLane transform of tapes."""
+
     def decompose(tape: Any) -> Any:
         return [tape.copy(operations=decompose_operators(directive, tape.operations))], _first
 
@@ -64,6 +66,7 @@ def _first(results: Sequence[Any]) -> Any:
 
 
 def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
+    """The operators in the gate set. Parameters that a framework tracks stay tracked."""
     if any(type(op).__module__.startswith("catalyst.") for op in ops):
         message = "peval cannot see into the control flow of Catalyst's older tracer."
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")

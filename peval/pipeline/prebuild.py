@@ -49,6 +49,8 @@ _ARGUMENT = Cause(Source.ARGUMENT, "a parameter")
 
 @dataclass(frozen=True)
 class Job:
+    """One operator to specialise, at one size."""
+
     name: str
     """As in PennyLane's registry of rules, such as `Adjoint(T)`."""
     size: int | None = None
@@ -73,7 +75,7 @@ def plan(operators: Sequence[tuple[str, Sequence[int]]], sizes: Sequence[int]) -
 
 
 class Builder:
-    """Makes the requests that a program with these operators would, with run-time parameters."""
+    """Specialises jobs as a program would, with run-time parameters, and so fills the library."""
 
     def __init__(self, keywords: dict[str, Any]) -> None:
         self._directive = Directive(keywords)

@@ -40,6 +40,8 @@ class Template:
 
 
 class Segment(NamedTuple):
+    """One use of a template, with the operands for that use."""
+
     template: Template
     frame: Array
 
@@ -59,6 +61,8 @@ def _is_narrow(instruction: Gate | Call) -> bool:
 
 
 class Encoder:
+    """Turns gates and calls into rows, and numbers their opcodes and operands."""
+
     def __init__(self, code: Sequence[Instruction]) -> None:
         self.opcodes: dict[Opcode, int] = {}
         self.values: dict[tuple[bool, Hashable], int] = {(True, 0): 0}

@@ -1,4 +1,4 @@
-"""The loop that runs a table of gates."""
+"""From rows of numbers to IR: a loop that reads each row and branches on its opcode."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

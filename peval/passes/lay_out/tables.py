@@ -19,6 +19,8 @@ _OPCODE_COST = 3
 
 
 class Tabulator:
+    """Rewrites blocks so that each long stretch of gates and calls is a loop over a table."""
+
     def __init__(
         self, code: Sequence[Instruction], functions: Collection[Body], limits: Limits
     ) -> None:
