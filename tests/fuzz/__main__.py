@@ -50,6 +50,7 @@ def main():
 
     seeds, started = range(settings.first, settings.first + settings.count), time.monotonic()
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ["PEVAL_VERIFY_IR"] = "1"
     done = failed = 0
     for reports in reports_for(seeds, settings.jobs, settings.route):
         done, failed = done + 1, failed + len(reports)
