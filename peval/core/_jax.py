@@ -25,19 +25,12 @@ from jax.extend.core import Primitive
 from jax.lax import gather_p
 
 __all__ = [
-    "PRIMITIVES",
     "DebugInfo",
-    "DropVar",
-    "JaxprPpContext",
     "backends_are_initialized",
     "batched_device_put",
-    "current_trace",
     "dynamic_shapes",
     "enable_x64",
-    "jaxprs_in_params",
     "make_jaxpr_effects",
-    "new_jaxpr_eqn",
-    "physical_aval",
     "use_shardy_partitioner",
 ]
 
@@ -63,6 +56,7 @@ PRIMITIVES: dict[str, Primitive] = {
 
 
 def current_trace() -> Any:
+    """The JAX trace that primitives are bound in on this thread."""
     return core.trace_ctx.trace
 
 
@@ -83,6 +77,7 @@ def quantum_config() -> Iterator[None]:
 
 
 def is_untraced() -> bool:
+    """Whether JAX evaluates primitives eagerly on this thread."""
     return current_trace() is core.eval_trace
 
 

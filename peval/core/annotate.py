@@ -1,4 +1,4 @@
-"""A value's place in the lattice, in a few words."""
+"""Describes how much is known of a value, in a few words for a listing."""
 
 from peval.core.choices.one_of import one_of
 from peval.core.limits import Limits
@@ -18,13 +18,9 @@ def describe(value: Value, limits: Limits) -> str:
     choice = one_of([value], limits)
     if choice is not None and choice.count <= limits.variants:
         return f"one of {choice.count}"
-    producers = [root.producer for root in causes([value]) if isinstance(root.producer, Cause)]
-    producers = [
-        producer for producer in producers if producer.source is not Source.DIRECTIVE_RESULT
-    ]
-    reasons = list(
-        dict.fromkeys(f"{producer.source} {producer.name}".strip() for producer in producers)
-    )
+    roots = [root.producer for root in causes([value]) if isinstance(root.producer, Cause)]
+    shown = [root for root in roots if root.source is not Source.DIRECTIVE_RESULT]
+    reasons = list(dict.fromkeys(f"{root.source} {root.name}".strip() for root in shown))
     if len(reasons) > _MOST_CAUSES:
         reasons[_MOST_CAUSES:] = [f"{len(reasons) - _MOST_CAUSES} more"]
     return f"unknown ({', '.join(reasons)})" if reasons else "unknown"

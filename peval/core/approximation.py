@@ -1,4 +1,4 @@
-"""How an approximating rule tells peval its error."""
+"""Collects the error bounds that an approximating rule declares while it runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -33,7 +33,7 @@ _UNDERSTOOD = FIRST_ORDER | COMBINATORS
 
 
 class Builder:
-    """An evaluator without its rules for higher-order primitives, which are written against it."""
+    """The evaluator's base class, which the rules for higher-order primitives can import."""
 
     rules: ClassVar[Mapping[Primitive, Callable[..., list[Value]]]]
 

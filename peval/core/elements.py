@@ -1,4 +1,4 @@
-"""Scalars that are elements of arrays, and gathering scalars into one array."""
+"""Traces scalars back to the arrays that they index, and packs scalars into one vector."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ class Elements:
         self._views: dict[Unknown, tuple[Unknown, Array]] = {}
 
     def locate(self, scalar: Unknown) -> tuple[Unknown, int]:
-        """The array that holds it, which may be itself, and its place there in row-major order."""
+        """The array that a scalar was indexed from, or else itself, and its row-major index."""
         array, places = self._view(scalar)
         return array, int(places)
 
@@ -61,7 +61,7 @@ class _Pooling:
     ) -> tuple[Value, Array]:
         groups: dict[Hashable, list[Any]] = {}
         for scalar in dict.fromkeys(scalars):
-            groups.setdefault(self._likeness(scalar), []).append(scalar)
+            groups.setdefault(self._group_key(scalar), []).append(scalar)
         constants = groups.pop(None, [])
         parts, length = [], 0
         places: dict[Value, int] = {}
@@ -80,7 +80,7 @@ class _Pooling:
             joined = self._evaluator.trace(lax.select, Known(every < length), padded, known)
         return joined, np.array([places[scalar] for scalar in scalars])
 
-    def _likeness(self, scalar: Value) -> Hashable:
+    def _group_key(self, scalar: Value) -> Hashable:
         if isinstance(scalar, Known):
             return None
         producer = scalar.producer

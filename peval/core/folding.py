@@ -21,6 +21,7 @@ _SMALLEST_NORMAL = {code: float(np.finfo(code).smallest_normal) for code in "fd"
 
 
 def fold(primitive: Primitive, params: Params, operands: Sequence[Array]) -> list[Array]:
+    """The results of a pure primitive on constants, from numpy where it is exact, or else XLA."""
     results = fold_with_numpy(primitive, params, operands)
     if results is None:
         results = [np.asarray(result) for result in fold_with_xla(primitive, params, operands)]
@@ -31,21 +32,22 @@ def fold_with_numpy(
     primitive: Primitive, params: Params, operands: Sequence[Array]
 ) -> list[Array] | None:
     """The results, or `None` where numpy's bits could differ from XLA's."""
-    if kernel := ARITHMETIC.get(primitive.name):
+    if function := ARITHMETIC.get(primitive.name):
         if not all(map(_is_ordinary, operands)):
             return None
         with np.errstate(all="ignore"):
-            result = kernel(*operands, **params)
+            result = function(*operands, **params)
         if result is None or not _is_ordinary(result := np.asarray(result)):
             return None
         return [result]
-    kernel = MOVEMENT.get(primitive.name)
-    if kernel is None or (result := kernel(*operands, **params)) is None:
+    function = MOVEMENT.get(primitive.name)
+    if function is None or (result := function(*operands, **params)) is None:
         return None
     return result if primitive.multiple_results else [np.asarray(result)]
 
 
 def fold_with_xla(primitive: Primitive, params: Params, operands: Sequence[Any]) -> list[Any]:
+    """The results of a primitive, run eagerly by XLA without narrowing 64-bit types."""
     types = [*(operand.dtype for operand in operands), *params.values()]
     with eagerly(wide=any(map(is_wide, types))):
         results = primitive.bind(*operands, **params)
@@ -71,7 +73,7 @@ def is_wide(dtype: Any) -> bool:
 
 
 def _is_ordinary(x: Array) -> bool:
-    """Whether it has no NaN, whose sign is XLA's choice, and no subnormal, which XLA flushes."""
+    """Whether `x` has no NaN, whose sign is XLA's choice, and no subnormal, which XLA flushes."""
     smallest = _SMALLEST_NORMAL.get(x.dtype.char)
     if smallest is None:
         if x.dtype.kind == "c":

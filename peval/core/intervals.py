@@ -24,7 +24,7 @@ _MOST_TABULATED = 1024
 
 
 def size(steps: range) -> int:
-    """`len`, which overflows for a huge range."""
+    """The length of a range, for which `len` may overflow."""
     return (steps[-1] - steps[0]) // steps.step + 1 if steps else 0
 
 
@@ -40,11 +40,11 @@ def bounds(value: Value) -> range | None:
 
 
 def all_bounds(values: Sequence[Unknown]) -> dict[Unknown, range]:
-    """The bounds of those that have any, among some values and the integers behind them."""
+    """The `bounds` of each scalar that has any, among the values and the integers behind them."""
     facts: dict[Unknown, _Fact] = {}
     found = {}
     for variable in history(values, _is_analysed):
-        if (whole := _whole(variable)) is None:
+        if (whole := _type_span(variable)) is None:
             continue
         fact = facts[variable] = _analyse(variable, whole, facts)
         if not variable.aval.shape and (fact.span != whole or variable.aval.dtype == bool):
@@ -60,7 +60,7 @@ class _Fact:
     """The value for each value of `base`. Without a base, it is the one value."""
 
 
-def _whole(value: Value) -> Span | None:
+def _type_span(value: Value) -> Span | None:
     """The span of a value's type, if that is an integer or bool."""
     dtype = value.value.dtype if isinstance(value, Known) else getattr(value.aval, "dtype", None)
     if not isinstance(dtype, np.dtype) or dtype.kind not in "biu":
@@ -71,11 +71,8 @@ def _whole(value: Value) -> Span | None:
 
 def _is_analysed(variable: Unknown) -> bool:
     producer = variable.producer
-    return (
-        isinstance(producer, Compute)
-        and producer.primitive in FIRST_ORDER
-        and bool(_whole(variable))
-    )
+    is_first_order = isinstance(producer, Compute) and producer.primitive in FIRST_ORDER
+    return is_first_order and bool(_type_span(variable))
 
 
 def _domain(variable: Unknown) -> range | None:
@@ -150,9 +147,11 @@ def _tabulate(compute: Compute, inputs: Sequence[_Fact | None]) -> _Fact | None:
 def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
     """The result's span in unbounded integers. The caller checks it for overflow."""
     primitive, params = compute.primitive, compute.params
+    if primitive.name in ("argmax", "argmin"):
+        return 0, compute.inputs[0].aval.shape[params["axes"][0]] - 1
     given = [span for span in spans if span]
     if len(given) < len(spans):
-        return _position(compute) if primitive.name in ("argmax", "argmin") else None
+        return None
     if primitive.name == "select_n":
         last = len(given) - 2
         low, high = (max(0, min(end, last)) for end in given[0])
@@ -163,8 +162,6 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
             fill = int(params["fill_value"])
             sources.append((fill, fill))
         return _hull(sources)
-    if primitive.name in ("argmax", "argmin"):
-        return _position(compute)
     if primitive.name == "reduce_sum":
         terms = int(np.prod([compute.inputs[0].aval.shape[axis] for axis in params["axes"]]))
         return given[0][0] * terms, given[0][1] * terms
@@ -175,7 +172,7 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
         return _negation(_equal(given[0], (0, 0)))
     if primitive.name == "not":
         is_signed = compute.outputs[0].aval.dtype.kind == "i"
-        ones = -1 if is_signed else (_whole(compute.outputs[0]) or (0, 0))[1]
+        ones = -1 if is_signed else (_type_span(compute.outputs[0]) or (0, 0))[1]
         return ones - given[0][1], ones - given[0][0]
     if primitive.name.startswith("shift") and not (
         given[1][0] >= 0 and given[1][1] < 8 * compute.outputs[0].aval.dtype.itemsize
@@ -185,10 +182,6 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
         return None
     rule = _RULES.get(primitive.name)
     return rule(*given) if rule else None
-
-
-def _position(compute: Compute) -> Span:
-    return 0, compute.inputs[0].aval.shape[compute.params["axes"][0]] - 1
 
 
 def _may_fill(gather: Compute, indices: Span) -> bool:
@@ -248,10 +241,6 @@ def _negation(truth: Span) -> Span:
     return 1 - truth[1], 1 - truth[0]
 
 
-def _unchanged(x: Span) -> Span:
-    return x
-
-
 _shift_right = _corners(lambda a, b: a >> b)
 
 _RULES: dict[str, Callable[..., Any]] = {
@@ -279,7 +268,6 @@ _RULES: dict[str, Callable[..., Any]] = {
     "ge": _corners(lambda a, b: int(a >= b)),
     "eq": _equal,
     "ne": lambda x, y: _negation(_equal(x, y)),
-    **dict.fromkeys(
-        ("convert_element_type", "copy", "stop_gradient", "reduce_max", "reduce_min"), _unchanged
-    ),
+    **dict.fromkeys(("convert_element_type", "copy", "stop_gradient"), lambda x: x),
+    **dict.fromkeys(("reduce_max", "reduce_min"), lambda x: x),
 }

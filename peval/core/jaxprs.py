@@ -1,4 +1,4 @@
-"""From residual code back to JAX."""
+"""Converts residual code back to JAX: to a jaxpr, or to equations in the current trace."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def to_jaxpr(
 
     An array constant that is listed in `inputs` is passed in and not closed over.
     """
-    code = live_code(code, results)
+    code = _live_code(code, results)
     invars = [Var(value.aval) for value in inputs]
     variables = dict(zip(inputs, invars, strict=True))
     constants: dict[Var, Any] = {}
@@ -84,9 +84,8 @@ def _equation(compute: Compute, operands: list[Any], outvars: list[Var]) -> Any:
 def _literal(known: Known) -> Any:
     """Only a Python number stays weakly typed when JAX evaluates the jaxpr."""
     dtype = known.value.dtype
-    is_default = dtype.kind in "ifc" and dtype == jax.dtypes.canonicalize_dtype(
-        {"i": np.int64, "f": np.float64, "c": np.complex128}[dtype.kind]
-    )
+    widest = {"i": np.int64, "f": np.float64, "c": np.complex128}.get(dtype.kind)
+    is_default = widest is not None and dtype == jax.dtypes.canonicalize_dtype(widest)
     return known.value.item() if known.weak and is_default else known.value
 
 
@@ -94,7 +93,7 @@ def _reads(code: Iterable[Compute], results: Iterable[Value]) -> list[Value]:
     return [*(value for compute in code for value in compute.inputs), *results]
 
 
-def live_code(code: Sequence[Compute], results: Sequence[Value]) -> list[Compute]:
+def _live_code(code: Sequence[Compute], results: Sequence[Value]) -> list[Compute]:
     live = {value for value in results if isinstance(value, Unknown)}
     kept = []
     for compute in reversed(code):
@@ -108,7 +107,7 @@ def captured(
     inputs: Sequence[Unknown], code: Sequence[Compute], results: Sequence[Value]
 ) -> list[Value]:
     """The outer variables and the array constants that some code reads, in order of first use."""
-    code = live_code(code, results)
+    code = _live_code(code, results)
     defined = {*inputs, *(output for compute in code for output in compute.outputs)}
     return [
         value

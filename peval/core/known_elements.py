@@ -24,9 +24,8 @@ def known_elements(
 
 def _masks(primitive: Primitive, params: Params, inputs: Sequence[Value]) -> list[Array] | None:
     informative = [isinstance(value, Known | Partial) for value in inputs]
-    if not any(informative) or not all(
-        isinstance(value, Known) or isinstance(value.aval.dtype, np.dtype) for value in inputs
-    ):
+    are_numpy = (isinstance(v, Known) or isinstance(v.aval.dtype, np.dtype) for v in inputs)
+    if not (any(informative) and all(are_numpy)):
         return None
     if primitive.name == "select_n" and informative[0]:
         which, *cases = inputs

@@ -28,8 +28,6 @@ class Limits:
         for field in fields(self):
             value = getattr(self, field.name)
             if not isinstance(value, int) or value < 0:
-                raise PevalError(
-                    Code.BAD_OPTION,
-                    f"Limits.{field.name} is {value!r}.",
-                    fix="Give a whole number, zero or more.",
-                )
+                message = f"Limits.{field.name} is {value!r}."
+                fix = "Give a whole number, zero or more."
+                raise PevalError(Code.BAD_OPTION, message, fix)

@@ -1,6 +1,6 @@
 """Primitives whose exact result numpy can give, without the cost of compiling them.
 
-Each kernel takes an equation's operands and parameters, and gives `None` to leave it to XLA.
+Each fold takes an equation's operands and parameters, and gives `None` to leave it to XLA.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,14 +12,14 @@ from jax import lax
 
 from peval.core.values import Array
 
-Kernel = Callable[..., Any]
+Fold = Callable[..., Any]
 
 
-def _plain(function: Kernel) -> Kernel:
+def _plain(function: Fold) -> Fold:
     return lambda *operands, **_: function(*operands)
 
 
-def _real(function: Kernel) -> Kernel:
+def _real(function: Fold) -> Fold:
     return lambda x, *rest, **_: None if x.dtype.kind == "c" else function(x, *rest)
 
 
@@ -44,7 +44,7 @@ def _minimum(x: Array, y: Array) -> Any:
     return -_maximum(-x, -y) if x.dtype.kind == "f" else np.minimum(x, y)
 
 
-def _shift(function: Kernel, kind: str) -> Kernel:
+def _shift(function: Fold, kind: str) -> Fold:
     # Like XLA, numpy shifts every bit out when the count is negative or too large.
     def shift(x: Array, count: Array) -> Any:
         dtype = f"{kind}{x.dtype.itemsize}"
@@ -87,12 +87,12 @@ def _complex(real: Array, imag: Array) -> Any:
     return result
 
 
-def _reduction(function: Any, exact_for: str) -> Kernel:
-    def kernel(x: Array, *, axes: Sequence[int], **_: Any) -> Any:
+def _reduction(function: Any, exact_for: str) -> Fold:
+    def fold(x: Array, *, axes: Sequence[int], **_: Any) -> Any:
         exact = x.dtype.kind in exact_for and x.size
         return function.reduce(x, tuple(axes), x.dtype) if exact else None
 
-    return kernel
+    return fold
 
 
 def is_standard(dtype: Any) -> bool:
@@ -100,7 +100,7 @@ def is_standard(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biufc" and dtype.char != "e"
 
 
-ARITHMETIC: dict[str, Kernel] = {
+ARITHMETIC: dict[str, Fold] = {
     "add": np.add,
     "add_any": np.add,
     "sub": np.subtract,
@@ -227,7 +227,7 @@ def _split(x: Array, *, sizes: Sequence[int], axis: int) -> Any:
     return np.split(x, np.cumsum(sizes[:-1], dtype=int), axis)
 
 
-MOVEMENT: dict[str, Kernel] = {
+MOVEMENT: dict[str, Fold] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": lambda *parts, dimension: np.concatenate(parts, dimension),
     "copy": _plain(np.asarray),

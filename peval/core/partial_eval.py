@@ -44,9 +44,7 @@ def partial_eval(closed_jaxpr: ClosedJaxpr, known: Mapping[int, Any]) -> ClosedJ
         outer[variable] = data
         return variable
 
-    consts = [
-        enter(*pair) for pair in zip(closed_jaxpr.consts, _avals(jaxpr.constvars), strict=True)
-    ]
+    consts = [enter(c, v.aval) for c, v in zip(closed_jaxpr.consts, jaxpr.constvars, strict=True)]
     args = [
         enter(_checked(known[position], aval, position), aval)
         if position in known
@@ -89,11 +87,9 @@ def _check(closed_jaxpr: Any, known: Any) -> None:
     for position in known:
         is_integer = isinstance(position, int | np.integer) and not isinstance(position, bool)
         if not (is_integer and 0 <= position < count):
-            raise PevalError(
-                Code.BAD_ARGUMENT,
-                f"`known` names argument {position!r}, but the jaxpr takes {count}.",
-                "Use positions from 0 among the jaxpr's flattened arguments.",
-            )
+            message = f"`known` names argument {position!r}, but the jaxpr takes {count}."
+            fix = "Use positions from 0 among the jaxpr's flattened arguments."
+            raise PevalError(Code.BAD_ARGUMENT, message, fix)
     jaxpr = closed_jaxpr.jaxpr
     for aval in _avals([*jaxpr.invars, *(var for eqn in jaxpr.eqns for var in eqn.outvars)]):
         if not all(isinstance(length, int) for length in getattr(aval, "shape", ())):

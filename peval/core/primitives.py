@@ -1,4 +1,4 @@
-"""What peval knows about JAX's primitives. One that is not listed here is never touched."""
+"""Classifies JAX's primitives. One that is not listed here is never folded, moved or dropped."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ Params: TypeAlias = Mapping[str, Any]
 
 
 def named(names: str) -> frozenset[Primitive]:
+    """The primitives whose names are in a string, separated by white space."""
     return frozenset(PRIMITIVES[name] for name in names.split())
 
 
@@ -81,6 +82,7 @@ def nested(primitive: Primitive, params: Params) -> Iterator[tuple[Primitive, Pa
 
 
 def is_pure(primitive: Primitive, params: Params) -> bool:
+    """Whether an equation, and all those inside it, are known to have no effect."""
     # Declared effects are not enough: PennyLane's gates declare none.
     return all(inner in _RECOGNISED for inner, _ in nested(primitive, params))
 

@@ -13,20 +13,18 @@ WRAP = PRIMITIVES["random_wrap"]
 
 
 def is_key(data: Any) -> bool:
+    """Whether an array or abstract value has the type of a JAX PRNG key."""
     dtype = getattr(data, "dtype", None)
     return dtype is not None and jnp.issubdtype(dtype, jax.dtypes.prng_key)
 
 
 def is_constant(value: Value) -> bool:
-    """Whether it is `Known` or a constant key."""
+    """Whether a value is `Known` or a constant PRNG key."""
     if isinstance(value, Known):
         return True
     producer = value.producer
-    return (
-        isinstance(producer, Compute)
-        and producer.primitive is WRAP
-        and isinstance(producer.inputs[0], Known)
-    )
+    is_wrap = isinstance(producer, Compute) and producer.primitive is WRAP
+    return is_wrap and isinstance(producer.inputs[0], Known)
 
 
 def data_of(constant: Value) -> Any:

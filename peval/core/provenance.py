@@ -1,4 +1,4 @@
-"""The history of unknown values."""
+"""Walks from unknown values back through their producers, to the variables that they need."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,7 +6,7 @@ from peval.core.values import Cause, Compute, Unknown, Value
 
 
 def history(values: Iterable[Value], through: Callable[[Unknown], bool]) -> list[Unknown]:
-    """The variables behind some values, inputs first. Only those that pass `through` are opened."""
+    """The values' variables and their inputs, inputs first, as far as `through` allows."""
     order: list[Unknown] = []
     seen: set[Unknown] = set()
     pending = [(value, False) for value in reversed(list(values))]

@@ -1,4 +1,4 @@
-"""Bounds on how deep a program nests, and on the recursion that follows it down."""
+"""Turns too deep a nesting of control flow, or of Python calls, into a `limit` error."""
 
 import sys
 import threading
@@ -19,16 +19,16 @@ _FRAMES = 8000
 """Beyond Python's own limit. With more, endless recursion through C overflows a stack of 8 MB."""
 _FRAMES_PER_RULE = 40
 _MOST_FRAMES = 20_000
-_OURS = frozenset({"peval", "pennylane", "catalyst", "jax", "sympy", *sys.stdlib_module_names})
+_NOT_USERS = frozenset({"peval", "pennylane", "catalyst", "jax", "sympy", *sys.stdlib_module_names})
 
 _depth: ContextVar[int] = ContextVar("depth", default=0)
 _lock = threading.Lock()  # Python has one limit for all threads.
-_wanted: list[int] = []
+_requests: list[int] = []
 _usual = 0
 
 
 class TooDeep(PevalError):
-    """No other way of tracing the same code would do better."""
+    """A program nests too deeply. Tracing the same code in another way would not help."""
 
 
 @contextmanager
@@ -52,8 +52,8 @@ def one_level_deeper() -> Iterator[None]:
 def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
     """Raise Python's recursion limit for a while, and give a `limit` error past that."""
     frames = min(max(_FRAMES, _FRAMES_PER_RULE * (limits.depth if limits else 0)), _MOST_FRAMES)
-    with _changing_wants():
-        _wanted.append(frames)
+    with _updating_limit():
+        _requests.append(frames)
     try:
         yield
     except Exception as error:
@@ -68,20 +68,20 @@ def deep_recursion(limits: Limits | None = None) -> Iterator[None]:
             site=_most_repeated(traceback.walk_tb(error.__traceback__)),
         ) from None
     finally:
-        with _changing_wants():
-            _wanted.remove(frames)
+        with _updating_limit():
+            _requests.remove(frames)
 
 
 @contextmanager
-def _changing_wants() -> Iterator[None]:
-    """Keep Python's limit above the usual one by the most that any caller wants."""
+def _updating_limit() -> Iterator[None]:
+    """Keep Python's recursion limit above the usual one by the largest request."""
     global _usual
     with _lock:
-        if sys.getrecursionlimit() != _usual + max(_wanted, default=0):
+        if sys.getrecursionlimit() != _usual + max(_requests, default=0):
             _usual = sys.getrecursionlimit()  # The user has set it since.
         yield
-        with suppress(RecursionError):  # This thread has gone deeper on another's allowance.
-            sys.setrecursionlimit(_usual + max(_wanted, default=0))
+        with suppress(RecursionError):  # This thread has gone deeper on another's request.
+            sys.setrecursionlimit(_usual + max(_requests, default=0))
 
 
 def _most_repeated(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
@@ -89,6 +89,6 @@ def _most_repeated(frames: Iterable[tuple[FrameType, int]]) -> Site | None:
     sites = Counter(
         Site(frame.f_code.co_filename, line)
         for frame, line in frames
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OURS
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_USERS
     )
     return next((site for site, count in sites.most_common(1) if count > 1), None)

@@ -1,4 +1,4 @@
-"""Room for Python's frames.
+"""Keeps a hot call from straddling two chunks of CPython's frame stack.
 
 CPython keeps frames in 16 KB chunks, and frees a chunk as soon as its first frame returns. A hot
 loop that sits on a boundary maps and unmaps memory for each call, which can double a compile time.
@@ -16,6 +16,8 @@ _SLOTS = 2**15 + 1
 
 
 def with_room(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Wrap a function so that it and its callees run in one large chunk of frames."""
+
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         return function(*args, **kwargs)
 

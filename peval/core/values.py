@@ -108,7 +108,7 @@ class Compute:
     inputs: tuple[Value, ...]
     outputs: tuple[Unknown, ...]
     pure: bool
-    """Whether it may be dropped, repeated or moved."""
+    """Whether the equation may be dropped, repeated or moved."""
     site: Site | None = None
 
 

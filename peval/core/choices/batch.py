@@ -1,4 +1,4 @@
-"""Evaluating the history of some values at many points at once."""
+"""Evaluates the equations behind some values for a whole batch of inputs at once."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -95,7 +95,7 @@ def _aligned(compute: Compute, operands: Sequence[Array], points: int) -> list[A
 
 
 def vectorises(compute: Compute) -> bool:
-    """Whether doing all points at once gives the same bits. A sum of floats may be reordered."""
+    """Whether batching an equation keeps its bits. A sum of floats may be reordered."""
     if compute.primitive in ELEMENTWISE:
         return True
     integral = all(v.aval.dtype.kind in "biu" for v in (*compute.inputs, *compute.outputs))

@@ -1,4 +1,4 @@
-"""Finding the few small integers that some unknown values are a function of."""
+"""Finds, by a minimum cut, the few small integers that some unknown values are a function of."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,7 +17,7 @@ _UNCUTTABLE = 2**20 * _PRECISION
 
 
 def is_evaluable(variable: Unknown, limits: Limits) -> bool:
-    """Whether its equation can safely be tried on operands that never occur at run time."""
+    """Whether a variable's producer can safely run on operands that never occur at run time."""
     producer = variable.producer
     if not isinstance(producer, Compute) or not producer.pure:
         return False
@@ -28,7 +28,7 @@ def is_evaluable(variable: Unknown, limits: Limits) -> bool:
 
 
 def steps_of(compute: Compute) -> float:
-    """At least the number of loop steps inside an equation."""
+    """An upper bound on the loop steps inside an equation, which is infinite for a `while`."""
     steps = 1.0
     for primitive, params in nested(compute.primitive, compute.params):
         if primitive.name == "while":

@@ -1,4 +1,4 @@
-"""A private copy of some history in which each table look-up clamps its index explicitly.
+"""Copies equations so that each table look-up clamps its index explicitly.
 
 `table[n]` has few values even if `n` has no bounds, but only because `dynamic_slice` and `gather`
 clamp. Spelling that out gives a bounded variable to cut at.
@@ -20,6 +20,8 @@ _MOST_INDICES = 8
 
 
 class ClampedCopy:
+    """A copy of some equations, with the same values, that is no part of the program."""
+
     def __init__(self, code: Sequence[Compute], limits: Limits) -> None:
         self._evaluator = Evaluator(limits)
         self._copies: dict[Unknown, Value] = {}
@@ -34,15 +36,12 @@ class ClampedCopy:
     def copy_of(self, value: Value) -> Value:
         return value if isinstance(value, Known) else self._copies.get(value, value)
 
-    def original(self, variable: Unknown) -> Unknown:
-        """The program's variable for one of the copy. A clamped index has none, and stays."""
-        return self._originals.get(variable, variable) if variable in self._private else variable
-
     def emit(self, value: Value, evaluator: Evaluator) -> Value:
-        """A value of the copy, as one of the program."""
+        """The program's value for one of the copy, after emitting any equations that it lacks."""
         if isinstance(value, Known):
             return value
-        value = self.original(value)
+        if value in self._private:  # A clamped index has no original, and is emitted.
+            value = self._originals.get(value, value)
         producer = value.producer
         if value not in self._private or not isinstance(producer, Compute):
             return value

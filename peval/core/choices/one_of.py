@@ -23,9 +23,9 @@ _MOST_POINTS = 2**20
 _MOST_ROOT_POINTS = 2**14
 """Up to this many values of the roots are tried, to rule out points that cannot occur."""
 _MOST_ELEMENTS = 2**25
-"""In one array over all points."""
+"""The largest array that may be evaluated, counted over all points."""
 _MOST_STEPS = 2**16
-"""Of the equations and loops that must be run one point at a time, over all points."""
+"""The most equations and loop steps that may be run one point at a time, over all points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,6 @@ class OneOf:
             tuple(Known(column[case, ...], weak) for column, weak in self._columns)
             for case in range(self.count)
         ]
-
-    @property
-    def cut(self) -> list[Unknown]:
-        """The integers that decide the case. A clamped index among them is in no block."""
-        return [self._copy.original(variable) for variable in self._grid]
 
     def select(self, evaluator: Evaluator) -> Value:
         """Emit code for the number of the case that holds, as an int64."""
@@ -133,7 +128,7 @@ class _Slice:
 
     variables: list[Unknown]
     inner: list[Unknown]
-    """Those that can be computed from the ones before them."""
+    """The variables that can be computed from the ones before them."""
     roots: list[Unknown]
 
     @staticmethod

@@ -1,7 +1,5 @@
 """JAX's `while` and `scan`: run now if everything is known, or else specialised and left rolled."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +12,7 @@ from jax.extend.core import ClosedJaxpr, Primitive
 from peval.core.builder import Builder
 from peval.core.errors import Site
 from peval.core.folding import eagerly
-from peval.core.higher_order.subjaxprs import Subjaxpr, merged, unsettled
+from peval.core.higher_order.subjaxprs import Subjaxpr, Values, merged, unresolved
 from peval.core.primitives import Params, is_pure
 from peval.core.prng_keys import data_of, is_constant
 from peval.core.values import Cause, Known, Source, Unknown, Value
@@ -28,15 +26,15 @@ class _PastLimitError(Exception):
 
 
 @dataclass
-class _Body:
+class _LoopBody:
     """A loop's body, which takes constants, carries and slices, and gives the carries first."""
 
     evaluator: Builder
     jaxpr: ClosedJaxpr
-    consts: Sequence[Value]
+    consts: Values
     site: Site | None
 
-    def step(self, args: Sequence[Value]) -> list[Value]:
+    def step(self, args: Values) -> list[Value]:
         """Run once on constants. Keys among the results are good only for `data_of`."""
         with self.evaluator.scope():
             results = self.evaluator.run(self.jaxpr, [*self.consts, *args], self.site)
@@ -44,7 +42,7 @@ class _Body:
             raise _PastLimitError("constant_size" if self.evaluator.steps_left else "unroll")
         return results
 
-    def spend(self, steps: int, carries: Sequence[Value]) -> None:
+    def spend(self, steps: int, carries: Values) -> None:
         elements = sum(carry.value.size for carry in carries if isinstance(carry, Known))
         left = (self.evaluator.steps_left or 0) - steps * (1 + elements // _ELEMENTS_PER_STEP)
         self.evaluator.steps_left = max(left, 0)
@@ -52,11 +50,11 @@ class _Body:
             raise _PastLimitError("unroll")
 
     def roll(
-        self, first: Sequence[Value], slices: Sequence[Unknown] = ()
+        self, first: Values, slices: Sequence[Unknown] = ()
     ) -> tuple[Subjaxpr, dict[int, Unknown]]:
         """The body for any step, and a variable for each carry that changes, by position.
 
-        Every carry is assumed to keep its first value until a pass shows otherwise. Each pass but
+        Every carry is assumed to keep its first value until a round shows otherwise. Each round but
         the last adds a variable, so this ends.
         """
         avals = self.jaxpr.in_avals[len(self.consts) :]
@@ -65,11 +63,8 @@ class _Body:
             carries = [variables.get(k, value) for k, value in enumerate(first)]
             args = [*self.consts, *carries, *slices]
             subjaxpr = Subjaxpr.of(self.evaluator, self.jaxpr, args, self.site)
-            changed = [
-                k
-                for k, value in enumerate(first)
-                if k not in variables and not _same(subjaxpr.results[k], value)
-            ]
+            assumed = (k for k in range(len(first)) if k not in variables)
+            changed = [k for k in assumed if not _same(subjaxpr.results[k], first[k])]
             if not changed:
                 return subjaxpr, dict(sorted(variables.items()))
             variables.update({k: _variable(avals[k], self.site) for k in changed})
@@ -87,7 +82,7 @@ def _same(left: Value, right: Value) -> bool:
 
 @contextmanager
 def _nest(evaluator: Builder) -> Iterator[None]:
-    """All the loops of a nest share one allowance of steps."""
+    """Enter a loop. All the loops of a nest share one limit on steps."""
     outermost = evaluator.steps_left is None
     if outermost:
         evaluator.steps_left = evaluator.limits.unroll
@@ -99,16 +94,13 @@ def _nest(evaluator: Builder) -> Iterator[None]:
 
 
 def while_rule(
-    evaluator: Builder,
-    primitive: Primitive,
-    params: Params,
-    inputs: Sequence[Value],
-    site: Site | None,
+    evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
+    """Run a `while` of constants, or emit one without the carries that never change."""
     middle = params["cond_nconsts"]
     end = middle + params["body_nconsts"]
-    test = _Body(evaluator, params["cond_jaxpr"], inputs[:middle], site)
-    body = _Body(evaluator, params["body_jaxpr"], inputs[middle:end], site)
+    test = _LoopBody(evaluator, params["cond_jaxpr"], inputs[:middle], site)
+    body = _LoopBody(evaluator, params["body_jaxpr"], inputs[middle:end], site)
     first, limit = inputs[end:], None
     with _nest(evaluator):
         entry = Subjaxpr.of(evaluator, test.jaxpr, [*test.consts, *first], site)
@@ -136,11 +128,11 @@ def while_rule(
     outputs = evaluator.keep(primitive, params, operands, site)
     if limit:
         evaluator.blame(limit, "A loop of constants", outputs, site)
-    settled = [None if k in variables else value for k, value in enumerate(first)]
-    return merged(settled, positions, outputs)
+    resolved = [None if k in variables else value for k, value in enumerate(first)]
+    return merged(resolved, positions, outputs)
 
 
-def _run_while(test: _Body, body: _Body, carries: Sequence[Value]) -> list[Value]:
+def _run_while(test: _LoopBody, body: _LoopBody, carries: Values) -> list[Value]:
     while data_of(test.step(carries)[0]).any():
         if test.jaxpr.out_avals[0].shape:
             carries = _step_some(test, body, carries)
@@ -151,7 +143,7 @@ def _run_while(test: _Body, body: _Body, carries: Sequence[Value]) -> list[Value
     return [body.evaluator.constant(data_of(carry), aval) for carry, aval in pairs]
 
 
-def _step_some(test: _Body, body: _Body, carries: Sequence[Value]) -> list[Value]:
+def _step_some(test: _LoopBody, body: _LoopBody, carries: Values) -> list[Value]:
     """Under `vmap` each lane has its own test, and those that are finished keep their values."""
     (going,) = test.step(carries)
     pairs = zip(body.step(carries), carries, strict=True)
@@ -164,15 +156,12 @@ def _where_going(going: Any, new: Any, old: Any) -> Any:
 
 
 def scan_rule(
-    evaluator: Builder,
-    primitive: Primitive,
-    params: Params,
-    inputs: Sequence[Value],
-    site: Site | None,
+    evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
+    """Run a `scan` of constants, or emit one without its invariant carries and known outputs."""
     middle, length = params["num_consts"], params["length"]
     end = middle + params["num_carry"]
-    body = _Body(evaluator, params["jaxpr"], inputs[:middle], site)
+    body = _LoopBody(evaluator, params["jaxpr"], inputs[:middle], site)
     first, arrays, limit = inputs[middle:end], inputs[end:], None
     with _nest(evaluator):
         if all(map(is_constant, inputs)) and is_pure(primitive, params):
@@ -183,9 +172,9 @@ def scan_rule(
         slices = [_variable(aval, site) for aval in body.jaxpr.in_avals[end:]]
         subjaxpr, variables = body.roll(first, slices)
 
-    settled = [None if k in variables else value for k, value in enumerate(first)]
-    settled += [_repeated(y, length, evaluator) for y in subjaxpr.results[len(first) :]]
-    positions = unsettled(settled)
+    resolved = [None if k in variables else value for k, value in enumerate(first)]
+    resolved += [_repeated(y, length, evaluator) for y in subjaxpr.results[len(first) :]]
+    positions = unresolved(resolved)
     subjaxpr = subjaxpr.only(positions)
     changing = [*variables.values(), *slices]
     consts = subjaxpr.captured(changing)
@@ -200,7 +189,7 @@ def scan_rule(
     outputs = evaluator.keep(primitive, params, operands, site)
     if limit:
         evaluator.blame(limit, "A loop of constants", outputs, site)
-    return merged(settled, positions, outputs)
+    return merged(resolved, positions, outputs)
 
 
 def _repeated(value: Value, length: int, evaluator: Builder) -> Known | None:
@@ -210,7 +199,7 @@ def _repeated(value: Value, length: int, evaluator: Builder) -> Known | None:
 
 
 def _run_scan(
-    body: _Body, carries: Sequence[Value], arrays: Sequence[Value], length: int, reverse: bool
+    body: _LoopBody, carries: Values, arrays: Values, length: int, reverse: bool
 ) -> list[Value]:
     evaluator, count = body.evaluator, len(carries)
     row_avals = body.jaxpr.in_avals[len(body.consts) + count :]
@@ -232,5 +221,5 @@ def _run_scan(
 
 
 def _stack(rows: list[Any], aval: Any) -> Any:
-    library: Any = np if isinstance(aval.dtype, np.dtype) else jnp
-    return library.stack(rows) if rows else library.zeros(aval.shape, aval.dtype)
+    xp: Any = np if isinstance(aval.dtype, np.dtype) else jnp
+    return xp.stack(rows) if rows else xp.zeros(aval.shape, aval.dtype)

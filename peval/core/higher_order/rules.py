@@ -1,8 +1,6 @@
-"""One rule for each primitive that holds a jaxpr: calls, custom derivatives and branches."""
+"""Evaluation rules for calls, custom derivatives and branches, and the table of all rules."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 from jax.extend.core import Primitive
@@ -11,25 +9,25 @@ from peval.core._jax import PRIMITIVES
 from peval.core.builder import Builder
 from peval.core.errors import Site
 from peval.core.higher_order.loops import scan_rule, while_rule
-from peval.core.higher_order.subjaxprs import Subjaxpr, merged, unsettled
+from peval.core.higher_order.subjaxprs import Subjaxpr, Values, merged, unresolved
 from peval.core.primitives import CALLS, CUSTOM_DERIVATIVES, FIRST_ORDER, Params
 from peval.core.prng_keys import is_constant
 from peval.core.provenance import history
 from peval.core.values import Compute, Known, Value
 
-Rule: TypeAlias = Callable[[Builder, Primitive, Params, Sequence[Value], Site | None], list[Value]]
+Rule: TypeAlias = Callable[[Builder, Primitive, Params, Values, Site | None], list[Value]]
 
 _SELECT = PRIMITIVES["select_n"]
 
 
 def _call(
-    evaluator: Builder, _: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+    evaluator: Builder, _: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     return evaluator.run(params.get("jaxpr") or params["call_jaxpr"], inputs, site)
 
 
 def _device_put(
-    evaluator: Builder, put: Primitive, params: Params, inputs: Sequence[Value], site: Site | None
+    evaluator: Builder, put: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     if all(device is None for device in params["devices"]) or all(map(is_constant, inputs)):
         return list(inputs)
@@ -37,11 +35,7 @@ def _device_put(
 
 
 def _custom_derivative(
-    evaluator: Builder,
-    primitive: Primitive,
-    params: Params,
-    inputs: Sequence[Value],
-    site: Site | None,
+    evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     # With any unknown input, even a constant output may have a derivative.
     if all(map(is_constant, inputs)):
@@ -50,29 +44,21 @@ def _custom_derivative(
 
 
 def _remat(
-    evaluator: Builder,
-    primitive: Primitive,
-    params: Params,
-    inputs: Sequence[Value],
-    site: Site | None,
+    evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     if all(map(is_constant, inputs)):
         return evaluator.run(params["jaxpr"], inputs, site)
     subjaxpr = Subjaxpr.of(evaluator, params["jaxpr"], inputs, site, closed=True)
-    settled = [result if isinstance(result, Known) else None for result in subjaxpr.results]
-    positions = unsettled(settled)
+    resolved = [result if isinstance(result, Known) else None for result in subjaxpr.results]
+    positions = unresolved(resolved)
     subjaxpr = subjaxpr.only(positions)
     operands = subjaxpr.captured()
     params = {**params, "jaxpr": subjaxpr.jaxpr(operands).jaxpr}
-    return merged(settled, positions, evaluator.keep(primitive, params, operands, site))
+    return merged(resolved, positions, evaluator.keep(primitive, params, operands, site))
 
 
 def _cond(
-    evaluator: Builder,
-    primitive: Primitive,
-    params: Params,
-    inputs: Sequence[Value],
-    site: Site | None,
+    evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     index, *args = inputs
     branches = params["branches"]
@@ -81,26 +67,20 @@ def _cond(
         return evaluator.run(branches[taken if 0 <= taken < len(branches) else -1], args, site)
 
     subjaxprs = [Subjaxpr.of(evaluator, branch, args, site) for branch in branches]
-    settled = [
-        _join(evaluator, index, subjaxprs, position, site)
-        for position in range(len(branches[0].out_avals))
-    ]
-    positions = unsettled(settled)
+    count = len(branches[0].out_avals)
+    resolved = [_join(evaluator, index, subjaxprs, position, site) for position in range(count)]
+    positions = unresolved(resolved)
     outputs: list[Value] = []
     if positions or not all(subjaxpr.pure for subjaxpr in subjaxprs):
         subjaxprs = [subjaxpr.only(positions) for subjaxpr in subjaxprs]
         operands = list({value: None for subjaxpr in subjaxprs for value in subjaxpr.captured()})
         params = {**params, "branches": tuple(subjaxpr.jaxpr(operands) for subjaxpr in subjaxprs)}
         outputs = evaluator.keep(primitive, params, [index, *operands], site)
-    return merged(settled, positions, outputs)
+    return merged(resolved, positions, outputs)
 
 
 def _join(
-    evaluator: Builder,
-    index: Value,
-    subjaxprs: Sequence[Subjaxpr],
-    position: int,
-    site: Site | None,
+    evaluator: Builder, index: Value, subjaxprs: list[Subjaxpr], position: int, site: Site | None
 ) -> Value | None:
     """One result of a branch, if it can be had without branching."""
     results = [subjaxpr.results[position] for subjaxpr in subjaxprs]

@@ -12,10 +12,12 @@ from peval.core.errors import Site
 from peval.core.jaxprs import captured, to_jaxpr
 from peval.core.values import Compute, Unknown, Value
 
+Values = Sequence[Value]
+
 
 @dataclass
 class Subjaxpr:
-    """Residual code that reads the values around it directly, so that it knows all about them."""
+    """The residual of an inner jaxpr. It reads outer values directly, and not as arguments."""
 
     code: list[Compute]
     results: list[Value]
@@ -24,7 +26,7 @@ class Subjaxpr:
     def of(
         evaluator: Builder,
         jaxpr: ClosedJaxpr | Jaxpr,
-        args: Sequence[Value],
+        args: Values,
         site: Site | None,
         *,
         closed: bool = False,
@@ -40,23 +42,24 @@ class Subjaxpr:
         return all(compute.pure for compute in self.code)
 
     def only(self, positions: Sequence[int]) -> Subjaxpr:
-        """The region with just some of its results."""
+        """The same code with only the results at these positions."""
         return Subjaxpr(self.code, [self.results[position] for position in positions])
 
     def captured(self, inputs: Sequence[Unknown] = ()) -> list[Value]:
         return captured(inputs, self.code, self.results)
 
-    def jaxpr(self, inputs: Sequence[Value]) -> ClosedJaxpr:
+    def jaxpr(self, inputs: Values) -> ClosedJaxpr:
         return to_jaxpr(inputs, self.code, self.results)
 
 
 def merged(
-    settled: Sequence[Value | None], positions: Sequence[int], outputs: Sequence[Value]
+    resolved: Sequence[Value | None], positions: Sequence[int], outputs: Values
 ) -> list[Value]:
-    """The settled results, with an equation's outputs put in at the remaining positions."""
+    """The resolved results, with an equation's outputs put in at the remaining positions."""
     computed = dict(zip(positions, outputs, strict=True))
-    return [computed[k] if value is None else value for k, value in enumerate(settled)]
+    return [computed[k] if value is None else value for k, value in enumerate(resolved)]
 
 
-def unsettled(settled: Sequence[Value | None]) -> list[int]:
-    return [position for position, value in enumerate(settled) if value is None]
+def unresolved(resolved: Sequence[Value | None]) -> list[int]:
+    """The positions of the results that the residual equation must still compute."""
+    return [position for position, value in enumerate(resolved) if value is None]
