@@ -1,1 +1,1 @@
-"""Looking at the user's Python: its source lines, the state that it reaches and what it asks."""
+"""Inspects the user's Python: its source lines, the state it reaches and the wires it reads."""

@@ -15,6 +15,8 @@ _ADDERS = frozenset({"append", "extend", "add"})
 
 
 class Reads(NamedTuple):
+    """What a code object, with the functions nested in it, refers to."""
+
     chains: tuple[tuple[str, ...], ...]
     """Each global that the code loads, with the attributes that it goes on to take."""
     imports: tuple[str, ...]
@@ -25,6 +27,7 @@ class Reads(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def reads_of(code: CodeType) -> Reads:
+    """The globals, imports and names in a code object's bytecode."""
     chains: list[list[str]] = []
     imports: list[str] = []
     names = {*code.co_names, *(text for text in code.co_consts if type(text) is str)}
@@ -56,16 +59,19 @@ def reads_of(code: CodeType) -> Reads:
 
 
 class Uses(NamedTuple):
+    """How a code object, with the functions nested in it, reads and changes state."""
+
     read: frozenset[str]
     """The variables and attributes that are loaded for more than adding an item."""
     attributes: frozenset[str]
-    """Those that it sets."""
+    """The attributes that the code sets."""
     stores: bool
     """Whether it may write into a container or an object."""
 
 
 @lru_cache(maxsize=1024)
 def uses_of(code: CodeType) -> Uses:
+    """What a code object's bytecode loads and stores."""
     read, attributes = set(), set()
     stores = any(type(names) is tuple and "out" in names for names in code.co_consts)
     instructions = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]

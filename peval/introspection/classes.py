@@ -10,22 +10,21 @@ from peval.introspection.trust import is_installed
 
 @cache
 def is_installed_package(package: str) -> bool:
+    """Whether an imported package comes from site-packages or dist-packages."""
     return is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
 
 
 @lru_cache(maxsize=1024)
-def is_derived(cls: type) -> bool:
-    """Whether it inherits the methods of a class that is not the user's or Python's."""
+def has_foreign_base(cls: type) -> bool:
+    """Whether a class has a base from another package, which is a framework or installed."""
     packages = {str(base.__module__).partition(".")[0] for base in cls.__mro__[1:]}
     packages -= {cls.__module__.partition(".")[0], "builtins", "abc", "typing"}
-    return any(
-        is_framework_module(package) or is_installed_package(package) for package in packages
-    )
+    return any(is_framework_module(name) or is_installed_package(name) for name in packages)
 
 
 @lru_cache(maxsize=1024)
 def slot_names(cls: type) -> tuple[str, ...]:
-    members = [
-        pair for base in cls.__mro__ if "__slots__" in vars(base) for pair in vars(base).items()
-    ]
+    """The attributes that a class and its bases keep in `__slots__`."""
+    slotted = [base for base in cls.__mro__ if "__slots__" in vars(base)]
+    members = [pair for base in slotted for pair in vars(base).items()]
     return tuple(name for name, member in members if type(member) is MemberDescriptorType)

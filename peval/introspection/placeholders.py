@@ -1,4 +1,4 @@
-"""Stand-ins for wire labels, which notice when code asks what only the real label can answer."""
+"""Placeholder wires, which raise or take note when user code depends on the real label."""
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -39,7 +39,7 @@ def _refusing(name: str) -> Callable[..., Any]:
     """An operator that integers have. The user's code may catch a `TypeError`, and go on."""
 
     def method(self: "Placeholder", *_: object) -> Any:
-        if asked_by_user(sys._getframe(1)):
+        if _asked_by_user(sys._getframe(1)):
             self.refuse()
         return NotImplemented
 
@@ -69,12 +69,12 @@ class Placeholder:
 
     def __hash__(self) -> int:
         caller = sys._getframe(1)
-        if _is_users(caller.f_globals.get("__name__")) is not False and asked_by_user(caller):
+        if _is_users(caller.f_globals.get("__name__")) is not False and _asked_by_user(caller):
             self.refuse()
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        if self is not other and asked_by_user(sys._getframe(1)) and _may_be_one(self, other):
+        if self is not other and _asked_by_user(sys._getframe(1)) and _may_alias(self, other):
             self.refuse()
         return self is other
 
@@ -117,7 +117,7 @@ class Comparisons:
 
 
 class Slot(Placeholder):
-    """A wire of the operator that a rule is run on, so that one run serves every choice."""
+    """A placeholder for a wire of the operator being decomposed, so one body serves any wires."""
 
     __slots__ = ("_compared",)
 
@@ -133,6 +133,7 @@ class Slot(Placeholder):
         return not self._compared.is_over
 
     def differs_from(self, labels: Iterable[Hashable], by_user: bool) -> None:
+        """Record that the rule took this wire to be none of these labels."""
         self._compared.labels.update(labels)
         self._compared.by_user |= by_user
 
@@ -141,7 +142,7 @@ class Slot(Placeholder):
             return True
         if type(other) is Slot or other is None:
             return False
-        by_user = asked_by_user(sys._getframe(1))
+        by_user = _asked_by_user(sys._getframe(1))
         if isinstance(other, str | Number | tuple):
             self.differs_from([other], by_user)
         elif by_user and not isinstance(other, DynamicWire):
@@ -151,18 +152,18 @@ class Slot(Placeholder):
     __hash__ = Placeholder.__hash__
 
     def __repr__(self) -> str:
-        if asked_by_user(sys._getframe(1)):
+        if _asked_by_user(sys._getframe(1)):
             raise LabelRead
         return super().__repr__()
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name in _OF_LABELS and asked_by_user(sys._getframe(1)):
+        if name in _OF_LABELS and _asked_by_user(sys._getframe(1)):
             raise LabelRead
         raise AttributeError(name)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # `isinstance(wire, int)` asks for this.
-        if asked_by_user(sys._getframe(1)):
+        if _asked_by_user(sys._getframe(1)):
             raise LabelRead
         return Slot
 
@@ -172,22 +173,22 @@ LABEL_TYPES = frozenset({int, Placeholder, Slot})
 
 
 def assume_distinct(labels: Sequence[Any], caller: FrameType) -> None:
-    """Note that a union or intersection takes the stand-ins among these for wires of their own."""
-    by_user = asked_by_user(caller)
+    """Record or refuse a set operation's assumption that these placeholders alias no label."""
+    by_user = _asked_by_user(caller)
     slots = [label for label in labels if type(label) is Slot]
     if slots and (fixed := [w for w in labels if not isinstance(w, Placeholder | DynamicWire)]):
         slots[0].differs_from(fixed, by_user)
     for chosen in [label for label in labels if type(label) is Placeholder] if by_user else ():
-        if any(other is not chosen and _may_be_one(chosen, other) for other in labels):
+        if any(other is not chosen and _may_alias(chosen, other) for other in labels):
             chosen.refuse()
 
 
 def composite_wires(original: property) -> property:
-    """The wires of a sum or product, whose number tells the user whether any two are the same."""
+    """Patch a sum's or product's `wires`, whose length reveals whether two wires coincide."""
 
     def wires(op: Any) -> Any:
         caller = sys._getframe(1)
-        if caller.f_code.co_name == "__get__":  # The stand-in for the property.
+        if caller.f_code.co_name == "__get__":  # The thread-local patch of the property.
             caller = caller.f_back or caller
         if not is_framework(caller):
             assume_distinct([label for part in op.operands for label in part.wires], caller)
@@ -196,7 +197,7 @@ def composite_wires(original: property) -> property:
     return property(wires)
 
 
-def _may_be_one(placeholder: Placeholder, other: Any) -> bool:
+def _may_alias(placeholder: Placeholder, other: Any) -> bool:
     if type(other) is Placeholder:
         return may_coincide(placeholder.variable, other.variable)
     if type(other) is int or isinstance(other, np.integer):
@@ -204,10 +205,10 @@ def _may_be_one(placeholder: Placeholder, other: Any) -> bool:
     return not (other is None or isinstance(other, str | tuple | DynamicWire))
 
 
-def asked_by_user(frame: FrameType | None) -> bool:
+def _asked_by_user(frame: FrameType | None) -> bool:
     """Whether the answer to a question that is asked in this frame can reach the user's code.
 
-    It can through any depth of library code, unless that only makes an operator or is peval's.
+    It can through any depth of framework code, unless that only makes an operator or is peval's.
     """
     while frame is not None:
         is_users = _is_users(frame.f_globals.get("__name__"))
@@ -221,7 +222,7 @@ def asked_by_user(frame: FrameType | None) -> bool:
 
 @cache
 def _is_users(module: str | None) -> bool | None:
-    """`None` for a library that is not peval."""
+    """Whether a module is the user's, or `None` for a framework other than peval."""
     if not is_framework_module(module or ""):
         return True
     return False if str(module).partition(".")[0] == "peval" else None

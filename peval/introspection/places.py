@@ -1,4 +1,4 @@
-"""The kinds of Python state that can be saved, compared and put back."""
+"""One interface to read and write mutable Python state: variables, containers and the like."""
 
 import array as arrays
 import operator
@@ -26,7 +26,7 @@ UNSET = _Unset.UNSET
 
 
 class Place(NamedTuple):
-    """Somewhere that holds values. Its contents are a list, whatever it is."""
+    """A piece of mutable state, whose contents are read and written as a list."""
 
     owner: Any
     read: Callable[[], list[Any]]
@@ -35,7 +35,7 @@ class Place(NamedTuple):
     is_packed: bool = False
     """Whether the contents only describe it, as bytes do an array."""
     is_foreign: bool = False
-    """Whether it is inside an installed package's object, which must never meet a stand-in."""
+    """Whether it is inside an installed package's object, which must never hold a placeholder."""
 
 
 def variable(owner: Any, name: str) -> Place:
@@ -60,6 +60,7 @@ def variable(owner: Any, name: str) -> Place:
 
 
 def cell(held: CellType) -> Place:
+    """The variable in a closure's cell."""
     return variable(held, "cell_contents")
 
 
@@ -101,6 +102,7 @@ _CONTAINERS = (list, OrderedDict, dict, set, deque, bytearray)
 
 
 def array(item: np.ndarray[Any, Any]) -> Place:
+    """The elements of a numpy array, as bytes unless they are objects."""
     plain = np.ndarray.view(item, np.ndarray)
     if plain.dtype.hasobject:
         return Place(item, lambda: list(plain.flat), lambda values: _fill(plain, values))
@@ -137,7 +139,7 @@ def generator(item: Any) -> Place:
 
 
 def stream(item: Iterator[Any] | Queue[Any]) -> Place:
-    """What shows of an iterator's position. It may advance while this stays the same."""
+    """The visible part of an iterator's position, which may miss a step and cannot be written."""
 
     def read() -> list[Any]:
         if isinstance(item, GeneratorType) and item.gi_frame:

@@ -1,4 +1,4 @@
-"""Finding the user's source line."""
+"""Tells the user's code from framework code, to find the source line that an error names."""
 
 import sys
 import traceback
@@ -19,10 +19,12 @@ _LOGS = frozenset({"print", "write", "debug", "info", "warning"})
 
 @cache
 def is_framework_module(name: str) -> bool:
+    """Whether a module is part of peval, PennyLane, JAX, their dependencies or Python."""
     return name.partition(".")[0] in _FRAMEWORKS
 
 
 def is_framework(frame: FrameType) -> bool:
+    """Whether a frame runs framework code, and not the user's."""
     return is_framework_module(frame.f_globals.get("__name__", ""))
 
 
@@ -41,9 +43,7 @@ def user_site() -> Site | None:
 
 def raising_site(error: BaseException) -> Site | None:
     """The innermost line of the user's that an exception passed through."""
-    lines = [
-        entry for entry in traceback.walk_tb(error.__traceback__) if not is_framework(entry[0])
-    ]
+    lines = [line for line in traceback.walk_tb(error.__traceback__) if not is_framework(line[0])]
     return _site(*lines[-1]) if lines else None
 
 

@@ -1,8 +1,7 @@
-"""Saving the Python state that a function or object can reach, to see later what has changed.
+"""Saves the Python state that a function or object can reach, to detect and undo changes.
 
 It follows closures, defaults, containers, and the globals and attributes that code names. Of an
-installed package it follows the data and not the code. What PennyLane, JAX and Python's own
-library hold is theirs.
+installed package it follows the data and not the code. A framework's own state is left out.
 """
 
 import array
@@ -30,7 +29,7 @@ from pennylane.wires import DynamicWire, Wires
 
 from peval.introspection import places
 from peval.introspection.bytecode import reads_of, uses_of
-from peval.introspection.classes import is_derived, is_installed_package, slot_names
+from peval.introspection.classes import has_foreign_base, is_installed_package, slot_names
 from peval.introspection.placeholders import Placeholder
 from peval.introspection.places import UNSET, Place
 from peval.introspection.sites import is_framework_module
@@ -43,7 +42,7 @@ _WATCHED_MODULES = ("scipy.stats",)
 """Their objects hold sources of random numbers."""
 _CONTROL_FLOW = ("pennylane.control_flow", "pennylane.ops.op_math.condition")
 _LARGE = 256
-_GLANCE = 8
+_FIRST_ITEMS = 8
 
 _MUTATORS = frozenset(
     """
@@ -68,12 +67,15 @@ _ENTROPY = frozenset(
 
 
 class Change(NamedTuple):
+    """A place whose contents differ from those in the snapshot."""
+
     place: Place
     old: list[Any]
     new: list[Any]
 
 
 def same(first: list[Any], second: list[Any]) -> bool:
+    """Whether two lists hold the same objects, or equal numbers and text of the same types."""
     if len(first) != len(second):
         return False
     return all(
@@ -87,13 +89,14 @@ def _is_same_atom(a: Any, b: Any) -> bool:
 
 
 class Snapshot:
+    """The contents of every `Place` that some roots reach, at one moment."""
+
     def __init__(self, *roots: Any, is_thorough: bool = False) -> None:
-        """Unless it `is_thorough`, it leaves out the attributes that no code names, and large
-        data that no code could change."""
-        self.stand_ins: list[Any] = []
-        """The traced values and stand-ins for wires that it met."""
+        """Unless `is_thorough`, skip attributes that no code names, and large unwritten data."""
+        self.placeholders: list[Any] = []
+        """The tracers, placeholder wires and allocated wires that the roots reach."""
         self.streams: list[Any] = []
-        """The iterators and queues that it met, which cannot be put back."""
+        """The iterators and queues that the roots reach, which cannot be restored."""
         self._is_thorough = self._may_change = is_thorough
         self._saved: list[tuple[Place, list[Any]]] = []
         self._seen: dict[Any, Any] = {}
@@ -148,9 +151,9 @@ class Snapshot:
 
     def _is_users(self, module: str | None) -> bool:
         package = (module or "").partition(".")[0]
-        return not is_framework_module(package) and (
-            package in self._packages or not is_installed_package(package)
-        )
+        if is_framework_module(package):
+            return False
+        return package in self._packages or not is_installed_package(package)
 
     def _is_users_module(self, item: Any) -> bool:
         return type(item) is ModuleType and self._is_users(item.__name__)
@@ -174,7 +177,7 @@ class Snapshot:
         return [change for change in now if not same(change.old, change.new)]
 
     def restore(self) -> list[Change]:
-        """Put back what can be, and give what had changed."""
+        """Write back the saved contents of each writable place, and give what had changed."""
         changes = self.changes()
         for place, old, _ in changes:
             if place.write:
@@ -203,7 +206,7 @@ class Snapshot:
         if cls in _ATOMS or cls is Unsettled or item is UNSET or not self._is_new(id(item), item):
             return
         if issubclass(cls, Placeholder | DynamicWire | jax.core.Tracer):
-            self.stand_ins.append(item)
+            self.placeholders.append(item)
         elif cls is Place:
             self._save(item)
         elif cls is FunctionType:
@@ -273,8 +276,9 @@ class Snapshot:
     def _named_attributes(self, holder: Any) -> None:
         is_class = isinstance(holder, type)
         cls: Any = holder if is_class else type(holder)
-        # A library's base class or function may use any of them.
-        takes_all = self._is_thorough or not _REFLECTIVE.isdisjoint(self._names) or is_derived(cls)
+        # A foreign base class, or reflection, may use any of them.
+        reflects = not _REFLECTIVE.isdisjoint(self._names)
+        takes_all = self._is_thorough or reflects or has_foreign_base(cls)
         if is_class:
             names = [name for name in vars(holder) if not name.startswith("__")]
         else:
@@ -366,7 +370,7 @@ def _samples(data: Any) -> list[Any]:
     if isinstance(data, np.ndarray):
         return []
     items = list(dict.values(data) if isinstance(data, dict) else data)
-    return [*items[:_GLANCE], *dict(zip(map(type, items), items, strict=True)).values()]
+    return [*items[:_FIRST_ITEMS], *dict(zip(map(type, items), items, strict=True)).values()]
 
 
 def _autograph_cells(cells: Iterable[Any]) -> list[Any]:

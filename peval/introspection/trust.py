@@ -1,4 +1,4 @@
-"""Which code a version number vouches for, and which reads the world outside its arguments."""
+"""Which code a cache key can identify by a version number, and which of that code is impure."""
 
 import hashlib
 import platform
@@ -12,7 +12,7 @@ from typing import Any
 _VERSIONED = ("peval", "pennylane", "jax", "jaxlib", "numpy", "scipy", "autoray", "autograd")
 
 _SYNTHESIS = ("pygridsynth", "mpmath")
-"""They decide the gates of `clifford_t`, and keep settings that no version vouches for."""
+"""Packages that decide the gates of `clifford_t`, but have settings that no version fixes."""
 
 _PURE_STANDARD = frozenset(
     """
@@ -39,7 +39,7 @@ _IMPURE_NAMES = {package: frozenset(names.split()) for package, names in _IMPURE
 
 @cache
 def is_vouched(module: str, file: str | None = None) -> bool:
-    """Whether the versions in a key fix this module's code. A user's `queue.py` is not Python's."""
+    """Whether `versions()` fixes this module's code. A user's `queue.py` is not Python's."""
     package = module.partition(".")[0]
     if package not in sys.stdlib_module_names:
         return package in _VERSIONED
@@ -51,6 +51,7 @@ def is_vouched(module: str, file: str | None = None) -> bool:
 
 
 def is_installed(file: str) -> bool:
+    """Whether a file is under site-packages or dist-packages."""
     return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
@@ -63,6 +64,7 @@ def is_impure(path: str) -> bool:
 
 
 def impure_names(package: str) -> frozenset[str]:
+    """The names in a versioned package whose results can differ between calls."""
     return _IMPURE_NAMES.get(package, frozenset())
 
 

@@ -1,4 +1,4 @@
-"""What a Python variable holds after run-time control flow has changed it."""
+"""Marks a Python value that run-time control flow has changed, so that using it is an error."""
 
 from collections.abc import Iterable
 from numbers import Number
@@ -16,7 +16,7 @@ class SideEffect(PevalError):
 
 
 class Unsettled:
-    """A value that depends on how often some code runs. It can be counted on and printed."""
+    """A value that depends on how often some code runs. It can only be added to and printed."""
 
     __slots__ = ("value",)
     __array_ufunc__ = None
@@ -59,11 +59,12 @@ for _name in """
 
 
 def settled(value: Any) -> Any:
+    """The value inside an `Unsettled`. Any other is given back."""
     return value.value if type(value) is Unsettled else value
 
 
 def settle(places: Iterable[Place]) -> None:
-    """Once the function is traced, leave the values that tracing gave."""
+    """Unwrap each `Unsettled` in these places, once the function is traced."""
     for place in places:
         contents = place.read()
         if place.write and any(type(item) is Unsettled for item in contents):
