@@ -32,6 +32,7 @@ GENERIC_CONTROLS = _classes("Controlled", "ControlledOp", "ControlledOp2")
 
 
 def is_operator2(cls: type) -> bool:
+    """Whether a class has the `Operator2` interface of later PennyLane versions."""
     return issubclass(cls, _OPERATOR2)
 
 
@@ -47,11 +48,12 @@ def to_name(op: Any) -> str:
 
 
 def unchecked_wires(labels: tuple[Hashable, ...]) -> Any:
+    """A `Wires` of these labels, without the check that hashes each one."""
     return Wires(labels, _override=True)
 
 
 def peel_modifiers(op: Any) -> tuple[Any, bool, tuple[bool, ...]]:
-    """The operator under any adjoints and generic controls, whether inverted, and the values."""
+    """The base under any adjoints and generic controls, whether inverted, and control values."""
     adjoint, values = False, []
     while True:
         if isinstance(op, ADJOINTS):
@@ -74,6 +76,8 @@ def parameters(op: Any) -> tuple[Any, ...]:
 
 
 def static_data(op: Any) -> dict[str, Any]:
+    """The hyperparameters that are numbers, text, or nested lists and tuples of them."""
+
     def is_simple(value: object) -> bool:
         level: list[Any] = [value]
         for _ in range(_DEEPEST_STATIC):
@@ -96,10 +100,12 @@ def representation(op: Any) -> Any:
 
 
 def resource_arguments(rep: Any) -> Mapping[str, Any]:
+    """The keywords that a rule's cost and condition take for a representation."""
     return rep.arguments if isinstance(rep, _OPERATOR2) else rep.params  # type: ignore[no-any-return,attr-defined]
 
 
 def call_rule(rule: Callable[..., Any], op: Any) -> None:
+    """Run a rule on an operator, with the arguments that this PennyLane version passes."""
     if isinstance(op, _OPERATOR2):
         rule(**op.arguments)  # type: ignore[attr-defined]
     elif _USES_RECONSTRUCTORS:
@@ -147,6 +153,7 @@ def registry_replaced(rules: Mapping[str, list[Any]]) -> Iterator[None]:
 
 
 def rule_function(rule: Any) -> Callable[..., Any]:
+    """The Python function that a `DecompositionRule` wraps."""
     return rule._impl  # type: ignore[no-any-return]
 
 
@@ -177,12 +184,14 @@ def with_pipeline(qnode: Any, func: Callable[..., Any], transforms: list[Any]) -
 def measurement_type(
     measurement: Any, n_wires: int | None, shots: int | None, device_wires: int
 ) -> tuple[tuple[int, ...], type]:
+    """The shape and Python type of a measurement's result."""
     return measurement._abstract_eval(  # type: ignore[no-any-return]
         n_wires=n_wires, has_eigvals=False, shots=shots, num_device_wires=device_wires
     )
 
 
 def measurement_name(measurement: Any) -> str:
+    """The name of a measurement's statistic, such as `expval` or `density_matrix`."""
     name = str(measurement._shortname or type(measurement).__name__)
     if measurement._eigvals is not None:
         return f"{name} with eigenvalues"
@@ -232,11 +241,13 @@ def live_rules() -> list[Any]:
 
 
 def graph_enabled() -> Any:
+    """A context in which PennyLane's graph-based decomposition is on."""
     return module("decomposition.utils").toggle_graph_ctx(True)
 
 
 @cache
 def transform_module() -> Any:
+    """The module that defines PennyLane's `BoundTransform`."""
     return inspect.getmodule(qml.transforms.core.BoundTransform)
 
 

@@ -1,4 +1,4 @@
-"""The objects that an operator holds and that are not taken apart, such as functions and settings.
+"""Compares the objects that an operator holds whole, such as functions and settings.
 
 Two count as the same only if a rule cannot tell them apart. `==` does not show that: it may leave a
 field out, and an object that is equal to itself may have changed since an operator last held it.
@@ -25,12 +25,12 @@ _DEEPEST = 64
 
 
 class Held:
-    """An object, with its state at one time."""
+    """An object that an operator holds, with a snapshot of its state at that time."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
         self._snapshot = Snapshot(value, is_thorough=True)
-        self.stand_ins = self._snapshot.stand_ins
+        self.placeholders = self._snapshot.placeholders
         self.is_spent = bool(self._snapshot.streams)
         """Whether using it changes it, so that each operator needs a run of its rule."""
         self._content: Hashable = None
@@ -39,29 +39,29 @@ class Held:
     @staticmethod
     def of(value: Any) -> Held:
         held = _latest.get(id(value))
-        if held is None or not held.is_as_it_was():
+        if held is None or not held.is_unchanged():
             held = _latest[id(value)] = Held(value)
-            if _is_value(value) and not held.stand_ins:
+            if _is_value(value) and not held.placeholders:
                 held._content = _Contents().of(value)
                 held._hash = hash(held._content or id(held))
         return held
 
-    def is_as_it_was(self) -> bool:
+    def is_unchanged(self) -> bool:
         return not self.is_spent and not self._snapshot.changes()
 
     def problem(self) -> str | None:
-        """What it is, if the object as it is now cannot be written down in its place."""
+        """Why the object cannot go into a stored cache key, as a noun phrase, or `None`."""
         if type(self.value) in (list, tuple, dict):  # Others of these are taken apart.
             return "data that is nested too deeply"
-        return None if self.is_as_it_was() else f"a {type(self.value).__name__} that changes"
+        return None if self.is_unchanged() else f"a {type(self.value).__name__} that changes"
 
     @contextmanager
-    def as_it_was(self) -> Iterator[None]:
+    def restored(self) -> Iterator[None]:
         later = [] if self.is_spent else self._snapshot.restore()
         try:
             yield
         finally:
-            self.is_spent = self.is_spent or (not later and not self.is_as_it_was())
+            self.is_spent = self.is_spent or (not later and not self.is_unchanged())
             for place, _, new in later:
                 if place.write:
                     place.write(new)
@@ -83,14 +83,15 @@ _latest: WeakValueDictionary[int, Held] = WeakValueDictionary()
 
 @contextmanager
 def as_they_were(objects: Sequence[Held]) -> Iterator[None]:
+    """Restore the objects to their snapshots for a while, and then undo that."""
     with ExitStack() as stack:
         for held in objects:
-            stack.enter_context(held.as_it_was())
+            stack.enter_context(held.restored())
         yield
 
 
 def is_fixed(item: Any) -> bool:
-    """Whether it is a library's constant, which is only equal to itself and never changes."""
+    """Whether an object is bytes, or a framework's class, function or enum that never changes."""
     if isinstance(item, type):
         return is_framework_module(item.__module__)
     if type(item) is FunctionType:
@@ -99,14 +100,14 @@ def is_fixed(item: Any) -> bool:
 
 
 def _is_value(item: Any) -> bool:
-    """Whether its class says that a copy will do for it."""
+    """Whether an object is hashable and has its own `==`, so that a copy can replace it."""
     cls: Any = type(item)
     by_identity = cls.__eq__ is object.__eq__ or cls is BuiltinFunctionType
     return not by_identity and cls.__hash__ is not None and not isinstance(item, Enum)
 
 
 def reduced(item: Any) -> tuple[Any, ...] | None:
-    """The callable, arguments, state, items and pairs that make a copy, if anything does."""
+    """An object's pickle recipe (callable, arguments, state, items, pairs), if it has one."""
     try:
         recipe = item.__reduce_ex__(4)
     except Exception:
@@ -135,7 +136,7 @@ class _Reduced:
         return self.recipe
 
 
-class _Unclear(Exception):
+class _UnlistableState(Exception):
     """An object's state cannot be listed."""
 
 
@@ -148,14 +149,14 @@ class _Contents:
     def of(self, item: Any) -> Hashable:
         try:
             contents: Hashable = self._visit(item, 0)
-        except _Unclear:
+        except _UnlistableState:
             return None
         return contents
 
     def _visit(self, item: Any, depth: int) -> Any:
         cls, self._parts = type(item), self._parts + 1
         if depth > _DEEPEST or self._parts > _MOST_PARTS:
-            raise _Unclear
+            raise _UnlistableState
         if item is None or cls in (bool, int, str) or is_fixed(item):
             return cls, item
         if cls in (float, complex) or (cls is np.ndarray and not item.dtype.hasobject):
@@ -173,5 +174,5 @@ class _Contents:
             # Its own `__reduce__` or `__getstate__` may leave something out.
             parts = [cls, *recipe[1:], object.__getstate__(item)]
         else:
-            raise _Unclear
+            raise _UnlistableState
         return cls, *[self._visit(part, depth + 1) for part in parts]

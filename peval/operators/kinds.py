@@ -3,8 +3,6 @@
 A kind is identified by its skeleton and the types of its parameters. Equal kinds are one object.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -42,7 +40,7 @@ Signature: TypeAlias = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 
 
 class OperatorKind:
-    """A kind of operator. It implements `peval.ir.nodes.Kind`."""
+    """An operator without its parameter values and wires. It implements `ir.nodes.Kind`."""
 
     def __init__(self, skeleton: Skeleton, signature: Signature, wire_count: int, op: Any) -> None:
         self.skeleton = skeleton
@@ -73,12 +71,12 @@ class OperatorKind:
 
     @cached_property
     def reads_values(self) -> bool:
-        """Whether its parameters may decide which rules apply, so that `example` cannot."""
+        """Whether parameter values may decide which rules apply, so `example` is not enough."""
         return bool(self.signature) and _reads_values(self.skeleton)
 
     @cached_property
     def held(self) -> tuple[Held, ...]:
-        """The objects in it that were kept whole."""
+        """The objects in the skeleton that were kept whole."""
         return tuple(leaf for leaf in leaves(self.skeleton) if type(leaf) is Held)
 
     @cached_property

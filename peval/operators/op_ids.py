@@ -28,11 +28,11 @@ _OWN_MLIR_OPERATION = {
 _REDUNDANT = frozenset({"n_wires", "num_wires", "unitary_check"})
 _DEEPEST = 24
 _SPELLED_LEVELS = 4
-"""Of hidden data. A part below them is described by its own digest."""
+"""Levels of unprintable data that are described in full. A deeper part gives its digest."""
 
 
 def op_id(op: Any) -> OpId:
-    """The ID. Parameter values and wire labels have no part in it."""
+    """An operator's ID, which does not depend on its parameter values or wire labels."""
     try:
         base, adjoint, control_values = private.peel_modifiers(op)
         plain = replace(_base_id(base), adjoint=adjoint, controls=len(control_values))
@@ -132,7 +132,7 @@ def _parameter_types(
 @dataclass
 class _Seen:
     positions: dict[Hashable, int]
-    """Of wire labels."""
+    """The number that replaces each wire label."""
     digests: dict[tuple[int, int], tuple[object, int]] = field(default_factory=dict)
     """By identity and depth. Each holds its object, so that the identity is not used again."""
 

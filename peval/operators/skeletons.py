@@ -5,8 +5,6 @@ template, for users' operators and for `Operator2`. The *skeleton* that it leave
 each starting with a tag.
 """
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Hashable, Sequence
 from functools import cache
@@ -57,28 +55,29 @@ def plain_arity(cls: type) -> int | None:
 
 
 def is_plain(op: Any) -> bool:
+    """Whether an operator is a built-in gate that `cls(*parameters, wires)` rebuilds exactly."""
     arity = plain_arity(type(op))  # type: ignore[arg-type]
     return (
         arity is not None
         and arity == len(data := op.data)
         and op.__dict__.get("_id") is None
         and (not data or all(isinstance(item, _NUMERIC) for item in data))
-        and _is_as_made(op)
+        and _is_unmodified(op)
     )
 
 
-_made_with: dict[type, tuple[set[str], set[str]]] = {}
+_own_names: dict[type, tuple[set[str], set[str]]] = {}
 """The names of the attributes and hyperparameters that a built-in gate has of itself."""
 
 
-def _is_as_made(op: Any) -> bool:
+def _is_unmodified(op: Any) -> bool:
     """False if the user has added something to a built-in gate, which a rule may read."""
     cls, attributes = type(op), op.__dict__
-    if cls not in _made_with:
+    if cls not in _own_names:
         with own_queues(), capture_switched(False):
             fresh = cls(*op.data, wires=op.wires)
-        _made_with[cls] = {*vars(fresh), *dir(cls), "_hyperparameters"}, set(fresh.hyperparameters)
-    names, hyperparameters = _made_with[cls]
+        _own_names[cls] = {*vars(fresh), *dir(cls), "_hyperparameters"}, set(fresh.hyperparameters)
+    names, hyperparameters = _own_names[cls]
     return hyperparameters.issuperset(attributes.get("_hyperparameters", ())) and (
         names.issuperset(attributes) or all(n[0] == "_" for n in attributes.keys() - names)
     )
@@ -86,15 +85,16 @@ def _is_as_made(op: Any) -> bool:
 
 @cache
 def plain_skeleton(cls: type, num_params: int, num_wires: int) -> Skeleton:
+    """The skeleton of a gate that `is_plain`, without a walk."""
     return "plain", cls, tuple(("param", i) for i in range(num_params)), tuple(range(num_wires))
 
 
-class _Tangled(Exception):
+class _CannotSplit(Exception):
     """Data leads back to itself, or is too deep or too large to take apart."""
 
 
 class Walk:
-    """Collects an object's parameters and wires, after the ones that it is given to start with."""
+    """Turns an object into a skeleton, and appends its parameters and wires to those given."""
 
     def __init__(self, data: Sequence[Any] = (), labels: Sequence[Hashable] = ()) -> None:
         self.params = [item for item in data if isinstance(item, _NUMERIC)]
@@ -103,7 +103,7 @@ class Walk:
         self._slots = {id(w): position for w, position in self.wires.items() if type(w) is Slot}
         self._positions = {id(item): position for position, item in enumerate(self.params)}
         self._operators: dict[int, bool] = {}
-        """Those that are being visited, and whether each is a user's."""
+        """The IDs of the operators being visited, and whether each is of a user's class."""
         self._visited: dict[int, tuple[int, Any]] = {}
         self._containers = 0
 
@@ -150,24 +150,24 @@ class Walk:
     def _container(self, item: Any, depth: int) -> Skeleton:
         self._containers = self._containers + 1 if depth > 1 else 0
         if depth > _DEEPEST_DATA or self._containers > _MOST_CONTAINERS:
-            raise _Tangled
+            raise _CannotSplit
         visit, inner, visited = self.visit, depth + 1, len(self._visited)
         try:
             if isinstance(item, dict):
                 pairs = [(visit(key, inner), visit(value, inner)) for key, value in item.items()]
                 return "mapping", type(item), tuple(pairs)
             return "sequence", type(item), tuple([visit(part, inner) for part in item])
-        except _Tangled:
+        except _CannotSplit:
             if depth > 1:  # A hyperparameter is at 1.
                 raise
             self._forget(visited)
-            return _whole(Held.of(item))
+            return _opaque(Held.of(item))
 
     def _operator(self, op: Any) -> Skeleton:
         if id(op) in self._visited:  # A product holds its factors twice, at each level.
             return "again", self._visited[id(op)][0]
         if id(op) in self._operators:
-            return _whole(Held.of(op))
+            return _opaque(Held.of(op))
         if len(self._operators) >= _DEEPEST_OPERATORS:
             message = f"Operators are nested more than {_DEEPEST_OPERATORS} deep."
             fix = "Apply the factors one after another, or multiply them in one qml.prod."
@@ -193,14 +193,14 @@ class Walk:
         if type(item) is Unsettled:
             item.refuse()
         held, visited = Held.of(item), len(self._visited)
-        if held.stand_ins and (recipe := reduced(item)):
+        if held.placeholders and (recipe := reduced(item)):
             try:
                 return "parts", Recipe(recipe[0]), self.visit(recipe[1:], max(depth, 1) + 1)
-            except _Tangled:
+            except _CannotSplit:
                 if depth > 1:
                     raise
                 self._forget(visited)
-        return _whole(held)
+        return _opaque(held)
 
     def _datum(self, item: Any) -> Skeleton:
         # Python shares small ints, so identity finds them only where a parameter is expected.
@@ -212,8 +212,8 @@ class Walk:
         return name, self.visit(None if name in _CACHES else value)
 
 
-def _whole(held: Held) -> Skeleton:
-    if any(type(label) is Slot and label.is_in_use for label in held.stand_ins):
+def _opaque(held: Held) -> Skeleton:
+    if any(type(label) is Slot and label.is_in_use for label in held.placeholders):
         raise LabelRead  # The rule above must give it real labels.
     return "opaque", held
 
@@ -231,6 +231,7 @@ def is_array(item: Any) -> bool:
 
 
 def leaves(skeleton: Skeleton) -> list[Any]:
+    """Everything in a skeleton that is not a tuple, tags included."""
     found, pending = [], [skeleton]
     while pending:
         for part in pending.pop():

@@ -1,4 +1,4 @@
-"""Flattening a tall tower of adjoints, controls and whole powers, all of which commute.
+"""Collapses deeply nested adjoints, controls and integer powers, all of which commute.
 
 PennyLane's rules take one level off at a time, and each level multiplies the routes to search.
 """
@@ -16,7 +16,7 @@ _TALLEST = 4
 
 
 def flattened(op: Any) -> Any:
-    """The same operator, with one power, one adjoint and one control at most if it was tall."""
+    """An equal operator, with its powers and adjoints merged if it is nested deeply."""
     levels, base = [], op
     while _commutes(base):
         levels.append(base)
