@@ -1,1 +1,1 @@
-"""What a backend writes in place of the equations and control flow that Catalyst lacks."""
+"""Rewrites of the equations, control flow and allocations that Catalyst lacks or gets wrong."""

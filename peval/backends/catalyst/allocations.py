@@ -1,4 +1,4 @@
-"""The states that a wire can be allocated in, for back ends that only allocate |0>."""
+"""The gates that prepare an allocated wire's state, for backends that only allocate |0>."""
 
 from peval.core.errors import Code, PevalError, Site
 

@@ -1,4 +1,4 @@
-"""The forms of control flow that back ends have: loops that count up, and two-way branches."""
+"""Rewrites any loop or branch into the normal form that backends need, with the same outputs."""
 
 import operator
 from dataclasses import replace
@@ -15,6 +15,7 @@ from peval.ir.nodes import Block, Branch, Instruction, Loop
 
 
 def is_normal(instruction: Loop | Branch) -> bool:
+    """Whether a loop has a known positive step, or a branch has a bool selector and two arms."""
     if isinstance(instruction, Loop):
         return isinstance(instruction.step, Known) and bool(instruction.step.value > 0)
     return bool(instruction.selector.aval.dtype == bool) and len(instruction.arms) == 2

@@ -1,4 +1,4 @@
-"""Stand-ins for the JAX equations that Catalyst computes wrongly or cannot compile.
+"""Substitutes for the JAX equations that Catalyst computes wrongly or cannot compile.
 
 Each guard says when it is needed, and gives JAX's result from equations that Catalyst gets right.
 """
@@ -33,7 +33,7 @@ _CONVERT = PRIMITIVES["convert_element_type"]
 
 
 class _Guard(NamedTuple):
-    stand_in: Callable[..., Any]
+    substitute: Callable[..., Any]
     """Takes the equation's operands and parameters."""
     is_needed: Callable[[Sequence[Any], Params], bool] = lambda avals, params: True
 
@@ -55,20 +55,20 @@ def _replacement(
         raise PevalError(Code.UNSUPPORTED, message, "Leave the pivoting out.")
     guard = _GUARDS.get(primitive)
     if guard and guard.is_needed(avals, params):
-        return STAND_IN, _stand_in(primitive, params, avals, outputs)
-    changed = {name: _inside(value) for name, value in params.items()}
+        return STAND_IN, _inlined_call(primitive, params, avals, outputs)
+    changed = {name: _guard_param(value) for name, value in params.items()}
     return None if all(changed[name] is params[name] for name in params) else (primitive, changed)
 
 
-def _inside(item: Any, exempt: Primitive | None = None) -> Any:
+def _guard_param(item: Any, exempt: Primitive | None = None) -> Any:
     """A parameter with the jaxprs that it holds guarded. It is the same object if none changes."""
     if isinstance(item, ClosedJaxpr):
-        jaxpr = _inside(item.jaxpr, exempt)
+        jaxpr = _guard_param(item.jaxpr, exempt)
         return item if jaxpr is item.jaxpr else item.replace(jaxpr=jaxpr)
     if isinstance(item, Jaxpr):
-        new = [eqn if eqn.primitive is exempt else _equation(eqn) for eqn in item.eqns]
+        new = [eqn if eqn.primitive is exempt else _guard_equation(eqn) for eqn in item.eqns]
         return item if _are_same(new, item.eqns) else item.replace(eqns=new)
-    if isinstance(item, tuple) and not _are_same(new := [_inside(part) for part in item], item):
+    if isinstance(item, tuple) and not _are_same(new := list(map(_guard_param, item)), item):
         return getattr(item, "_make", tuple)(new)
     return item
 
@@ -77,33 +77,33 @@ def _are_same(new: Sequence[Any], old: Sequence[Any]) -> bool:
     return all(a is b for a, b in zip(new, old, strict=True))
 
 
-def _equation(eqn: Any) -> Any:
+def _guard_equation(eqn: Any) -> Any:
     found = _replacement(eqn.primitive, eqn.params, [v.aval for v in eqn.invars], eqn.outvars)
     return eqn.replace(primitive=found[0], params=found[1]) if found else eqn
 
 
-_STAND_INS: dict[Any, Params] = {}
-_MOST_STAND_INS = 1024
+_CALLS: dict[Any, Params] = {}
+_MOST_CALLS = 1024
 
 
-def _stand_in(
+def _inlined_call(
     primitive: Primitive, params: Params, avals: Sequence[Any], outputs: Sequence[Any]
 ) -> Params:
     """The parameters of a call that is inlined. In a loop, a real call would copy its arrays."""
 
     def function(*operands: Any) -> list[Any]:
-        results = jax.tree.leaves(_GUARDS[primitive].stand_in(*operands, **params))
+        results = jax.tree.leaves(_GUARDS[primitive].substitute(*operands, **params))
         return [_typed(result, v.aval) for result, v in zip(results, outputs, strict=True)]
 
     key = primitive, params_key(params), *avals
-    if (found := _STAND_INS.get(key)) is None:
+    if (found := _CALLS.get(key)) is None:
         types = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
         with quantum_config(), eagerly():
             (call,) = jax.make_jaxpr(jax.jit(function))(*types).eqns
-        if len(_STAND_INS) >= _MOST_STAND_INS:
-            _STAND_INS.clear()
-        closed = _inside(call.params["jaxpr"], exempt=primitive)
-        found = _STAND_INS[key] = {**call.params, "jaxpr": closed, "inline": True}
+        if len(_CALLS) >= _MOST_CALLS:
+            _CALLS.clear()
+        closed = _guard_param(call.params["jaxpr"], exempt=primitive)
+        found = _CALLS[key] = {**call.params, "jaxpr": closed, "inline": True}
     return found
 
 
@@ -192,9 +192,9 @@ def _has_real_eigenvectors(avals: Sequence[Any], params: Params) -> bool:
     return bool(has_vectors and avals[0].dtype.kind == "f")
 
 
-def _around(stand_in: Any, is_needed: Any, *names: str) -> dict[Primitive, _Guard]:
-    """Guards whose stand-in is given the primitive, and applies it."""
-    return {PRIMITIVES[n]: _Guard(partial(stand_in, PRIMITIVES[n]), is_needed) for n in names}
+def _wrapping(substitute: Any, is_needed: Any, *names: str) -> dict[Primitive, _Guard]:
+    """Guards for the named primitives, whose substitute takes the primitive first."""
+    return {PRIMITIVES[n]: _Guard(partial(substitute, PRIMITIVES[n]), is_needed) for n in names}
 
 
 _GUARDS: dict[Primitive, _Guard] = {
@@ -203,12 +203,12 @@ _GUARDS: dict[Primitive, _Guard] = {
     PRIMITIVES["fft"]: _Guard(fourier_sums),
     PRIMITIVES["tridiagonal_solve"]: _Guard(dense_tridiagonal_solve),
     PRIMITIVES["optimization_barrier"]: _Guard(lambda *operands: list(map(jnp.copy, operands))),
-    **_around(_root_above_cut, lambda avals, _: avals[0].dtype.kind == "c", "sqrt"),
-    **_around(_with_signed_starts, _has_huge_start, "dynamic_slice", "dynamic_update_slice"),
-    **_around(_with_signed_indices, lambda avals, _: avals[1].dtype == np.uint64, "gather"),
-    **_around(_precise_near_zero, lambda avals, _: avals[0].dtype.kind == "f", *_SERIES),
-    **_around(_widened, _widens_unsigned, "dot_general", "conv_general_dilated"),
-    **_around(real_eigenvectors, _has_real_eigenvectors, "eig"),
+    **_wrapping(_root_above_cut, lambda avals, _: avals[0].dtype.kind == "c", "sqrt"),
+    **_wrapping(_with_signed_starts, _has_huge_start, "dynamic_slice", "dynamic_update_slice"),
+    **_wrapping(_with_signed_indices, lambda avals, _: avals[1].dtype == np.uint64, "gather"),
+    **_wrapping(_precise_near_zero, lambda avals, _: avals[0].dtype.kind == "f", *_SERIES),
+    **_wrapping(_widened, _widens_unsigned, "dot_general", "conv_general_dilated"),
+    **_wrapping(real_eigenvectors, _has_real_eigenvectors, "eig"),
 }
 for _name, _rank in CORE_RANKS.items():
-    _GUARDS |= _around(one_at_a_time, partial(_is_batch, _rank), _name)
+    _GUARDS |= _wrapping(one_at_a_time, partial(_is_batch, _rank), _name)

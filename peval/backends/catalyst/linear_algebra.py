@@ -1,4 +1,4 @@
-"""Linear algebra that Catalyst lacks or gets wrong, from what it gets right."""
+"""Substitutes for the linear algebra primitives that Catalyst lacks or gets wrong."""
 
 from collections.abc import Sequence
 from typing import Any

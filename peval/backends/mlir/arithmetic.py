@@ -1,4 +1,4 @@
-"""Classical equations as StableHLO, lowered by JAX and then spliced into our text."""
+"""Lowers classical equations to StableHLO text with JAX, to be spliced into a function."""
 
 import re
 from collections.abc import Sequence
@@ -60,14 +60,12 @@ class Snippet:
 
 
 def lower(code: Sequence[Compute]) -> Snippet:
+    """The StableHLO for a run of pure equations. An impure one is an `unsupported` error."""
     for compute in code:
         if not compute.pure:
-            raise PevalError(
-                Code.UNSUPPORTED,
-                f"The JAX primitive {compute.primitive.name} has no MLIR of its own.",
-                fix="Compile the function with peval.qjit, or leave callbacks and prints out.",
-                site=compute.site,
-            )
+            message = f"The JAX primitive {compute.primitive.name} has no MLIR of its own."
+            fix = "Compile the function with peval.qjit, or leave callbacks and prints out."
+            raise PevalError(Code.UNSUPPORTED, message, fix, compute.site)
     outputs = [output for compute in code for output in compute.outputs]
     inputs = captured((), code, outputs)
     types = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs]

@@ -1,4 +1,4 @@
-"""The instructions of one function, with control flow in the `scf` dialect."""
+"""Writes IR instructions as the MLIR of one function, with control flow in the `scf` dialect."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -34,7 +34,7 @@ from peval.ir.walk import blocks, free_variables, has_effect
 
 
 class Symbols(Protocol):
-    """The module that a function is in. Each method defines a function, and gives its name."""
+    """The enclosing MLIR module, in which a function defines its callees and gets their names."""
 
     def rule(self, body: Body) -> str: ...
 
@@ -55,6 +55,8 @@ def parameter_type(variable: Unknown) -> str:
 
 
 class Function:
+    """Emits the instructions of one function into its `writer`."""
+
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
         self.writer = Writer()
@@ -157,7 +159,7 @@ class Function:
         self._invoke(f'"gradient.{name}"', [*arguments, *extras], outputs, tail)
 
     def _threaded(self, instruction: Instruction) -> list[Any]:
-        """The registers that pass through some control flow."""
+        """The keys of the registers that a loop or branch must carry as SSA values."""
         if not has_effect(instruction):
             return []
         self.qubits.put_back()

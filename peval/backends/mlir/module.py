@@ -1,4 +1,4 @@
-"""Whole MLIR modules, as Catalyst's compiler reads them."""
+"""Writes a laid-out IR module, or a set of bodies, as an MLIR module for Catalyst's compiler."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -113,7 +113,7 @@ class _Unit:
         return [opening, *writer.lines(), "}"]
 
     def kernel(self, kernel: Kernel, free: Sequence[Unknown]) -> str:
-        """The start of the operation that runs it."""
+        """Define a QNode's function, and give the text of a call to it, up to the operands."""
         assert self._settings_of is not None
         settings, symbol = self._settings_of(kernel), self.unique(kernel.name)
         _check_shapes(kernel)

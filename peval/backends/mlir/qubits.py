@@ -1,4 +1,4 @@
-"""Gates and measurements in Catalyst's quantum dialect, where each operation gives new qubits."""
+"""Writes gates and measurements in Catalyst's quantum dialect, where qubits are SSA values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,11 @@ from peval.ir.nodes import Factor, Gate, Measure, Readout, Term, Wire
 from peval.ir.opid import type_text
 
 _MOST_NUMBERS = 4096
-"""In the parameters of one gate that Catalyst has no operation for."""
+"""The most scalars that one parameter of a `quantum.custom` gate may be spread into."""
 
 
 class Qubits:
-    """The registers in scope, and the qubits that are out of them.
+    """The registers in scope, and the qubits that are extracted from them.
 
     The device's register has the key `None`. Each allocated wire has a register to itself.
     """
@@ -29,6 +29,7 @@ class Qubits:
         self._has_variable = False
 
     def take(self, wires: Sequence[Wire]) -> list[str]:
+        """The SSA name of each wire's qubit, which is extracted if it is in its register."""
         # A run-time index may name any qubit that is out, but not another of the same gate.
         indexed = [w for w in wires if w not in self.registers and w not in self._out]
         is_variable = any(isinstance(wire, Unknown) for wire in indexed)
@@ -44,6 +45,7 @@ class Qubits:
         return [self._out[wire] for wire in wires]
 
     def put_back(self, wires: Sequence[Wire] | None = None) -> None:
+        """Insert these extracted qubits, or all of them, into their registers."""
         for wire in list(self._out) if wires is None else wires:
             key, place = self._place(wire)
             text = f"quantum.insert {self.registers[key]}[{place}], {self._out.pop(wire)}"
@@ -77,9 +79,8 @@ class Qubits:
         operation, attributes = self._operation(gate)
         taken = self.take(wires)
         controls, targets = taken[:split], taken[split:]
-        text = " ".join(
-            filter(None, [operation, listed(targets), "adj" * kind.adjoint, attributes])
-        )
+        parts = operation, listed(targets), "adj" * kind.adjoint, attributes
+        text = " ".join(filter(None, parts))
         types = listed([BIT] * len(targets))
         if controls:
             values = listed(writer.number(value, "i1") for value in kind.control_values)

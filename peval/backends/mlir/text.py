@@ -18,19 +18,23 @@ _LONGEST_NAME = 60
 
 
 def tensor_type(aval: Any) -> str:
+    """The MLIR type of an abstract value. A PRNG key has that of its bits."""
     aval = physical_aval(aval)
     return type_text(aval.dtype, aval.shape)
 
 
 def types_of(values: Iterable[Any]) -> list[str]:
+    """The MLIR tensor type of each value."""
     return [tensor_type(value.aval) for value in values]
 
 
 def listed(items: Iterable[str]) -> str:
+    """The items, separated by commas."""
     return ", ".join(items)
 
 
 def quoted(text: str) -> str:
+    """The text as an MLIR string literal."""
     return str(attribute_text(text))
 
 
@@ -49,6 +53,7 @@ def real_literal(number: float) -> str:
 
 
 def dense_literal(array: Array) -> str:
+    """The array as a `dense<...>` attribute that is read back to the same bits."""
     if not array.size:
         return "dense<>"
     if array.dtype == bool or (not array.ndim and array.dtype.kind in "iu"):

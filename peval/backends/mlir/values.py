@@ -15,7 +15,7 @@ _ELEMENTS = {"f64": np.float64, "i64": np.int64, "i1": np.bool_}
 
 
 class Writer:
-    """A value is a tensor, as JAX has it, or a bare scalar. Each form is made when first needed."""
+    """Collects a function's lines, and names each value as a tensor or a scalar on demand."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -87,7 +87,7 @@ class Writer:
         return name, new
 
     def scalar(self, value: Value, element: str) -> str:
-        """`element` is `f64`, `i64`, `i1` or `index`."""
+        """The SSA name of a value as a bare `f64`, `i64`, `i1` or `index`."""
         if isinstance(value, Known):
             return self.number(value.value.real.item(), element)
         if (value, element) not in self._names:
