@@ -19,15 +19,17 @@ class TooHard(Exception):
 
 
 class Effort:
+    """The steps that counting may still take. Spending more raises `TooHard`."""
+
     def __init__(self) -> None:
-        self._allowance = self._left = _STEPS
+        self._budget = self._left = _STEPS
         self._built: dict[tuple[Any, ...], Any] = {}
 
     def renew(self) -> None:
-        """Start on another nest. One that used all its steps halves those of the rest."""
+        """Start on another loop nest. If the last ran out of steps, the budget is halved."""
         if self._left < 0:
-            self._allowance = max(self._allowance // 2, _FEWEST_STEPS)
-        self._left = self._allowance
+            self._budget = max(self._budget // 2, _FEWEST_STEPS)
+        self._left = self._budget
 
     def affords(self, steps: int) -> bool:
         return steps <= self._left
@@ -38,7 +40,7 @@ class Effort:
             raise TooHard
 
     def build(self, rule: Callable[..., Any], *formulas: Any) -> Any:
-        """`rule(*formulas)`, which is paid for once."""
+        """`rule(*formulas)`, whose cost is spent only the first time."""
         key = rule, *formulas
         if key not in self._built:
             self.simplify(*formulas)
@@ -46,28 +48,28 @@ class Effort:
         return self._built[key]
 
     def collect(self, counts: Sequence[Any]) -> None:
-        """Pay for the counts of a loop or a branch, which were added up term by term."""
+        """Spend the cost of adding up the counts of a loop or a branch, term by term."""
         formulas = [count for count in counts if not isinstance(count, int | float)]
         # Shared bodies can double a formula's text at each level, at no cost until it is read.
-        if any(bulk(formula).nodes > _LARGEST_COUNT for formula in formulas):
+        if any(formula_size(formula).nodes > _LARGEST_COUNT for formula in formulas):
             raise TooHard
         self.spend(_STEPS_PER_TERM * (1 + sum(len(formula.args) for formula in formulas)))
 
     def simplify(self, *formulas: Any) -> None:
-        """Pay for sympy to build something from these formulas."""
+        """Spend what sympy takes to build something from these formulas."""
         if not are_small(*formulas):
             raise TooHard
         self.spend(_STEPS_PER_NODE * _total(formulas).weight)
 
 
-class Bulk(NamedTuple):
-    """What a formula holds, written out as a tree."""
+class FormulaSize(NamedTuple):
+    """The size of a sympy formula, written out as a tree."""
 
     nodes: int
     choices: int
     """sympy multiplies piecewise functions out, so each can double its work."""
     sums: int
-    """How deep they nest. sympy builds a sum's term again whenever it asks for its symbols."""
+    """How deep sums nest. sympy builds a sum's term again whenever it asks for its symbols."""
 
     @property
     def weight(self) -> int:
@@ -75,17 +77,19 @@ class Bulk(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def bulk(formula: Any) -> Bulk:
+def formula_size(formula: Any) -> FormulaSize:
+    """The nodes, piecewise functions and depth of sums in a formula."""
     nodes, choices, sums = _total(getattr(formula, "args", ()))
     name = type(formula).__name__
-    return Bulk(nodes + 1, choices + (name == "Piecewise"), sums + (name == "Sum"))
+    return FormulaSize(nodes + 1, choices + (name == "Piecewise"), sums + (name == "Sum"))
 
 
 def are_small(*formulas: Any) -> bool:
+    """Whether sympy can combine these formulas quickly."""
     whole = _total(formulas)
     return whole.weight <= _LARGEST_FORMULA and whole.choices <= _MOST_CHOICES
 
 
-def _total(formulas: Any) -> Bulk:
-    nodes, choices, sums = zip(Bulk(0, 0, 0), *map(bulk, formulas), strict=True)
-    return Bulk(sum(nodes), sum(choices), max(sums))
+def _total(formulas: Any) -> FormulaSize:
+    nodes, choices, sums = zip(FormulaSize(0, 0, 0), *map(formula_size, formulas), strict=True)
+    return FormulaSize(sum(nodes), sum(choices), max(sums))

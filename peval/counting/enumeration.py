@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peval.counting.effort import Effort, TooHard, bulk
+from peval.counting.effort import Effort, TooHard, formula_size
 
 _MOST_TERMS = 2**22
 
@@ -22,16 +22,16 @@ _RELATIONS |= {"==": operator.eq, "!=": operator.ne}
 
 
 class _Ratio(NamedTuple):
-    """A fraction at each point. Either part may be one number for all, and `below` is positive."""
+    """A fraction at each point. Either part may be one number for all. `denom` is positive."""
 
-    above: Any
-    below: Any = 1
+    numer: Any
+    denom: Any = 1
 
 
 def enumerated(formula: Any, counter: Any, length: int, effort: Effort) -> Fraction:
     """The sum over `counter` in `range(length)` of a formula that has no other variable."""
-    above, below = _Terms(effort).sums(formula, counter, np.array([length], object), {})
-    return Fraction(int(above[0]), below)
+    numer, denom = _Terms(effort).sums(formula, counter, np.array([length], object), {})
+    return Fraction(int(numer[0]), denom)
 
 
 class _Terms:
@@ -43,31 +43,29 @@ class _Terms:
         outer = {symbol: given[symbol] for symbol in formula.free_symbols - {counter}}
         # Terms that are the same at every point are worked out once.
         count = sum(lengths.tolist()) if outer else int(lengths.max(initial=0))
-        if count > _MOST_TERMS or not self._effort.affords(
-            count * bulk(formula).nodes // _TERMS_PER_STEP
-        ):
+        steps = count * formula_size(formula).nodes // _TERMS_PER_STEP
+        if count > _MOST_TERMS or not self._effort.affords(steps):
             raise TooHard
         lengths = lengths.astype(np.int64)
         starts = np.cumsum(lengths) - lengths if outer else np.zeros_like(lengths)
         points = {symbol: np.repeat(column, lengths) for symbol, column in outer.items()}
         points[counter] = np.arange(count) - (np.repeat(starts, lengths) if outer else 0)
-        above, below = self._value(formula, points)
-        if np.ndim(below):
-            if np.any(self._apply(np.mod, above, below)):
+        numer, denom = self._value(formula, points)
+        if np.ndim(denom):
+            if np.any(self._apply(np.mod, numer, denom)):
                 raise TooHard
-            above, below = self._apply(np.floor_divide, above, below), 1
-        terms = _widened(np.broadcast_to(above, count), _largest(above) * count)
+            numer, denom = self._apply(np.floor_divide, numer, denom), 1
+        terms = _widened(np.broadcast_to(numer, count), _largest(numer) * count)
         running = np.concatenate([[0], np.cumsum(terms)])
-        return _Ratio(running[starts + lengths] - running[starts], int(below))
+        return _Ratio(running[starts + lengths] - running[starts], int(denom))
 
     def _value(self, formula: Any, given: Mapping[Any, Any]) -> _Ratio:
         if formula.is_Symbol:
             return _Ratio(given[formula])
         if formula.is_Number and formula.is_finite:
-            number = (
-                Fraction(float(formula)) if formula.is_Float else Fraction(formula.p, formula.q)
-            )
-            return _Ratio(number.numerator, number.denominator)
+            if formula.is_Float:
+                return _Ratio(*float(formula).as_integer_ratio())
+            return _Ratio(formula.p, formula.q)
         name = type(formula).__name__
         if name == "Piecewise":
             return self._piecewise(formula.args, given)
@@ -89,11 +87,11 @@ class _Terms:
             case "floor":
                 return _Ratio(self._apply(np.floor_divide, *operands[0]))
             case "ceiling":
-                return _Ratio(-self._apply(np.floor_divide, -operands[0].above, operands[0].below))
+                return _Ratio(-self._apply(np.floor_divide, -operands[0].numer, operands[0].denom))
             case "Abs":
-                return _Ratio(abs(operands[0].above), operands[0].below)
+                return _Ratio(abs(operands[0].numer), operands[0].denom)
             case "sign":
-                return _Ratio(np.sign(operands[0].above))
+                return _Ratio(np.sign(operands[0].numer))
         raise TooHard
 
     def _holds(self, condition: Any, given: Mapping[Any, Any]) -> Any:
@@ -102,7 +100,7 @@ class _Terms:
             return bool(condition)
         if condition.is_Relational:
             sides = (self._value(side, given) for side in condition.args)
-            difference = self._aligned(np.subtract, *sides).above
+            difference = self._aligned(np.subtract, *sides).numer
             return _RELATIONS[condition.rel_op](difference, 0)
         parts = [self._holds(part, given) for part in condition.args]
         match name:
@@ -130,16 +128,16 @@ class _Terms:
             whole[holds], whole[~holds] = first, second
             return whole
 
-        if not (np.ndim(taken.below) or np.ndim(rest.below)):
+        if not (np.ndim(taken.denom) or np.ndim(rest.denom)):
             taken, rest = self._over_one_denominator(taken, rest)
         return _Ratio(*map(merged, taken, rest))
 
     def _aligned(self, combine: Callable[..., Any], a: _Ratio, b: _Ratio) -> _Ratio:
         a, b = self._over_one_denominator(a, b)
-        return _Ratio(self._apply(combine, a.above, b.above), a.below)
+        return _Ratio(self._apply(combine, a.numer, b.numer), a.denom)
 
     def _over_one_denominator(self, a: _Ratio, b: _Ratio) -> tuple[_Ratio, _Ratio]:
-        x, y = a.below, b.below
+        x, y = a.denom, b.denom
         if not (np.ndim(x) or np.ndim(y)):
             x, y = x // gcd(x, y), y // gcd(x, y)
         return self._product(a, _Ratio(y, y)), self._product(b, _Ratio(x, x))
@@ -148,13 +146,13 @@ class _Terms:
         return _Ratio(*(self._apply(np.multiply, x, y) for x, y in zip(a, b, strict=True)))
 
     def _power(self, base: _Ratio, exponent: _Ratio) -> _Ratio:
-        times = exponent.above
-        if _largest(times) > 64 or np.any(exponent.below != 1):
+        times = exponent.numer
+        if _largest(times) > 64 or np.any(exponent.denom != 1):
             raise TooHard
         if np.any(times < 0):
-            if np.ndim(times) or np.any(base.above == 0):
+            if np.ndim(times) or np.any(base.numer == 0):
                 raise TooHard
-            base, times = _Ratio(base.below * np.sign(base.above), abs(base.above)), -times
+            base, times = _Ratio(base.denom * np.sign(base.numer), abs(base.numer)), -times
         return _Ratio(*(self._apply(np.power, part, times) for part in base))
 
     def _apply(self, operation: Callable[..., Any], a: Any, b: Any) -> Any:

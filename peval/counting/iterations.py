@@ -44,7 +44,7 @@ class Varying:
 
 
 class Controls:
-    """Finds the values that decide what some code runs."""
+    """Finds the loop bounds and branch selectors that decide what some code runs."""
 
     def __init__(self) -> None:
         self._inputs: dict[Body, list[int]] = {}
@@ -63,12 +63,12 @@ class Controls:
         """The positions of the parameters and wires that the body's control flow depends on."""
         if body not in self._inputs:
             roots = set(causes(self._of(body.code)))
-            self._inputs[body] = [
-                i for i, v in enumerate((*body.params, *body.wires)) if v in roots
-            ]
+            inputs = *body.params, *body.wires
+            self._inputs[body] = [i for i, v in enumerate(inputs) if v in roots]
         return self._inputs[body]
 
     def arguments(self, call: Call) -> list[tuple[Unknown, Value]]:
+        """Each input that the body's control flow depends on, with the call's value for it."""
         body = call.body
         pairs = zip((*body.params, *body.wires), (*call.params, *call.wires), strict=True)
         wanted = [pair for i, pair in enumerate(pairs) if i in self.inputs_of(body)]
@@ -112,7 +112,7 @@ def _given(env: Env) -> dict[Unknown, Array]:
 
 
 def _computable(variables: Iterable[Unknown], given: Iterable[Unknown]) -> set[Unknown]:
-    """Those that follow from the given ones. Each variable must come after its inputs."""
+    """The variables that follow from the given ones. Each must come after its inputs."""
     found = set(given)
     for variable in variables:
         inputs = (v for v in variable.producer.inputs if isinstance(v, Unknown))
@@ -184,12 +184,11 @@ def cases_of_loop(
 def periodic_cases(
     loop: Loop, limits: Sequence[Value], varying: Varying, env: Env, effort: Effort
 ) -> list[tuple[Env, tuple[list[int], int]]] | None:
-    """For a loop of unknown length, each distinct iteration, its places in a period, the period."""
+    """The distinct iterations of a loop of unknown length, each with its offsets and period."""
     start, _, step = limits
-    if (
-        not (varying.has_selector and isinstance(start, Known) and isinstance(step, Known))
-        or not step.value
-    ):
+    if not (varying.has_selector and isinstance(start, Known) and isinstance(step, Known)):
+        return None
+    if not step.value:
         return None
     counter, given = loop.block.inputs[0], _given(env)
     frontier = _frontier(loop, varying.values, [*given, counter])

@@ -30,7 +30,7 @@ _COMPARING = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "min", "max", "sign"
 def samples(
     values: Sequence[Unknown], index: Unknown, steps: range, evaluate: Evaluate
 ) -> tuple[Array, Array] | None:
-    """Some indices, and for how many steps with the same values each one stands."""
+    """Loop indices that cover all the values, and how many steps each one represents."""
     points, times, pending = [], [], [steps]
     for _ in range(_MOST_PIECES):
         piece = pending.pop()
@@ -54,13 +54,11 @@ def period_of(
     """A number of steps after which the values repeat, all along the range."""
     moving = {index}
     for variable in history(values, lambda v: isinstance(v.producer, Compute)):
-        if isinstance(variable.producer, Compute) and not moving.isdisjoint(
-            variable.producer.inputs
-        ):
+        producer = variable.producer
+        if isinstance(producer, Compute) and not moving.isdisjoint(producer.inputs):
             moving.add(variable)
-    variables = [
-        v for v in history(values, lambda v: v in moving and v is not index) if v in moving
-    ]
+    behind = history(values, lambda v: v in moving and v is not index)
+    variables = [v for v in behind if v in moving]
     computes = definitions(variables)
     period = prod({_modulus(compute) for compute in computes})
     if period > min(_LONGEST_PERIOD, size(steps) // 2):
@@ -69,9 +67,7 @@ def period_of(
     places = np.arange(period)
     laps = (size(steps) - 1 - places) // period
     numbers = np.concatenate([places, places + period, places + laps * period])
-    operands: list[Value] = list(
-        dict.fromkeys([*variables, *(v for c in computes for v in c.inputs)])
-    )
+    operands = list(dict.fromkeys([*variables, *(v for c in computes for v in c.inputs)]))
     columns = evaluate(operands, steps.start + numbers * steps.step)
     seen = {v: np.split(column, 3) for v, column in zip(operands, columns, strict=True)}
     rising = {v for v, (first, second, _) in seen.items() if first.tobytes() != second.tobytes()}

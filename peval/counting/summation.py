@@ -1,4 +1,4 @@
-"""Summing a count over the steps of a loop."""
+"""Sums a gate count that depends on a loop's counter, in closed form where there is one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -60,8 +60,8 @@ class Summation:
         """By Faulhaber's formula. Whatever is not a sum, product or power counts as a variable."""
         end = sympy.Dummy(integer=True, nonnegative=True)
         others = sorted(_variables(count) - {self._counter}, key=sympy.default_sort_key)
-        stand_ins = [sympy.Dummy() for _ in others]
-        ring, *generators = sympy.ring([end, *stand_ins], sympy.QQ)
+        dummies = [sympy.Dummy() for _ in others]
+        ring, *generators = sympy.ring([end, *dummies], sympy.QQ)
         meanings = dict(zip([self._counter, *others], generators, strict=True))
         polynomial, x = self._expanded(count, ring, meanings), generators[0]
         if polynomial.degree(x) > _HIGHEST_DEGREE:
@@ -76,7 +76,7 @@ class Summation:
         if len(total) * max(map(sum, total), default=0) <= _MOST_FACTORED:
             self._effort.spend(_STEPS_PER_FACTORED_TERM * len(total))
             formula = sympy.factor(formula)
-        return formula.xreplace({end: length, **dict(zip(stand_ins, others, strict=True))})
+        return formula.xreplace({end: length, **dict(zip(dummies, others, strict=True))})
 
     def _expanded(self, formula: Any, ring: Any, meanings: dict[Any, Any]) -> Any:
         if formula in meanings:

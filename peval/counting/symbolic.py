@@ -1,4 +1,7 @@
-"""Counts that depend on a program's arguments. Plain integers never load sympy, which is slow."""
+"""Arithmetic on counts, which are numbers or sympy formulas in a program's arguments.
+
+Plain integers never load sympy, which is slow to import.
+"""
 
 import math
 import operator
@@ -16,7 +19,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.intervals import all_bounds, size
 from peval.core.provenance import history
 from peval.core.values import Cause, Compute, Known, Source, Unknown, Value
-from peval.counting.effort import Effort, TooHard, are_small, bulk
+from peval.counting.effort import Effort, TooHard, are_small, formula_size
 
 _LARGEST_COUNT = 2**10_000
 """Python refuses to print an integer that is much longer."""
@@ -35,10 +38,12 @@ def _is_plain(*counts: Any) -> bool:
 
 
 def unbounded() -> Any:
+    """The count that has no upper bound: sympy's infinity."""
     return _sympy().oo
 
 
 def product(count: Any, times: Any) -> Any:
+    """The product of two counts, in which zero times unbounded is zero."""
     if type(count) is int and type(times) is int:
         if (total := count * times) > _LARGEST_COUNT:
             message = "The program runs more than 2**10000 gates."
@@ -55,17 +60,19 @@ def product(count: Any, times: Any) -> Any:
 
 
 def added(counts: Sequence[Any]) -> Any:
-    """All at once, because sympy sorts a sum's terms at each addition."""
+    """The sum of counts, in one step, because sympy sorts a sum's terms at each addition."""
     return unbounded() if unbounded() in counts else _sympy().Add(*counts)
 
 
 def least(counts: Sequence[Any], effort: Effort) -> Any:
+    """The least of some counts, none of which is negative."""
     if _is_plain(*counts):
         return min(counts)
     return 0 if 0 in counts else _extreme(minimum, counts, effort)
 
 
 def greatest(counts: Sequence[Any], effort: Effort) -> Any:
+    """The greatest of some counts, none of which is negative."""
     if _is_plain(*counts):
         return max(counts)
     if unbounded() in counts:
@@ -81,17 +88,19 @@ def _extreme(pick: Any, counts: Sequence[Any], effort: Effort) -> Any:
 
 
 def maximum(*formulas: Any) -> Any:
+    """sympy's `Max`, left unevaluated if ordering the formulas would be slow."""
     return _picked(_sympy().Max, 1, formulas)
 
 
 def minimum(*formulas: Any) -> Any:
+    """sympy's `Min`, left unevaluated if ordering the formulas would be slow."""
     return _picked(_sympy().Min, -1, formulas)
 
 
 def _picked(pick: Any, sign: int, options: Sequence[Any]) -> Any:
     """sympy's own attempts to order long formulas take seconds."""
     options = [_sympy().sympify(option) for option in options]
-    if sum(bulk(option).nodes for option in options) <= _SHORT:
+    if sum(formula_size(option).nodes for option in options) <= _SHORT:
         return pick(*options)
     lead = sign * (options[0] - options[-1])
     if len(options) == 2 and (lead.is_nonnegative or lead.is_nonpositive):
@@ -157,7 +166,7 @@ def expression(value: Value, env: Mapping[Unknown, Any], effort: Effort) -> Any:
 
 
 def _may_wrap(variables: Sequence[Unknown]) -> set[Unknown]:
-    """Those whose arithmetic is likely enough to overflow. Each must come after its inputs."""
+    """The variables that are likely enough to overflow. Each must come after its inputs."""
     proven, of_arguments, found = all_bounds(variables), set[Value](), set()
     for variable in variables:
         producer, dtype = variable.producer, variable.aval.dtype
@@ -240,16 +249,13 @@ def _rules() -> dict[str, Callable[..., Any]]:
     def select(which: Any, *options: Any) -> Any:
         if which.is_Integer:
             return options[min(max(which, 0), len(options) - 1)]
-        if any(map(_may_divide_by_zero, options)):  # Nought times that is not nought.
+        if any(map(_may_divide_by_zero, options)):  # Zero times that is not zero.
             if which.has(sympy.Piecewise):
                 raise TooHard
             cases = [(option, sympy.Eq(which, i)) for i, option in enumerate(options[:-1])]
             return sympy.Piecewise(*cases, (options[-1], True))
-        steps = (
-            [which]
-            if len(options) == 2
-            else [is_positive(which - i) for i in range(len(options) - 1)]
-        )
+        gaps = len(options) - 1
+        steps = [which] if gaps == 1 else [is_positive(which - i) for i in range(gaps)]
         changes = (after - before for before, after in pairwise(options))
         return options[0] + sympy.Add(*map(operator.mul, steps, changes))
 
@@ -328,7 +334,7 @@ def raw_trip_count(start: Any, stop: Any, step: Any) -> Any:
 
 
 def new_counter(depth: int) -> Any:
-    """Those of nested loops must print differently."""
+    """A symbol for a loop's counter, named by depth so that nested ones print differently."""
     return _sympy().Dummy(f"k{depth}", integer=True, nonnegative=True)
 
 
