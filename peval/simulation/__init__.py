@@ -1,1 +1,1 @@
-"""Simulating circuits, and what each operator means, so that `verify` can compare the two."""
+"""Simulators, and a reference meaning for each operator, for `verify` to check rules against."""

@@ -13,6 +13,8 @@ NEGLIGIBLE = 1e-9
 
 @dataclass(eq=False)
 class Cluster:
+    """The state of a few wires that are entangled with no others, in each sample."""
+
     wires: list[Hashable]
     tensor: Array
     """An axis for each wire, and then one for the samples. Each sample has the norm 1."""
@@ -20,6 +22,10 @@ class Cluster:
     @staticmethod
     def of_bits(wire: Hashable, bits: Array) -> "Cluster":
         return Cluster([wire], np.array([~bits, bits], complex))
+
+    @staticmethod
+    def of_rows(wires: list[Hashable], rows: Array) -> "Cluster":
+        return Cluster(wires, rows.reshape((2,) * len(wires) + (-1,)))
 
     @property
     def axes(self) -> dict[Hashable, int]:
@@ -36,7 +42,7 @@ class Cluster:
         return self.tensor.transpose(order).reshape(2 ** len(front), -1, self.tensor.shape[-1])
 
     def without(self, wire: Hashable) -> "tuple[Cluster, Cluster, float] | None":
-        """The wire alone, the others, and the norm that is lost, unless they are entangled."""
+        """Factor a wire out: its state, the others' and the norm lost. `None` if entangled."""
         rows = self.rows([wire])
         weights = squared(rows).sum(axis=1)
         rest = np.where(weights[0] >= weights[1], rows[0], rows[1]) / np.sqrt(weights.max(axis=0))
@@ -45,12 +51,9 @@ class Cluster:
         if not lost < NEGLIGIBLE:
             return None
         others = [other for other in self.wires if other != wire]
-        return (
-            Cluster([wire], alone),
-            Cluster(others, rest.reshape((2,) * len(others) + (-1,))),
-            lost,
-        )
+        return Cluster([wire], alone), Cluster.of_rows(others, rest), lost
 
 
 def squared(amplitudes: Array) -> Array:
+    """The squared magnitude of each amplitude."""
     return np.asarray(amplitudes.real**2 + amplitudes.imag**2)

@@ -1,7 +1,7 @@
-"""Inputs that an operator is defined for. Its rules may do anything to the others.
+"""Makes input states that an operator is defined for. Its rules may do anything to others.
 
-The promises in an operator's meaning may stand anywhere among its steps. So an input is run
-forwards, made to keep each promise on the way, and then run backwards to the start.
+The promises (preconditions) in an operator's meaning may stand anywhere among its steps. So an
+input is run forwards, projected to keep each promise, and then run backwards to the start.
 """
 
 import itertools
@@ -27,7 +27,7 @@ from peval.simulation.stepping import Work
 
 
 def reference(op: Any) -> list[Step]:
-    """An operator's meaning. Of the preparations in it, only those at its start expect zeros."""
+    """An operator's meaning, in which only the preparations at the start require zeros."""
     base, is_adjoint, _ = private.peel_modifiers(op)
     touched: set[Hashable] = set()
 
@@ -57,6 +57,7 @@ def reference(op: Any) -> list[Step]:
 
 
 def reversible_start(steps: Sequence[Step]) -> list[Step]:
+    """The steps before the first that measures or depends on an outcome."""
     return list(itertools.takewhile(is_reversible, flattened(steps)))
 
 

@@ -45,6 +45,7 @@ class _Aim(NamedTuple):
 def sampled_inputs(
     steps: Sequence[Step], wires: Sequence[Hashable], random: np.random.Generator, work: Work
 ) -> Samples:
+    """Basis-state inputs that keep the steps' promises: some random, and most at edge cases."""
     start = reversible_start(steps)
     aims = _aims(start, random)
     samples = Samples(_UNAIMED + len(aims), random, work)

@@ -41,6 +41,8 @@ _ENTANGLED = "it is too wide for a state vector, and too entangled for sampled b
 
 
 class Samples(Stepper):
+    """A batch of `count` input states, simulated together as bits and small clusters."""
+
     def __init__(self, count: int, random: np.random.Generator, work: Work | None = None) -> None:
         """Each wire is zero until it is set."""
         super().__init__(work)
@@ -59,7 +61,7 @@ class Samples(Stepper):
         self._outcomes: dict[Any, int] = {}
 
     def taken(self, positions: Sequence[int] | None = None) -> "Samples":
-        """A fresh start from these samples' states, or from all."""
+        """A new simulation from a copy of the states at these positions, or of all."""
         chosen = np.arange(self.count) if positions is None else np.asarray(positions)
         copy = Samples(len(chosen), self.random, self.work)
         copy.amplitudes = self.amplitudes[chosen]
@@ -257,9 +259,8 @@ class Samples(Stepper):
         self._need_classical(wire for wire, _ in promise.controls)
         active, norm = self.active(promise.controls), 0.0
         if promise.bound > 1:
-            breakers = pack(
-                np.array([value >= promise.bound for value in self.read(promise.wires)])
-            )
+            values = self.read(promise.wires)
+            breakers = pack(np.array([value >= promise.bound for value in values]))
         else:
             breakers = reduce(int.__or__, (self._bits.get(wire, 0) for wire in promise.wires), 0)
             for wire in filter(self._clusters.__contains__, promise.wires):
@@ -313,9 +314,8 @@ class Samples(Stepper):
         if state not in ("zero", "any"):
             raise NotSimulated(f"it allocates a wire in the state {state}")
         # What is thrown away may not tell the samples apart, so it must start the same in all.
-        bits = self.random.integers(
-            2 if state == "any" else 1, size=self.count if is_restored else 1
-        )
+        size = self.count if is_restored else 1
+        bits = self.random.integers(2 if state == "any" else 1, size=size)
         self._bits[wire] = pack(np.broadcast_to(bits, self.count))
         self._allocated[wire] = self._bits[wire] if is_restored else None
 
@@ -334,7 +334,7 @@ class Samples(Stepper):
             del self._clusters[wire]
             others = [other for other in cluster.wires if other != wire]
             self.amplitudes *= norms if others else norms * kept[0]
-            self.place(Cluster(others, kept.reshape((2,) * len(others) + (-1,))))
+            self.place(Cluster.of_rows(others, kept))
             self._separate(others)
         else:
             self.amplitudes[self.unpack(self._bits[wire] ^ start)] = 0
@@ -342,6 +342,7 @@ class Samples(Stepper):
 
 
 def pack(bits: Array) -> int:
+    """One integer whose bit i is `bits[i]`."""
     return int.from_bytes(np.packbits(bits.astype(bool), bitorder="little").tobytes(), "little")
 
 

@@ -36,7 +36,7 @@ MOST_WIRES = 22
 _MOST_AMPLITUDES = 2**24
 _MOST_HISTORIES = 256
 _PYTHON_CALL = 16
-"""The work of one, in amplitudes."""
+"""The cost of one Python call, in amplitude updates."""
 _NEGLIGIBLE = 1e-13
 
 _ZERO = np.array([1, 0], complex)
@@ -45,6 +45,7 @@ _FRESH = {"zero": _ZERO, "any": np.array([0.6, 0.8 * np.exp(0.7j)])}
 
 
 def check_size(wires: int, gates: int) -> None:
+    """Raise `NotSimulated` if a state vector would be too large or too slow."""
     if wires > MOST_WIRES:
         raise NotSimulated(f"it has {wires:,} wires, and the most is {MOST_WIRES}")
     if gates * max(2**wires, LEAST_WORK) > MOST_WORK:
@@ -59,6 +60,8 @@ class _History:
 
 
 class Simulation(Stepper):
+    """A state vector for each history of measurement outcomes, from `state` or else zero."""
+
     def __init__(
         self, wires: Sequence[Hashable], state: Array | None = None, work: Work | None = None
     ) -> None:
@@ -185,10 +188,9 @@ class Simulation(Stepper):
             raise NotSimulated(f"it allocates a wire in the state {state}")
         check_size(len(self.wires) + 1, 0)
         self._set_wires([*self.wires, wire])
-        self._allocated[wire] = _FRESH[state], is_restored
-        self._keep(
-            [replace(h, state=np.multiply.outer(h.state, _FRESH[state])) for h in self._histories]
-        )
+        fresh = _FRESH[state]
+        self._allocated[wire] = fresh, is_restored
+        self._keep([replace(h, state=np.multiply.outer(h.state, fresh)) for h in self._histories])
 
     def _release(self, wire: Hashable, is_restored: bool) -> None:
         """Drop a wire. If it is not restored as promised, the state's norm falls, which shows."""

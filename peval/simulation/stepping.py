@@ -31,7 +31,7 @@ _NEGLIGIBLE_BREACH = 1e-8
 
 @dataclass
 class Work:
-    """What is left to spend. Spending it also spends the work that it is `within`."""
+    """A budget of amplitude updates. Spending it also spends the budget that it is `within`."""
 
     left: int = MOST_WORK
     within: "Work | None" = None
@@ -46,6 +46,8 @@ class Work:
 
 
 class Stepper:
+    """The base of both simulators, which dispatches steps and records broken promises."""
+
     def __init__(self, work: Work | None) -> None:
         self.work = work or Work()
         self.has_phase = True
@@ -55,12 +57,12 @@ class Stepper:
         self.broken: dict[Promise, float] = {}
         """The promises that did not hold, each with the norm of the part that broke it."""
         self.undocumented: list[Promise] = []
-        """Those that an operator's `decomposition()` stood in for, but for preparations'."""
+        """Broken promises, other than a preparation's, that led to using `decomposition()`."""
         self.has_scratch = False
         self.completes = False
         """Whether `decomposition()` chose what a preparation does to a state other than zero."""
         self.falls_back = True
-        """Whether `decomposition()` stands in outside a manual. For preparations it always does."""
+        """Whether undocumented inputs use `decomposition()`. A preparation's always do."""
 
     def apply_all(self, steps: Iterable[Step]) -> None:
         for step in steps:

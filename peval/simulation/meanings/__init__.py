@@ -1,4 +1,4 @@
-"""What each operator does according to its manual, for checking its rules against.
+"""Each operator's documented action, as simulator steps, for checking its rules against.
 
 No meaning calls a decomposition rule. An operator that has none here means its own matrix, or
 failing that the parts in its `decomposition()`.
@@ -44,6 +44,7 @@ _DEFINITIONS = frozenset({"matrix", "compute_matrix", "decomposition", "compute_
 
 
 def meaning(op: Any) -> list[Step]:
+    """The steps that an operator is documented to do. Raises `NotSimulated` if there are none."""
     if isinstance(op, (*MEASUREMENTS, *ALLOCATIONS)) or outcomes_read(op):
         return [Dynamic(op)]
     if op.data and op.batch_size is not None:
@@ -60,18 +61,22 @@ def meaning(op: Any) -> list[Step]:
 
 
 def circuit_meaning(ops: Sequence[Any]) -> list[Step]:
+    """The steps of a sequence of operators, in order."""
     return joined(map(meaning, captured.with_allocations_inverted(ops)))
 
 
 def is_composite(op: Any) -> bool:
+    """Whether an operator's meaning is built from those of the operators that it holds."""
     return any(owner.__name__ in composites.MEANINGS for owner in type(op).__mro__)
 
 
 def is_outcome(item: Any) -> bool:
+    """Whether an object is a value computed from mid-circuit measurements."""
     return isinstance(item, qml.ops.MeasurementValue)
 
 
 def outcomes_read(op: Any) -> list[Any]:
+    """The measurement values in an operator's condition and parameters."""
     return list(filter(is_outcome, [getattr(op, "meas_val", None), *op.data]))
 
 

@@ -45,21 +45,20 @@ def apply(state: Array, axes: Axes, step: Matrix | Mirror | Update | Phase) -> N
     """Change a state in place."""
     view = part(state, axes, step.controls)
     if isinstance(step, Matrix):
-        apply_matrix(view, [axes[wire] for wire in step.wires], step.matrix)
+        _apply_matrix(view, [axes[wire] for wire in step.wires], step.matrix)
     elif isinstance(step, Phase):
         angles = np.array([step.angle(value) for value in range(2 ** len(step.wires))])
         view *= np.exp(1j * angles)[values(state, axes, step.wires)]
     elif isinstance(step, Mirror):
         front = _in_front(view, axes, step.wires)
         rows = front.reshape(len(step.vector), -1)
-        front[...] = (rows - 2 * np.outer(step.vector, step.vector.conj() @ rows)).reshape(
-            front.shape
-        )
+        reflected = rows - 2 * np.outer(step.vector, step.vector.conj() @ rows)
+        front[...] = reflected.reshape(front.shape)
     else:
         _update(view, axes, step)
 
 
-def apply_matrix(view: Array, axes: Sequence[int], matrix: Array) -> None:
+def _apply_matrix(view: Array, axes: Sequence[int], matrix: Array) -> None:
     if not axes:
         view *= matrix[0, 0]
     elif len(axes) == 1:
@@ -103,6 +102,7 @@ def _update(view: Array, axes: Axes, step: Update) -> None:
 
 
 def matrix_of(steps: Sequence[Step], wires: Register) -> Array:
+    """The unitary of some steps on `wires`, with the first wire most significant."""
     size, axes = 2 ** len(wires), {wire: axis for axis, wire in enumerate(wires)}
     columns = np.eye(size, dtype=complex).reshape((2,) * len(wires) + (size,))
     for step in steps:

@@ -1,4 +1,4 @@
-"""Arithmetic, in Python's integers."""
+"""The meanings of arithmetic templates, as permutations computed in Python's integers."""
 
 import copy
 import math
@@ -78,7 +78,7 @@ def _signed(value: int, register: Register) -> int:
     return value - (value >> (len(register) - 1) << len(register))
 
 
-def adder(op: Any) -> list[Step]:
+def _adder(op: Any) -> list[Step]:
     x, k, mod = _register(op, "x_wires"), op.hyperparameters["k"], int(op.hyperparameters["mod"])
     return [*_below(op, mod, x), _addition(x, (), mod, lambda: int(k))]
 
@@ -95,7 +95,7 @@ def fourier_transform(wires: Register) -> list[Step]:
     return steps + [Matrix(SWAP, (wires[i], wires[-1 - i])) for i in range(len(wires) // 2)]
 
 
-def phase_adder(op: Any) -> list[Step]:
+def _phase_adder(op: Any) -> list[Step]:
     x, data = _register(op, "x_wires"), op.hyperparameters
     k, mod = int(data["k"]), int(data["mod"])
     if mod == 2 ** len(x):
@@ -117,53 +117,53 @@ def raised(op: Any, exponent: int) -> Any:
     return power
 
 
-def semi_adder(op: Any) -> list[Step]:
+def _semi_adder(op: Any) -> list[Step]:
     x, y = _register(op, "x_wires"), _register(op, "y_wires")
     return [_addition(y, [x], 2 ** len(y), lambda value: value)]
 
 
-def incrementer(op: Any) -> list[Step]:
+def _incrementer(op: Any) -> list[Step]:
     work = set(op.hyperparameters["work_wires"])
     x = tuple(wire for wire in op.wires if wire not in work)
     return [_addition(x, (), 2 ** len(x), lambda: 1)]
 
 
-def out_adder(op: Any) -> list[Step]:
+def _out_adder(op: Any) -> list[Step]:
     reads = _register(op, "x_wires"), _register(op, "y_wires")
     return _out_of_place(op, reads, lambda x, y: x + y)
 
 
-def out_multiplier(op: Any) -> list[Step]:
+def _out_multiplier(op: Any) -> list[Step]:
     reads = _register(op, "x_wires"), _register(op, "y_wires")
     return _out_of_place(op, reads, lambda x, y: x * y)
 
 
-def signed_out_multiplier(op: Any) -> list[Step]:
+def _signed_out_multiplier(op: Any) -> list[Step]:
     xs, ys = _register(op, "x_wires"), _register(op, "y_wires")
     return _out_of_place(op, [xs, ys], lambda x, y: _signed(x, xs) * _signed(y, ys))
 
 
-def out_square(op: Any) -> list[Step]:
+def _out_square(op: Any) -> list[Step]:
     return _out_of_place(op, [_register(op, "x_wires")], lambda x: x * x)
 
 
-def signed_out_square(op: Any) -> list[Step]:
+def _signed_out_square(op: Any) -> list[Step]:
     xs = _register(op, "x_wires")
     return _out_of_place(op, [xs], lambda x: _signed(x, xs) ** 2)
 
 
-def out_poly(op: Any) -> list[Step]:
+def _out_poly(op: Any) -> list[Step]:
     function = op.hyperparameters["polynomial_function"]
     reads = [tuple(register) for register in op.hyperparameters["input_registers"]]
     return _out_of_place(op, reads, lambda *values: int(function(*values)))
 
 
-def multiplier(op: Any) -> list[Step]:
+def _multiplier(op: Any) -> list[Step]:
     x, k, mod = _register(op, "x_wires"), op.hyperparameters["k"], int(op.hyperparameters["mod"])
     return [*_below(op, mod, x), _multiplication(x, (), mod, lambda: int(k))]
 
 
-def mod_exp(op: Any) -> list[Step]:
+def _mod_exp(op: Any) -> list[Step]:
     x, output = _register(op, "x_wires"), _register(op, "output_wires")
     base, mod = int(op.hyperparameters["base"]), int(op.hyperparameters["mod"])
     powers: dict[int, int] = {}  # At 2,048 bits, each takes tens of milliseconds.
@@ -176,7 +176,7 @@ def mod_exp(op: Any) -> list[Step]:
     return [*_below(op, mod, output), _multiplication(output, [x], mod, power)]
 
 
-def comparator(op: Any) -> list[Step]:
+def _comparator(op: Any) -> list[Step]:
     x, target = _register(op, "control_wires"), _register(op, "target_wires")
     value, geq = int(op.hyperparameters["value"]), bool(op.hyperparameters["geq"])
 
@@ -192,25 +192,26 @@ def near(value: int, width: int) -> list[int]:
 
 
 def temporary_and(op: Any) -> list[Step]:
+    """A Toffoli with the operator's control values, whose target must start at zero."""
     *inputs, target = op.wires
     controls = tuple(zip(inputs, map(bool, op.hyperparameters["control_values"]), strict=True))
     return [zero([target], MISUSED_AND), Matrix(X, (target,), controls)]
 
 
 MEANINGS: dict[str, Definition] = {
-    "Adder": adder,
-    "Incrementer": incrementer,
-    "IntegerComparator": comparator,
-    "ModExp": mod_exp,
-    "Multiplier": multiplier,
-    "OutAdder": out_adder,
-    "OutMultiplier": out_multiplier,
-    "OutPoly": out_poly,
-    "OutSquare": out_square,
-    "PhaseAdder": phase_adder,
+    "Adder": _adder,
+    "Incrementer": _incrementer,
+    "IntegerComparator": _comparator,
+    "ModExp": _mod_exp,
+    "Multiplier": _multiplier,
+    "OutAdder": _out_adder,
+    "OutMultiplier": _out_multiplier,
+    "OutPoly": _out_poly,
+    "OutSquare": _out_square,
+    "PhaseAdder": _phase_adder,
     "QFT": lambda op: fourier_transform(tuple(op.wires)),
-    "SemiAdder": semi_adder,
-    "SignedOutMultiplier": signed_out_multiplier,
-    "SignedOutSquare": signed_out_square,
+    "SemiAdder": _semi_adder,
+    "SignedOutMultiplier": _signed_out_multiplier,
+    "SignedOutSquare": _signed_out_square,
     "TemporaryAND": temporary_and,
 }

@@ -1,4 +1,4 @@
-"""Control flow and allocation, where they stand among the parts of an operator or a circuit."""
+"""Turns captured control flow and inverted allocations into operators that have a meaning."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,17 +24,11 @@ def region_parts(region: Any) -> list[Any]:
     """The operators that captured control flow runs, with none decomposed."""
     # A tape numbers its allocated wires from 1, so the region's own must be kept from the others.
     outer = {(region.name, i): w for i, w in enumerate(region.wires) if type(w) is DynamicWire}
-    stand_ins = {wire: stand_in for stand_in, wire in outer.items()}
-    arguments: list[Any] = [
-        *map(Known.of, region.data),
-        *(stand_ins.get(w, w) for w in region.wires),
-    ]
+    labels = {wire: label for label, wire in outer.items()}
+    arguments: list[Any] = [*map(Known.of, region.data), *(labels.get(w, w) for w in region.wires)]
     block, limits = region.hyperparameters["block"], Limits()
     directives = [i.params.get("directive") for i in nested(block.code) if isinstance(i, Wrapped)]
-    if any(
-        directive and directive.transform and not can_run_early(directive.transform)
-        for directive in directives
-    ):
+    if any(d and d.transform and not can_run_early(d.transform) for d in directives):
         raise NotSimulated("its control flow holds a transform that may change what it does")
     with session():
         if directives:  # Interpreting the block leaves its directives out.
@@ -45,7 +39,7 @@ def region_parts(region: Any) -> list[Any]:
 
 
 def with_allocations_inverted(ops: Sequence[Any]) -> list[Any]:
-    """Without capture, `qml.adjoint` of a function wraps its releases like any operator."""
+    """The operators, with each adjoint of a release replaced by the matching allocation."""
     peeled = [private.peel_modifiers(op)[:2] for op in ops]
     allocations = {base.wires: base for base, _ in peeled if isinstance(base, Allocate)}
     return [

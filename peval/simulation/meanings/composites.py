@@ -1,4 +1,4 @@
-"""Operators that are made of others. Each function is also given the meaning of any operator."""
+"""The meanings of operators made of others. Each function takes `meaning` for the parts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -42,16 +42,16 @@ def _controls(op: Any) -> Controls:
     return tuple(zip(op.control_wires, map(bool, op.control_values), strict=True))
 
 
-def control(op: Any, meaning: Definition) -> list[Step]:
+def _control(op: Any, meaning: Definition) -> list[Step]:
     return controlled(meaning(op.base), _controls(op))
 
 
 def _whole_power(base: Any, exponent: int, meaning: Definition) -> list[Step] | None:
-    """Where it can be taken inside, so that arithmetic is not repeated 2**n times."""
+    """An integer power moved inside the base, if it can be, to avoid 2**n repetitions."""
     if isinstance(base, private.ADJOINTS):
-        return _power(base.base, -exponent, meaning)
+        return _power_of(base.base, -exponent, meaning)
     if type(base) in private.GENERIC_CONTROLS:
-        steps = controlled(_power(base.base, exponent, meaning), _controls(base))
+        steps = controlled(_power_of(base.base, exponent, meaning), _controls(base))
         return [*clean(base.name, work_wires(base)), *steps]
     if type(base) is qml.ControlledSequence:
         return _powers_of_two(base.base, base.hyperparameters["control_wires"], meaning, exponent)
@@ -59,7 +59,7 @@ def _whole_power(base: Any, exponent: int, meaning: Definition) -> list[Step] | 
     return None if single is None else meaning(single)
 
 
-def _power(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
+def _power_of(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
     is_whole = exponent == int(exponent)
     if is_whole and (short := _whole_power(base, int(exponent), meaning)) is not None:
         return short
@@ -67,9 +67,8 @@ def _power(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
     is_small = len(wires) <= _WIDEST_POWER and all(isinstance(s, Matrix) for s in steps)
     if is_whole and is_small and abs(exponent) > _FEW_STEPS and not base.data:
         eighth = np.linalg.matrix_power(matrix_of(steps, wires), 8)
-        exponent = (
-            int(exponent) % 8 if np.allclose(eighth, np.eye(len(eighth)), 0, 1e-14) else exponent
-        )
+        if np.allclose(eighth, np.eye(len(eighth)), 0, 1e-14):
+            exponent = int(exponent) % 8
     if is_whole and not (is_small and abs(exponent) * len(steps) > _FEW_STEPS):
         return repeated(steps if exponent >= 0 else inverse(steps), abs(int(exponent)))
     if len(wires) > _WIDEST_POWER:
@@ -90,16 +89,16 @@ def _power(base: Any, exponent: Any, meaning: Definition) -> list[Step]:
     return [Matrix(matrix, wires, slack=slack)]
 
 
-def power(op: Any, meaning: Definition) -> list[Step]:
-    return _power(op.base, np.asarray(op.z).item(), meaning)
+def _power(op: Any, meaning: Definition) -> list[Step]:
+    return _power_of(op.base, np.asarray(op.z).item(), meaning)
 
 
-def product(op: Any, meaning: Definition) -> list[Step]:
+def _product(op: Any, meaning: Definition) -> list[Step]:
     """The last operand acts first."""
     return joined(map(meaning, reversed(op.operands)))
 
 
-def change_of_basis(op: Any, meaning: Definition) -> list[Step]:
+def _change_of_basis(op: Any, meaning: Definition) -> list[Step]:
     """The product of its three parts, whether or not the outer ones cancel."""
     after, middle, before = map(meaning, op.operands)
     is_unitary = all(isinstance(step, Matrix) and not step.slack for step in before)
@@ -108,11 +107,11 @@ def change_of_basis(op: Any, meaning: Definition) -> list[Step]:
     return joined([before, middle, after])
 
 
-def scaled(op: Any, meaning: Definition) -> list[Step]:
+def _scaled(op: Any, meaning: Definition) -> list[Step]:
     return [*meaning(op.base), Matrix(np.array([[complex(op.scalar)]]), ())]
 
 
-def select(op: Any, meaning: Definition) -> list[Step]:
+def _select(op: Any, meaning: Definition) -> list[Step]:
     ops, address = op.hyperparameters["ops"], tuple(op.hyperparameters["control"])
     steps = joined(
         controlled(meaning(entry), equal_to(address, position), selects=True)
@@ -124,7 +123,7 @@ def select(op: Any, meaning: Definition) -> list[Step]:
     return [Documented([promise, *steps], lambda: joined(map(meaning, op.decomposition())))]
 
 
-def reflection(op: Any, meaning: Definition) -> list[Step]:
+def _reflection(op: Any, meaning: Definition) -> list[Step]:
     """-1, but for the state that the base prepares, which gets -exp(iα)."""
     base = meaning(op.hyperparameters["base"])
     at_zero = equal_to(tuple(op.hyperparameters["reflection_wires"]), 0)
@@ -134,22 +133,22 @@ def reflection(op: Any, meaning: Definition) -> list[Step]:
 
 def _powers_of_two(base: Any, wires: Any, meaning: Definition, times: int = 1) -> list[Step]:
     return joined(
-        controlled(_power(base, times << position, meaning), ((wire, True),))
+        controlled(_power_of(base, times << position, meaning), ((wire, True),))
         for position, wire in reversed(list(enumerate(reversed(list(wires)))))
     )
 
 
-def controlled_sequence(op: Any, meaning: Definition) -> list[Step]:
+def _controlled_sequence(op: Any, meaning: Definition) -> list[Step]:
     return _powers_of_two(op.base, op.hyperparameters["control_wires"], meaning)
 
 
-def phase_estimation(op: Any, meaning: Definition) -> list[Step]:
+def _phase_estimation(op: Any, meaning: Definition) -> list[Step]:
     wires = tuple(op.hyperparameters["estimation_wires"])
     powers = _powers_of_two(op.hyperparameters["unitary"], wires, meaning)
     return [*(Matrix(H, (w,)) for w in wires), *powers, *inverse(fourier_transform(wires))]
 
 
-def singular_value_transform(op: Any, meaning: Definition) -> list[Step]:
+def _singular_value_transform(op: Any, meaning: Definition) -> list[Step]:
     """The projectors in order, with the block encoding and its inverse between them in turn."""
     encoding = meaning(op.hyperparameters["UA"])
     first, *others = map(meaning, op.hyperparameters["projectors"])
@@ -157,25 +156,21 @@ def singular_value_transform(op: Any, meaning: Definition) -> list[Step]:
     return joined([first, *([*between[i % 2], *steps] for i, steps in enumerate(others))])
 
 
-def _base(op: Any, meaning: Definition) -> list[Step]:
-    return meaning(op.base)
-
-
 MEANINGS: dict[str, Callable[[Any, Definition], list[Step]]] = {
     "Adjoint": lambda op, meaning: inverse(meaning(op.base)),
     "Adjoint2": lambda op, meaning: inverse(meaning(op.base)),
-    "ChangeOpBasis": change_of_basis,
-    "Controlled": control,
-    "Controlled2": control,
-    "ControlledSequence": controlled_sequence,
-    "LabelledOp": _base,
-    "MarkedOp": _base,
-    "Pow": power,
-    "Pow2": power,
-    "Prod": product,
-    "QSVT": singular_value_transform,
-    "QuantumPhaseEstimation": phase_estimation,
-    "Reflection": reflection,
-    "Select": select,
-    "SProd": scaled,
+    "ChangeOpBasis": _change_of_basis,
+    "Controlled": _control,
+    "Controlled2": _control,
+    "ControlledSequence": _controlled_sequence,
+    "LabelledOp": lambda op, meaning: meaning(op.base),
+    "MarkedOp": lambda op, meaning: meaning(op.base),
+    "Pow": _power,
+    "Pow2": _power,
+    "Prod": _product,
+    "QSVT": _singular_value_transform,
+    "QuantumPhaseEstimation": _phase_estimation,
+    "Reflection": _reflection,
+    "Select": _select,
+    "SProd": _scaled,
 }

@@ -1,4 +1,4 @@
-"""Exponentials of operators, and the product formulas that stand for them."""
+"""The meanings of exponentials of operators, and of the product formulas for them."""
 
 import itertools
 from collections.abc import Hashable, Mapping
@@ -66,16 +66,16 @@ def _product(terms: Mapping[Word, Any], coefficient: Any) -> list[Step]:
     return joined(pauli_exponential(word, factor * complex(c)) for word, c in terms.items())
 
 
-def approx_time_evolution(op: Any) -> list[Step]:
+def _approx_time_evolution(op: Any) -> list[Step]:
     count, terms = op.hyperparameters["n"], op.hyperparameters["hamiltonian"].pauli_rep
     return repeated(_product(terms, -1j * complex(op.data[-1]) / count), count)
 
 
-def commuting_evolution(op: Any) -> list[Step]:
+def _commuting_evolution(op: Any) -> list[Step]:
     return _product(op.hyperparameters["hamiltonian"].pauli_rep, -1j * complex(op.data[0]))
 
 
-def trotter_product(op: Any) -> list[Step]:
+def _trotter_product(op: Any) -> list[Step]:
     terms, count = op.hyperparameters["base"].operands, op.hyperparameters["n"]
 
     def formula(order: int, time: complex) -> list[Step]:
@@ -90,17 +90,17 @@ def trotter_product(op: Any) -> list[Step]:
     return repeated(formula(op.hyperparameters["order"], complex(op.data[-1]) / count), count)
 
 
-def pauli_rotation(op: Any) -> list[Step]:
+def _pauli_rotation(op: Any) -> list[Step]:
     letters = op.hyperparameters.get("pauli_word") or "Z" * len(op.wires)
     return pauli_exponential(dict(zip(op.wires, letters, strict=True)), -0.5j * complex(op.data[0]))
 
 
 MEANINGS: dict[str, Definition] = {
-    "ApproxTimeEvolution": approx_time_evolution,
-    "CommutingEvolution": commuting_evolution,
+    "ApproxTimeEvolution": _approx_time_evolution,
+    "CommutingEvolution": _commuting_evolution,
     "Exp": lambda op: _exponential(op.base, op.coeff),
-    "MultiRZ": pauli_rotation,
-    "PauliRot": pauli_rotation,
-    "TmpPauliRot": pauli_rotation,
-    "TrotterProduct": trotter_product,
+    "MultiRZ": _pauli_rotation,
+    "PauliRot": _pauli_rotation,
+    "TmpPauliRot": _pauli_rotation,
+    "TrotterProduct": _trotter_product,
 }

@@ -1,4 +1,4 @@
-"""Gates that are given by a matrix or a formula."""
+"""The meanings of gates that are given by a matrix or a formula."""
 
 import itertools
 from typing import Any
@@ -26,37 +26,37 @@ _NEARLY_UNITARY = 1e-4
 MOST_MODES = 10
 
 
-def given_matrix(matrix: Any, wires: Any) -> list[Step]:
-    """No circuit is closer to a matrix than the matrix is to being unitary."""
+def _given_matrix(matrix: Any, wires: Any) -> list[Step]:
+    """A user's matrix, with its distance from being unitary as slack."""
     matrix = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, complex)
     gap = float(np.linalg.norm(matrix.conj().T @ matrix - np.eye(len(matrix))))
     return [Matrix(matrix, tuple(wires), slack=gap if 1e-12 < gap < _NEARLY_UNITARY else 0.0)]
 
 
-def diagonal(op: Any) -> list[Step]:
+def _diagonal(op: Any) -> list[Step]:
     angles = np.angle(np.asarray(op.data[0], complex))
     return [Phase(tuple(op.wires), lambda value: float(angles[value]), range(len(angles)))]
 
 
-def projector_phase(op: Any) -> list[Step]:
+def _projector_phase(op: Any) -> list[Step]:
     data, angle = op.hyperparameters, float(op.data[0])
     size = int(data["dim"] if "dim" in data else data["dimension"][0])
     edges = near(size, len(op.wires))
     return [Phase(tuple(op.wires), lambda value: angle if value < size else -angle, edges)]
 
 
-def flip_sign(op: Any) -> list[Step]:
+def _flip_sign(op: Any) -> list[Step]:
     state = equal_to(tuple(op.wires), integer(op.hyperparameters["arr_bin"]))
     return controlled([global_phase(np.pi)], state)
 
 
-def grover(op: Any) -> list[Step]:
+def _grover(op: Any) -> list[Step]:
     turns = [Matrix(H, (wire,)) for wire in op.wires]
     sign = global_phase(np.pi)
     return [*turns, *controlled([sign], equal_to(tuple(op.wires), 0)), *turns, sign]
 
 
-def select_pauli_rotation(op: Any) -> list[Step]:
+def _select_pauli_rotation(op: Any) -> list[Step]:
     data = op.hyperparameters
     word, control = {data["target_wire"][0]: data["rot_axis"]}, tuple(data["control_wires"])
     return joined(
@@ -78,10 +78,10 @@ def basis_rotation(op: Any) -> list[Step]:
         states = (1 << (len(wires) - 1 - sets)).sum(axis=1)
         minors = modes[sets[:, None, :, None], sets[None, :, None, :]]
         matrix[np.ix_(states, states)] = np.linalg.det(minors)
-    return given_matrix(matrix, wires)
+    return _given_matrix(matrix, wires)
 
 
-def instantaneous_polynomial(op: Any) -> list[Step]:
+def _instantaneous_polynomial(op: Any) -> list[Step]:
     data, wires = op.hyperparameters, op.wires
     word = dict(zip(wires, "Y" + "X" * (len(wires) - 1), strict=True))
     weights = data["weights"] if "weights" in data else op.data[0]
@@ -100,16 +100,16 @@ def _nothing(_: Any) -> list[Step]:
 MEANINGS: dict[str, Definition] = {
     "Barrier": _nothing,
     "BasisRotation": basis_rotation,
-    "DiagonalQubitUnitary": diagonal,
-    "FlipSign": flip_sign,
+    "DiagonalQubitUnitary": _diagonal,
+    "FlipSign": _flip_sign,
     "GlobalPhase": lambda op: [global_phase(-np.asarray(op.data[0]))],
-    "GroverOperator": grover,
+    "GroverOperator": _grover,
     "Identity": _nothing,
-    "IQP": instantaneous_polynomial,
+    "IQP": _instantaneous_polynomial,
     "PauliX": lambda op: [Matrix(X, tuple(op.wires))],
-    "PCPhase": projector_phase,
-    "QubitUnitary": lambda op: given_matrix(op.data[0], op.wires),
-    "SelectPauliRot": select_pauli_rotation,
+    "PCPhase": _projector_phase,
+    "QubitUnitary": lambda op: _given_matrix(op.data[0], op.wires),
+    "SelectPauliRot": _select_pauli_rotation,
     "Snapshot": _nothing,
     "SWAP": lambda op: [Matrix(SWAP, tuple(op.wires))],
     "WireCut": _nothing,

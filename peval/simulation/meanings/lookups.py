@@ -1,4 +1,4 @@
-"""Tables of bits, and permutations of wires."""
+"""The meanings of QROM, QRAM and permutations of wires."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -19,6 +19,7 @@ from peval.simulation.meanings.steps import (
 
 
 def integer(bits: Any) -> int:
+    """The number that some bits spell, most significant first."""
     return int("".join("1" if bit else "0" for bit in np.asarray(bits).tolist()) or "0", 2)
 
 
@@ -40,6 +41,7 @@ def _table(
 
 
 def qrom(op: Any) -> list[Step]:
+    """Load the addressed row into the target wires, which must start at zero."""
     return _table(op, op.hyperparameters["control_wires"], op.hyperparameters["target_wires"])
 
 
@@ -49,7 +51,7 @@ def scratch_wires(op: Any) -> tuple[Hashable, ...]:
     return tuple(op.hyperparameters["work_wires"]) if is_dirty else ()
 
 
-def tree_qram(op: Any) -> list[Step]:
+def _tree_qram(op: Any) -> list[Step]:
     """Its wires are the address, the target and then the tree."""
     rows, width = np.shape(op.data[0])
     wires, bits = tuple(op.wires), rows.bit_length() - 1
@@ -57,7 +59,7 @@ def tree_qram(op: Any) -> list[Step]:
     return [*clean(op.name, wires[bits + width :]), *table]
 
 
-def select_only_qram(op: Any) -> list[Step]:
+def _select_only_qram(op: Any) -> list[Step]:
     """With a `select_value`, it first writes that value to the select wires."""
     data = op.hyperparameters
     select, control, value = data["select_wires"], data["control_wires"], data["select_value"]
@@ -69,7 +71,7 @@ def select_only_qram(op: Any) -> list[Step]:
     return [*flips, *_table(op, address, data["target_wires"], rows)]
 
 
-def permute(op: Any) -> list[Step]:
+def _permute(op: Any) -> list[Step]:
     """Each wire ends with the state of the wire that `permutation` has in its place."""
     source = dict(zip(op.wires, op.hyperparameters["permutation"], strict=True))
     steps: list[Step] = []
@@ -83,9 +85,9 @@ def permute(op: Any) -> list[Step]:
 
 
 MEANINGS: dict[str, Definition] = {
-    "BBQRAM": tree_qram,
-    "HybridQRAM": tree_qram,
-    "Permute": permute,
+    "BBQRAM": _tree_qram,
+    "HybridQRAM": _tree_qram,
+    "Permute": _permute,
     "QROM": qrom,
-    "SelectOnlyQRAM": select_only_qram,
+    "SelectOnlyQRAM": _select_only_qram,
 }

@@ -1,4 +1,4 @@
-"""State preparations, which are defined by what they make of the zero state."""
+"""The meanings of state preparations, which are defined only on the zero state."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial, reduce
@@ -24,6 +24,7 @@ _NEARLY_NORMALISED = 1e-3
 
 
 def from_zero(op: Any, wires: Iterable[Hashable]) -> Step:
+    """The promise that these wires and the operator's work wires start at zero."""
     text = f"the wires of {op.name} do not start at zero"
     return zero(dict.fromkeys([*wires, *work_wires(op)]), text)
 
@@ -53,51 +54,51 @@ def _own_wires(op: Any) -> list[Hashable]:
     return [wire for wire in op.wires if wire not in work]
 
 
-def basis_state(op: Any) -> list[Step]:
+def _basis_state(op: Any) -> list[Step]:
     bits = zip(op.wires, np.asarray(op.data[0]).tolist(), strict=True)
     return [from_zero(op, op.wires), *(Matrix(X, (wire,)) for wire, bit in bits if bit)]
 
 
-def given_state(op: Any) -> list[Step]:
+def _given_state(op: Any) -> list[Step]:
     return _prepared(op, op.wires, op.data[0])
 
 
-def sparse_state(op: Any) -> list[Step]:
+def _sparse_state(op: Any) -> list[Step]:
     wires = _own_wires(op)
     state = _zeros(op, wires)
     state[list(op.hyperparameters["indices"])] = op.data[0]
     return _prepared(op, wires, state)
 
 
-def superposition(op: Any) -> list[Step]:
+def _superposition(op: Any) -> list[Step]:
     wires = op.hyperparameters["target_wires"]
     state = _zeros(op, wires)
     state[list(map(integer, op.hyperparameters["bases"]))] = op.data[0]
     return _prepared(op, wires, state)
 
 
-def matrix_product_state(op: Any) -> list[Step]:
+def _matrix_product_state(op: Any) -> list[Step]:
     wires = op.hyperparameters["input_wires"]
     state = _zeros(op, wires)
     state[:] = reduce(partial(np.tensordot, axes=1), map(np.asarray, op.data)).reshape(-1)
     return _prepared(op, wires, state / np.linalg.norm(state))
 
 
-def cosine_window(op: Any) -> list[Step]:
+def _cosine_window(op: Any) -> list[Step]:
     size = len(_zeros(op, op.wires))
     return _prepared(op, op.wires, np.sqrt(2 / size) * np.sin(np.pi * np.arange(size) / size))
 
 
 MEANINGS: dict[str, Definition] = {
-    "BasisState": basis_state,
-    "CosineWindow": cosine_window,
-    "MottonenStatePreparation": given_state,
-    "MPSPrep": matrix_product_state,
-    "MultiplexerStatePreparation": given_state,
-    "PartialUnaryStatePreparation": sparse_state,
-    "StatePrep": given_state,
-    "SumOfSlatersPrep": sparse_state,
-    "Superposition": superposition,
+    "BasisState": _basis_state,
+    "CosineWindow": _cosine_window,
+    "MottonenStatePreparation": _given_state,
+    "MPSPrep": _matrix_product_state,
+    "MultiplexerStatePreparation": _given_state,
+    "PartialUnaryStatePreparation": _sparse_state,
+    "StatePrep": _given_state,
+    "SumOfSlatersPrep": _sparse_state,
+    "Superposition": _superposition,
 }
 
 BY_DECOMPOSITION = frozenset({"ArbitraryStatePreparation", "QROMStatePreparation"})
