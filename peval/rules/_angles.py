@@ -19,9 +19,8 @@ _ULPS = 2.0**-51  # Covers the roundings in `2 * pi * turns`, and in scaling it 
 
 def read_angles(angles: Any, name: str, ndim: int = 0) -> Any:
     """A float64 array, which is traced if the angles are only known at run time."""
-    is_traced = any(
-        map(qml.math.is_abstract, angles if type(angles) in (list, tuple) else [angles])
-    )
+    parts = angles if type(angles) in (list, tuple) else [angles]
+    is_traced = any(map(qml.math.is_abstract, parts))
     array = jnp.asarray(angles) if is_traced else np.asarray(qml.math.unwrap([angles])[0])
     if array.ndim != ndim:
         message = f"{name} has a batch of angles, of shape {array.shape}, and each needs a circuit."

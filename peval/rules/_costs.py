@@ -1,4 +1,4 @@
-"""How the rules name, in their declared costs, operators that a class alone does not describe."""
+"""Keys for declared costs, for operators that a class alone does not describe."""
 
 from typing import Any
 
@@ -6,12 +6,14 @@ import pennylane as qml
 
 
 def adjoint_key(gate: Any) -> Any:
+    """The cost key of the adjoint of a gate class."""
     if _is_operator2(gate):
         return qml.adjoint(qml.core.operator.abstractify(gate))
     return qml.decomposition.adjoint_resource_rep(gate, {})
 
 
 def adder_key(width: int) -> Any:
+    """The cost key of an adder of `width` bits, which for one bit is a CNOT."""
     if width == 1:
         return qml.CNOT
     if _is_operator2(qml.SemiAdder):

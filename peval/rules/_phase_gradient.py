@@ -97,7 +97,7 @@ def _rotation_rule(name: str, registers: Registers, adaptive: bool) -> Any:
             if name != "PhaseShift" and (qml.math.is_abstract(steps) or steps):
                 qml.GlobalPhase(steps * (math.pi / 2**bits))
         if width := significant_bits(entry, bits) if adaptive else bits:
-            with _turned_to_z(axis, wires[-1]):
+            with _in_z_basis(axis, wires[-1]):
                 add_entry([0, entry], address, registers, width, sign)
 
     return qml.register_resources(costs, rotate, exact=False)
@@ -126,7 +126,7 @@ def _select_rule(name: str, registers: Registers, adaptive: bool) -> Any:
             raise PevalError(Code.BAD_WIRES, message, fix)
         table = _entries_for_halves(read_angles(angles, name, ndim=1), bits)
         if width := significant_bits(table, bits) if adaptive else bits:
-            with _turned_to_z(rot_axis, target):
+            with _in_z_basis(rot_axis, target):
                 add_entry(list(table), address, registers, width, target)
 
     return qml.register_resources(costs, select, exact=False)
@@ -149,7 +149,7 @@ def _entries_for_halves(angles: Any, bits: int) -> Any:
 
 
 @contextmanager
-def _turned_to_z(axis: str, wire: Any) -> Iterator[None]:
+def _in_z_basis(axis: str, wire: Any) -> Iterator[None]:
     if axis == "Y":
         qml.adjoint(qml.S([wire]))
     if axis != "Z":

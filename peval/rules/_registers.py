@@ -1,4 +1,4 @@
-"""The wires that a phase-gradient rule keeps for itself."""
+"""Reads and checks the three wire registers of a phase-gradient rule."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Set
@@ -20,7 +20,7 @@ class Registers(NamedTuple):
     work_wires: Labels
 
     def check_apart(self, name: str, wires: Iterable[Any]) -> None:
-        """Refuse an operator on one of these wires. Its labels may only be compared."""
+        """Refuse an operator on a register's wire. Only `==` is safe on placeholder wires."""
         for wire in wires:
             if qml.math.is_abstract(wire):
                 continue
@@ -31,6 +31,7 @@ class Registers(NamedTuple):
 
 
 def read_registers(angle_wires: Any, phase_grad_wires: Any, work_wires: Any) -> Registers:
+    """The registers, once they are checked to be large enough and disjoint."""
     given = angle_wires, phase_grad_wires, work_wires
     registers = Registers(*map(read_labels, given, Registers._fields))
     bits, gradient, work = map(len, registers)
@@ -38,11 +39,9 @@ def read_registers(angle_wires: Any, phase_grad_wires: Any, work_wires: Any) -> 
         fix = f"Give one for each bit of precision, from 1 to the {MAX_BITS} that a float64 has."
         raise PevalError(Code.BAD_WIRES, f"There are {bits} angle_wires.", fix)
     if gradient < bits or work < bits - 1:
-        raise PevalError(
-            Code.BAD_WIRES,
-            f"There are {bits} angle_wires, {gradient} phase_grad_wires and {work} work_wires.",
-            f"Give at least {bits} phase_grad_wires and {bits - 1} work_wires.",
-        )
+        sizes = f"{bits} angle_wires, {gradient} phase_grad_wires and {work} work_wires"
+        fix = f"Give at least {bits} phase_grad_wires and {bits - 1} work_wires."
+        raise PevalError(Code.BAD_WIRES, f"There are {sizes}.", fix)
     _check_distinct([label for labels in registers for label in labels], "the three registers")
     return registers
 
@@ -84,7 +83,5 @@ def _collision(name: str, label: Hashable, register: str) -> PevalError:
             " The rule cannot prepare its own gradient state: keep PhaseShift in the gate set, or"
             " decompose prepare_phase_gradient on its own with peval.rules.clifford_t."
         )
-    message = (
-        f"{name} acts on wire {label!r}, which is one of its phase-gradient rule's {register}."
-    )
-    return PevalError(Code.BAD_WIRES, message, fix)
+    text = f"{name} acts on wire {label!r}, which is one of its phase-gradient rule's {register}."
+    return PevalError(Code.BAD_WIRES, text, fix)

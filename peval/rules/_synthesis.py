@@ -23,6 +23,8 @@ _mp.dps = 50
 
 
 class Word(NamedTuple):
+    """A Clifford+T circuit that approximates one rotation."""
+
     gates: str
     """H, S and T, in the order in which they are applied."""
     phase: float
@@ -37,11 +39,11 @@ def synthesize(angle: float, epsilon: float) -> Word:
     half_turn = _mp.expj(_mp.mpf(angle) / 2)
     reduced = 2 * _mp.arg(half_turn)
     eighths = int(_mp.nint(4 * reduced / _mp.pi)) % 8
-    word = _measured("S" * (eighths // 2) + "T" * (eighths % 2), half_turn)
+    word = _with_phase("S" * (eighths // 2) + "T" * (eighths % 2), half_turn)
     if word.error <= min(epsilon, 4 * _PHASE_ROUNDING * min(abs(angle), 1000)):
         return word._replace(error=0.0)  # The angle is how float64 writes a multiple of π/4.
     if word.error > epsilon:
-        word = _measured(_gridsynth(reduced, epsilon), half_turn)
+        word = _with_phase(_gridsynth(reduced, epsilon), half_turn)
     if word.error > epsilon:
         message = f"pygridsynth missed epsilon={epsilon} for RZ({angle!r}), by giving {word.error}."
         raise PevalError(Code.RULE_RAISED, message, "Try a slightly different epsilon.")
@@ -57,7 +59,7 @@ def _gridsynth(angle: Any, epsilon: float) -> str:
     return product[::-1].translate(_SPELLINGS)
 
 
-def _measured(gates: str, half_turn: Any) -> Word:
+def _with_phase(gates: str, half_turn: Any) -> Word:
     """Fit a phase to the gates, and find their distance from diag(1 / half_turn, half_turn)."""
     root, factors = _mp.sqrt(0.5), {"S": _mp.j, "T": _mp.expjpi(0.25)}
     a, b, c, d = map(_mp.mpc, (1, 0, 0, 1))
