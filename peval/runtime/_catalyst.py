@@ -18,7 +18,6 @@ __all__ = [
     "CompiledFunction",
     "Compiler",
     "WorkspaceManager",
-    "execute",
     "filter_static_args",
 ]
 

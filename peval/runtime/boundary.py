@@ -1,7 +1,7 @@
-"""Calling compiled code, without what Catalyst loses on the way in and out.
+"""Calls compiled code, and corrects how Catalyst passes arguments and results.
 
 Catalyst ignores an argument's strides, gives unsigned results as signed, and in place of a result
-that starts where another array does, such as `x[0]`, gives that array. Importing this loads it.
+that starts where another array does, such as `x[0]`, gives that array. This imports Catalyst.
 """
 
 import ctypes
@@ -36,7 +36,7 @@ def _copy_of(memref: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
 
 
 class ExactBoundary(catalyst.QJIT):  # type: ignore[misc]
-    """A base of what `peval.qjit` gives."""
+    """A mixin for Catalyst's `QJIT` that runs the compiled function through `call`."""
 
     def run(self, args: Any, kwargs: Any) -> Any:
         function = self.compiled_function

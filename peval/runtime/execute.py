@@ -1,4 +1,4 @@
-"""Compiling our MLIR text with Catalyst, and calling the result."""
+"""Compiles MLIR text with Catalyst into a Python function of flat arrays."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -16,6 +16,7 @@ _LONGEST_DIAGNOSTIC = 2000
 
 
 def require_catalyst(user: str) -> None:
+    """Raise `missing-dependency` for the feature named `user`, if Catalyst is not installed."""
     if find_spec("catalyst") is None:
         message = f"{user} needs Catalyst, which is not installed."
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")
@@ -30,10 +31,10 @@ def compile_text(text: str, entry: str, results: Sequence[Any]) -> Callable[...,
     options = catalyst.CompileOptions()
     workspace = catalyst.WorkspaceManager.get_or_create_workspace(entry, None)
     try:
-        library, _ = catalyst.Compiler(options).run_from_ir(text, entry, workspace)
+        binary, _ = catalyst.Compiler(options).run_from_ir(text, entry, workspace)
         context = make_ir_context()
         types = [ir.Type.parse(_declared_type(aval), context) for aval in results]
-        function = catalyst.CompiledFunction(library, entry, types, None, options)
+        function = catalyst.CompiledFunction(binary, entry, types, None, options)
     except (catalyst.CompileError, OSError) as error:
         message = f"Catalyst could not compile the program:\n{str(error)[:_LONGEST_DIAGNOSTIC]}"
         fix = "Program.mlir(for_device=True) gives the text that it refers to."
@@ -56,7 +57,7 @@ def _declared_type(aval: Any) -> str:
 
 
 def with_exact_boundary(compiled: Any) -> Any:
-    """What `qml.qjit` gave, now passing arguments and results as `Program.run` does."""
+    """Make a `qml.qjit` object pass arguments and results as `Program.run` does."""
     compiled.__class__ = _with_boundary(type(compiled))  # type: ignore[arg-type]
     return compiled
 
