@@ -1,4 +1,4 @@
-"""The SQLite file. Every failure is a `StoreError` that names its cause."""
+"""Reads and writes the rule library's SQLite file. Every failure is a `StoreError`."""
 
 import os
 import sqlite3
@@ -36,6 +36,8 @@ _CAUSES = {
 
 
 class StoreError(Exception):
+    """The rule library's file cannot be read or written."""
+
     def __init__(self, cause: str, rebuildable: bool = False) -> None:
         """`cause` completes a sentence that starts with the file's name."""
         super().__init__(cause)
@@ -48,7 +50,7 @@ class NewerFormat(StoreError):
 
 
 class Scope(NamedTuple):
-    """What a scope's digest stands for, in words."""
+    """A digest of options and versions, with the text that it was made from."""
 
     digest: str
     options: str
@@ -56,6 +58,8 @@ class Scope(NamedTuple):
 
 
 class Row(NamedTuple):
+    """A stored entry, still packed."""
+
     address: Address
     used: int
     """When it was last written or loaded, in seconds since 1970."""
@@ -191,13 +195,13 @@ class Database:
             raise StoreError(f"{cause}: {error.strerror}") from error
         except (sqlite3.Error, UnicodeDecodeError) as error:
             code = _code(error)
-            is_damage = code in _DAMAGE or (code == sqlite3.SQLITE_ERROR and self._is_misshapen())
+            is_damage = code in _DAMAGE or (code == sqlite3.SQLITE_ERROR and self._has_bad_schema())
             self.close()
             if is_damage:
                 raise self._damage() from error
             raise StoreError(_CAUSES.get(code, f"cannot be used: {error}")) from error
 
-    def _is_misshapen(self) -> bool:
+    def _has_bad_schema(self) -> bool:
         """Whether the file is to blame for a `SQLITE_ERROR`, the code for any other failure."""
         if self._connection is None:
             return False
@@ -220,9 +224,8 @@ class Database:
         )
         if owner == APPLICATION_ID and version > FORMAT:
             return _other_format(version)
-        is_short = b"SQLite format 3\0".startswith(header[:16]) and size < max(
-            pages * page_size, 100
-        )
+        is_sqlite = b"SQLite format 3\0".startswith(header[:16])
+        is_short = is_sqlite and size < max(pages * page_size, 100)
         return StoreError("is truncated" if is_short else "is corrupt", rebuildable=True)
 
 

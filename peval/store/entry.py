@@ -1,4 +1,4 @@
-"""One specialised rule as it is kept: compressed text under a checksum. See docs/cache.md."""
+"""Packs a specialisation as compressed text under a checksum, and back. See docs/cache.md."""
 
 import hashlib
 import json
@@ -21,12 +21,14 @@ class Address(NamedTuple):
     scope: str
     """The options and the versions."""
     key: str
-    """The operator, its values and its budget."""
+    """The operator, its values and its allowance."""
     stamp: str
     """The rules of the operators that the entry names in `consulted`."""
 
 
 class Entry(NamedTuple):
+    """One specialisation in the rule library, serialised as `payload`."""
+
     address: Address
     operator: str
     rule: str
@@ -39,6 +41,7 @@ class Entry(NamedTuple):
 
 
 def pack(entry: Entry) -> bytes:
+    """The bytes to store: a checksum, the format number and the compressed text."""
     header = json.dumps([entry.operator, entry.rule, entry.consulted, entry.links])
     compressed = zlib.compress(f"{header}\n{entry.payload}".encode())
     data = FORMAT.to_bytes(2) + compressed

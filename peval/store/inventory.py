@@ -1,4 +1,4 @@
-"""Looking through the whole store, for the `peval rules` commands."""
+"""Lists and checks every entry of the rule library, for the `peval rules` commands."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,8 @@ from peval.store.entry import Address, DamagedEntry, Entry, unpack
 
 
 class Item(NamedTuple):
+    """An undamaged entry, with its scope and size."""
+
     entry: Entry
     scope: Scope
     size: int
@@ -17,6 +19,8 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
+    """The contents of a rule library: its entries, and what is wrong with each damaged one."""
+
     path: Path
     items: list[Item]
     """The sound entries, oldest first."""

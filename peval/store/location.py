@@ -1,4 +1,4 @@
-"""Where the store is, and how large it may grow."""
+"""Where the rule library is, and how large it may grow."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""The store as a compilation sees it: whatever is wrong with it costs time and one warning."""
+"""The rule library as a compilation uses it: a failure costs time and one warning, no more."""
 
 import time
 import warnings
@@ -15,6 +15,8 @@ _RECENT = 600
 
 
 class Store:
+    """Finds entries, and holds back all changes until `save`. It never raises `StoreError`."""
+
     def __init__(self, folder: Path) -> None:
         self._database = Database(folder)
         self._cap = size_cap()
