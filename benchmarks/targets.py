@@ -1,4 +1,4 @@
-"""Scale, run time and small programs: `python -m benchmarks.targets`."""
+"""Scale, run time, small programs and synthesis: `python -m benchmarks.targets`."""
 
 import statistics
 import time
@@ -87,6 +87,27 @@ def small_programs() -> None:
     )
 
 
+def synthesis() -> None:
+    angles = np.random.default_rng(0).uniform(-2 * np.pi, 2 * np.pi, 200)
+
+    def circuit():
+        for angle in angles:
+            qml.RZ(angle, 0)
+
+    for epsilon in (1e-3, 1e-6, 1e-10, 1e-15):
+        rules = {qml.RZ: peval.rules.clifford_t(epsilon)}
+        start = start_clock()
+        program = peval.specialize(
+            circuit, gate_set={"H", "S", "T"}, fixed_decomps=rules, cache=False
+        )
+        seconds = cpu_seconds() - start
+        print(
+            f"clifford_t({epsilon:g}), mean of {len(angles)} angles: "
+            f"{program.resources().t_count / len(angles):.1f} T gates, "
+            f"{1000 * seconds / len(angles):.0f} ms"
+        )
+
+
 if __name__ == "__main__":
-    for part in (scale, counting, run_time, small_programs):
+    for part in (scale, counting, run_time, small_programs, synthesis):
         part()
