@@ -1,4 +1,4 @@
-"""The entry points that take a user's function."""
+"""The public entry points that take a user's function: `decompose`, `qjit` and `specialize`."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -65,7 +65,7 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
 def specialize(
     fn: Callable[..., Any], *args: Any, static_argnums: int | Iterable[int] = (), **options: Any
 ) -> Program:
-    """Specialise a QNode, a workflow or a quantum function, and give the result to look at.
+    """Specialise a QNode, a workflow or a quantum function, and return the `Program`.
 
         program = peval.specialize(circuit, 0.3, gate_set={"RZ", "RY", "CNOT"})
         print(program.resources())
@@ -84,8 +84,6 @@ def _reusable(options: dict[str, Any]) -> dict[str, Any]:
 
 def _check_callable(fn: Any, caller: str) -> None:
     if not callable(fn):
-        raise PevalError(
-            Code.BAD_ARGUMENT,
-            f"{caller} takes a QNode or a function, and got {type(fn).__name__}.",
-            fix="Pass the function itself, and give options by keyword.",
-        )
+        message = f"{caller} takes a QNode or a function, and got {type(fn).__name__}."
+        fix = "Pass the function itself, and give options by keyword."
+        raise PevalError(Code.BAD_ARGUMENT, message, fix)

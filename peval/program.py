@@ -1,4 +1,4 @@
-"""A specialised program, and the ways to look at it and run it."""
+"""`Program`: a specialised program, with methods to inspect, count, verify, export and run it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -14,9 +14,9 @@ from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
-from peval.backends.tape import MAX_OPERATORS, to_tape
+from peval.backends.tape import check_tape_size, to_tape
 from peval.core._jax import quantum_config
-from peval.core.errors import Code, PevalError
+from peval.core.errors import PevalError
 from peval.core.recursion import deep_recursion
 from peval.ir.nodes import Module
 from peval.ir.printer import as_jaxpr
@@ -30,6 +30,8 @@ from peval.session import session
 
 @dataclass(frozen=True)
 class Stats:
+    """How much work specialising the rules took."""
+
     retraces: int
     """How often a rule was run."""
     hits: int
@@ -73,11 +75,7 @@ class Program:
         """The gates that run for these arguments, as a PennyLane tape."""
         with self._working(), session():
             arguments = flat_arguments(self._module, args)
-            if fewest_steps(self._module.main.code) > MAX_OPERATORS:
-                message = (
-                    f"The tape would take more than {MAX_OPERATORS:,} operators and loop steps."
-                )
-                raise PevalError(Code.LIMIT, message, "Use resources(), mlir() or run().")
+            check_tape_size(fewest_steps(self._module.main.code))
             return to_tape(self._module.main, arguments, self._options.limits)
 
     def resources(self, id_style: str = "named") -> Resources:
@@ -95,7 +93,7 @@ class Program:
             return explain(self._compilation, layout)
 
     def verify(self, *args: Any) -> Verification:
-        """Simulate the program beside the undecomposed function, or else each rule alone."""
+        """Check by simulation that the program, and each rule alone, matches the original."""
         with deep_recursion(self._options.limits):
             return verify(self._compilation, args)
 

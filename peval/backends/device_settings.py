@@ -1,4 +1,4 @@
-"""A QNode's device and settings, in Catalyst's terms. Catalyst itself is not imported."""
+"""Reads the `DeviceSettings` that MLIR needs from a kernel's QNode, without importing Catalyst."""
 
 import sys
 from importlib.util import find_spec
@@ -14,24 +14,23 @@ from peval.operators.qnodes import diff_method
 
 
 def settings_of(kernel: Kernel) -> DeviceSettings:
+    """The device runtime, differentiation method and MLIR passes of a kernel's QNode."""
     qnode = kernel.qnode
     device = qnode.device
-    if (
-        device.name == "default.qubit"
-    ):  # Catalyst has no such runtime, and Lightning agrees with it.
+    if device.name == "default.qubit":  # Catalyst has no such runtime, and Lightning agrees.
         device = qml.device("lightning.qubit", wires=1)
-    name, library = _interface(device, kernel)
-    passes = [_as_pass(bound, kernel) for bound in qnode.compile_pipeline]
+    name, shared_object = _interface(device, kernel)
+    passes = [_as_mlir_pass(bound, kernel) for bound in qnode.compile_pipeline]
     if qnode.execute_kwargs.get("mcm_method") == "one-shot":
         passes.append(("dynamic-one-shot", {}))
     keywords = str(dict(getattr(device, "device_kwargs", {})))
-    return DeviceSettings(library, name, keywords, diff_method(kernel), tuple(passes))
+    return DeviceSettings(shared_object, name, keywords, diff_method(kernel), tuple(passes))
 
 
 def _interface(device: Any, kernel: Kernel) -> tuple[str, str]:
     if hasattr(device, "get_c_interface"):
-        name, library = device.get_c_interface()
-        return name, str(library)
+        name, shared_object = device.get_c_interface()
+        return name, str(shared_object)
     if device.name == "null.qubit":
         catalyst = find_spec("catalyst")
         folder = Path(catalyst.origin).parent / "lib" if catalyst and catalyst.origin else Path()
@@ -41,7 +40,7 @@ def _interface(device: Any, kernel: Kernel) -> tuple[str, str]:
     raise PevalError(Code.UNSUPPORTED, message, "Use lightning.qubit or null.qubit.", kernel.site)
 
 
-def _as_pass(bound: Any, kernel: Kernel) -> tuple[str, dict[str, Any]]:
+def _as_mlir_pass(bound: Any, kernel: Kernel) -> tuple[str, dict[str, Any]]:
     if not bound.pass_name:
         message = f"The transform {transform_name(bound)} has no MLIR pass."
         fix = "Apply it to program.tape(), or leave it out."

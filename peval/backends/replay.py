@@ -1,4 +1,4 @@
-"""Handing a laid-out program to PennyLane's own capture, and so to Catalyst.
+"""Replays a laid-out block as PennyLane calls under PennyLane's capture, which Catalyst compiles.
 
 Catalyst 0.15 silently drops gates on an allocated register that one loop or branch reaches twice.
 So each allocated wire is a register of its own, and no `cond` has such wires in both of its arms.
@@ -193,9 +193,8 @@ class _Replay:
         arguments = self._read(env, [*wrapped.arguments, *free])
         options = {"argnums": list(params["argnums"]), "method": params["method"], "h": params["h"]}
         if name in ("vjp", "jvp"):
-            result = getattr(qml, name)(
-                function, arguments, self._read(env, wrapped.extras), **options
-            )
+            tangents = self._read(env, wrapped.extras)
+            result = getattr(qml, name)(function, arguments, tangents, **options)
         else:
             derivative = "grad" if params.get("scalar_out") else name
             result = getattr(qml, derivative)(function, **options)(*arguments)
@@ -231,7 +230,7 @@ def _allocated(allocate: Allocate) -> Any:
 
 
 def _passed(instruction: Instruction) -> list[Unknown]:
-    """What control flow must be given: Catalyst fails if it closes over both wires and numbers."""
+    """The free numbers to pass in, as Catalyst fails if control flow closes over wires too."""
     free = dict.fromkeys(v for block in blocks(instruction) for v in free_variables(block))
     return [v for v in free if not is_allocated(v)] if any(map(is_allocated, free)) else []
 
@@ -248,9 +247,8 @@ def _strong(values: Sequence[Any], like: Sequence[Any]) -> list[Any]:
 def _gate(kind: Any, params: list[Any], wires: list[Any]) -> None:
     controls = len(kind.control_values)
     keywords = private.constructor_keywords(kind.base, kind.static)
-    op = kind.base_class(
-        *params[: kind.num_params], wires=wires[controls : kind.num_wires], **keywords
-    )
+    targets = wires[controls : kind.num_wires]
+    op = kind.base_class(*params[: kind.num_params], wires=targets, **keywords)
     if kind.adjoint:
         op = qml.adjoint(op)
     if controls:

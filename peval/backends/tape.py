@@ -1,4 +1,4 @@
-"""Expanding a program into PennyLane operators."""
+"""Expands a block, at known arguments, into a PennyLane tape with no loops or calls."""
 
 import uuid
 from collections.abc import Hashable, Sequence
@@ -48,8 +48,21 @@ def to_tape(block: Block, arguments: Sequence[Known], limits: Limits) -> Any:
     return qml.tape.QuantumScript(builder.operators, builder.measurements, builder.shots)
 
 
-class _TapeBuilder(Interpreter):
-    """With the arguments known, only what depends on a measurement is left unknown."""
+class CallbackInterpreter(Interpreter):
+    """Interprets one run, and so calls pure callbacks on known inputs, as specialising must not."""
+
+    def _evaluate(self, instruction: Instruction, block: Block, env: Env) -> Sequence[Value]:
+        if isinstance(instruction, Compute) and instruction.primitive.name == "pure_callback":
+            inputs = read(env, instruction.inputs)
+            if all(isinstance(value, Known) for value in inputs):
+                arrays = [value.value for value in inputs]
+                results = fold_with_xla(instruction.primitive, instruction.params, arrays)
+                return [Known.of(result) for result in results]
+        return super()._evaluate(instruction, block, env)
+
+
+class _TapeBuilder(CallbackInterpreter):
+    """Collects a run's operators. Those that depend on a measurement become conditional."""
 
     def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
         super().__init__(evaluator, demand)
@@ -167,16 +180,6 @@ class _TapeBuilder(Interpreter):
         self._condition = outer
         return [self.evaluator.trace(select, selector, *c) for c in zip(*results, strict=True)]
 
-    def _evaluate(self, instruction: Instruction, block: Block, env: Env) -> Sequence[Value]:
-        """A tape is one run, so it may call a callback, which specialising must not."""
-        if isinstance(instruction, Compute) and instruction.primitive.name == "pure_callback":
-            inputs = read(env, instruction.inputs)
-            if all(isinstance(value, Known) for value in inputs):
-                arrays = [value.value for value in inputs]
-                results = fold_with_xla(instruction.primitive, instruction.params, arrays)
-                return [Known.of(result) for result in results]
-        return super()._evaluate(instruction, block, env)
-
     def _each_case(self, gate: Gate, unknown: list[Unknown]) -> None:
         """A gate whose operands depend on measurements, as one conditional gate for each case."""
         choice = one_of(unknown, self.demand.limits)
@@ -212,9 +215,14 @@ class _TapeBuilder(Interpreter):
 
     def _count(self, steps: int, site: Site | None) -> None:
         self._steps += steps
-        if self._steps > MAX_OPERATORS:
-            message = f"The tape would take more than {MAX_OPERATORS:,} operators and loop steps."
-            raise PevalError(Code.LIMIT, message, "Use resources(), mlir() or run().", site)
+        check_tape_size(self._steps, site)
+
+
+def check_tape_size(steps: int, site: Site | None = None) -> None:
+    """Refuse a tape that takes more than `MAX_OPERATORS` operators and loop steps."""
+    if steps > MAX_OPERATORS:
+        message = f"The tape would take more than {MAX_OPERATORS:,} operators and loop steps."
+        raise PevalError(Code.LIMIT, message, "Use resources(), mlir() or run().", site)
 
 
 def _no_tape(reason: str, site: Site | None) -> PevalError:
