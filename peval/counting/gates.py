@@ -1,4 +1,7 @@
-"""Counting what a program runs, on its shared structure and never by expanding it."""
+"""Counts the gates that a module runs, as lower and upper bounds that may be symbolic.
+
+Calls are never inlined: a body's counts are cached, and multiplied by how often it runs.
+"""
 
 import warnings
 from collections import Counter
@@ -38,7 +41,7 @@ _MOST_CASES = 20_000
 
 
 class CountBounds(NamedTuple):
-    """Bounds by key. The two are one object where nothing is in doubt."""
+    """Lower and upper bounds on counts. They are the same object if the counts are exact."""
 
     lower: Counts
     upper: Counts
@@ -46,6 +49,12 @@ class CountBounds(NamedTuple):
     def map(self, change: Callable[[Counts], Counts]) -> "CountBounds":
         upper = change(self.upper)
         return CountBounds(upper if self.lower is self.upper else change(self.lower), upper)
+
+
+_Parts: TypeAlias = list[tuple[CountBounds, Count]]
+"""Counts to add up, each with how often it runs."""
+_Leaves: TypeAlias = Callable[[Iterable[Any], Env], _Parts]
+_LEAVES = frozenset({Gate, Call, Measure})
 
 
 def _exactly(counts: Counts) -> CountBounds:
@@ -56,19 +65,19 @@ def _total(parts: Sequence[tuple[CountBounds, Count]]) -> CountBounds:
     def add(side: int) -> Counts:
         total: Counts = {}
         formulas: dict[Hashable, list[Count]] = {}
-        for bounded, times in parts:
-            for key, count in bounded[side].items():
+        for part, times in parts:
+            for key, count in part[side].items():
                 term = symbolic.product(count, times)
                 if not isinstance(term, int | float):
                     formulas.setdefault(key, []).append(term)
                     term = 0
                 total[key] = total.get(key, 0) + term
-        return total | {
-            key: symbolic.added([total[key], *terms]) for key, terms in formulas.items()
-        }
+        for key, terms in formulas.items():
+            total[key] = symbolic.added([total[key], *terms])
+        return total
 
     upper = add(1)
-    return CountBounds(upper if all(t.lower is t.upper for t, _ in parts) else add(0), upper)
+    return CountBounds(upper if all(p.lower is p.upper for p, _ in parts) else add(0), upper)
 
 
 def gate_name(kind: Kind) -> str:
@@ -102,40 +111,44 @@ class Counting:
         self._effort = Effort()
         self._is_in_nest = False
         self._is_rough = False
-        """Whether the nest is being counted again, with no formulas and no cases."""
-        self._loosened: set[Site | None] = set()
+        """Whether the nest is being recounted from trip bounds, as an exact count was too slow."""
+        self._warned: set[Site | None] = set()
 
     def body(self, body: Body, env: Env | None = None) -> CountBounds:
+        """The counts of one call of a body. `env` has what is known of its parameters."""
         key = (body, self._is_rough, *(env or {}).items()) if env or self._is_rough else body
         if key not in self._bodies:
-            bounded = self._code(body.code, env or {}, self._shared)
+            counts = self._code(body.code, env or {}, self._merged)
             if body.decision and body.decision.error:
-                bounded = _total([(bounded, 1), (_exactly({"error": body.decision.error}), 1)])
-            self._bodies[key] = bounded
+                counts = _total([(counts, 1), (_exactly({"error": body.decision.error}), 1)])
+            self._bodies[key] = counts
         return self._bodies[key]
 
     def program(self, module: Module) -> CountBounds:
-        """With the keys `("source", operator, gate)` too."""
+        """The counts of a whole module, with the keys `("source", operator, gate)` too."""
 
-        def with_sources(instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
+        def with_sources(instructions: Iterable[Any], env: Env) -> _Parts:
             by_source: dict[str, list[Any]] = {}
             for instruction in instructions:
                 by_source.setdefault(_source_name(instruction), []).append(instruction)
             return [
-                (_total(self._shared(group, env)).map(_adding_source(source)), 1)
+                (_total(self._merged(group, env)).map(_adding_source(source)), 1)
                 for source, group in by_source.items()
             ]
 
         return self._code(module.main.code, {}, with_sources)
 
-    def executions(self, module: Module) -> Counts:
-        def each(instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
+    def executions(self, code: Sequence[Instruction]) -> dict[Instruction, Count]:
+        """How often each gate, call and measurement of the code runs at most, callees aside."""
+
+        def by_instruction(instructions: Iterable[Any], env: Env) -> _Parts:
             return [(_exactly(dict(Counter(instructions))), 1)]
 
-        return self._code(module.main.code, {}, each).upper
+        counts = self._code(code, {}, by_instruction).upper
+        return {i: symbolic.tidy(counts.get(i, 0)) for i in nested(code) if type(i) in _LEAVES}
 
-    def _shared(self, instructions: Iterable[Any], env: Env) -> list[tuple[CountBounds, Count]]:
-        """The tallies of gates, calls and measurements, each distinct one once."""
+    def _merged(self, instructions: Iterable[Any], env: Env) -> _Parts:
+        """The counts of gates, calls and measurements, with repeats merged."""
         found: list[Any] = []
         parts = []
         for instruction in instructions:
@@ -167,9 +180,8 @@ class Counting:
         return passed
 
     def _known(self, value: Value, env: Env) -> Known | None:
-        return known_value(
-            value, env, self._effort if self._is_in_nest and not self._is_rough else None
-        )
+        effort = self._effort if self._is_in_nest and not self._is_rough else None
+        return known_value(value, env, effort)
 
     def _expression(self, value: Value, env: Env, site: Site | None) -> Any:
         if self._is_rough:
@@ -183,15 +195,15 @@ class Counting:
             return None
 
     def _warn(self, site: Site | None) -> None:
-        if site not in self._loosened:
-            self._loosened.add(site)
+        if site not in self._warned:
+            self._warned.add(site)
             message = (
                 f"An exact count of the control flow{place(site)} would take too long, so its "
                 "counts are bounds. Make its arguments static, or its loops' lengths simpler."
             )
             warnings.warn(message, PevalWarning, stacklevel=2)
 
-    def _code(self, code: Sequence[Instruction], env: Env, leaves: "_Leaves") -> CountBounds:
+    def _code(self, code: Sequence[Instruction], env: Env, leaves: _Leaves) -> CountBounds:
         parts = leaves([i for i in code if type(i) in _LEAVES], env)
         for instruction in code:
             if type(instruction) in _LEAVES:
@@ -204,8 +216,8 @@ class Counting:
                     parts.append((self._code(instruction.block.code, env, leaves), 1))
         return _total(parts)
 
-    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: "_Leaves") -> CountBounds:
-        """Exactly if that is quick, and else from the ranges of the loops' lengths."""
+    def _nest(self, outermost: Loop | While | Branch, env: Env, leaves: _Leaves) -> CountBounds:
+        """Count a nest of control flow exactly if that is quick, or else from its trip bounds."""
         self._is_in_nest = True
         self._effort.renew()
         try:
@@ -218,33 +230,31 @@ class Counting:
         finally:
             self._is_in_nest = self._is_rough = False
 
-    def _control_flow(
-        self, node: Loop | While | Branch, env: Env, leaves: "_Leaves"
-    ) -> CountBounds:
+    def _control_flow(self, node: Loop | While | Branch, env: Env, leaves: _Leaves) -> CountBounds:
         if isinstance(node, Branch):
-            bounded = self._branch(node, env, leaves)
+            counts = self._branch(node, env, leaves)
         elif loop := self._controls.as_loop(node):
-            bounded = self._loop(loop, env, leaves)
+            counts = self._loop(loop, env, leaves)
         else:
-            bounded = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
+            counts = _between(self._code(node.block.code, env, leaves), 0, symbolic.unbounded())
         if not self._is_rough:
-            self._effort.collect([*bounded.upper.values(), *bounded.lower.values()])
-        return bounded
+            self._effort.collect([*counts.upper.values(), *counts.lower.values()])
+        return counts
 
-    def _branch(self, branch: Branch, env: Env, leaves: "_Leaves") -> CountBounds:
+    def _branch(self, branch: Branch, env: Env, leaves: _Leaves) -> CountBounds:
         possible = bounds(self._known(branch.selector, env) or branch.selector)
         arms = [arm for i, arm in enumerate(branch.arms) if possible is None or i in possible]
-        each = [self._code(arm.code, env, leaves) for arm in arms]
-        if len(each) == 1:
-            return each[0]
-        keys = dict.fromkeys(key for bounded in each for key in bounded.upper)
+        per_arm = [self._code(arm.code, env, leaves) for arm in arms]
+        if len(per_arm) == 1:
+            return per_arm[0]
+        keys = dict.fromkeys(key for arm in per_arm for key in arm.upper)
         effort = self._effort
         return CountBounds(
-            {k: symbolic.least([t.lower.get(k, 0) for t in each], effort) for k in keys},
-            {k: symbolic.greatest([t.upper.get(k, 0) for t in each], effort) for k in keys},
+            {k: symbolic.least([arm.lower.get(k, 0) for arm in per_arm], effort) for k in keys},
+            {k: symbolic.greatest([arm.upper.get(k, 0) for arm in per_arm], effort) for k in keys},
         )
 
-    def _loop(self, loop: Loop, env: Env, leaves: "_Leaves") -> CountBounds:
+    def _loop(self, loop: Loop, env: Env, leaves: _Leaves) -> CountBounds:
         def step(case: Env) -> CountBounds:
             return self._code(loop.block.code, {**env, **case}, leaves)
 
@@ -273,25 +283,14 @@ class Counting:
 
         counter = symbolic.new_counter(self._depth)
         self._depth += 1
-        bounded = step({loop.block.inputs[0]: start + counter * stride})
+        per_step = step({loop.block.inputs[0]: start + counter * stride})
         self._depth -= 1
         summation = Summation(counter, trips, effort)
-        return bounded.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
-
-
-_LEAVES = frozenset({Gate, Call, Measure})
-_Leaves: TypeAlias = Callable[[Iterable[Any], Env], list[tuple[CountBounds, Count]]]
-
-
-def executions(module: Module) -> dict[Instruction, Count]:
-    """How often each gate, call and measurement outside the bodies runs, at most."""
-    counts = Counting().executions(module)
-    found = (i for i in nested(module.main.code) if type(i) in _LEAVES)
-    return {instruction: symbolic.tidy(counts.get(instruction, 0)) for instruction in found}
+        return per_step.map(lambda counts: {key: summation.of(n) for key, n in counts.items()})
 
 
 def by_id(counts: Counts, id_style: str) -> dict[str, Count]:
-    """A coarser spelling merges IDs."""
+    """Counts by graph op ID in this style. IDs that it spells alike are added up."""
     merged: dict[str, Count] = {}
     for (identity,), count in under_tag("id", counts).items():
         text = identity if isinstance(identity, str) else identity.spell(id_style)
@@ -300,9 +299,9 @@ def by_id(counts: Counts, id_style: str) -> dict[str, Count]:
 
 
 def under_tag(tag: str, counts: Counts) -> dict[tuple[Any, ...], Count]:
-    found = {
-        k[1:]: symbolic.tidy(n) for k, n in counts.items() if isinstance(k, tuple) and k[0] == tag
-    }
+    """The non-zero counts whose keys start with `tag`, keyed by the rest of the key."""
+    keys = [key for key in counts if isinstance(key, tuple) and key[0] == tag]
+    found = {key[1:]: symbolic.tidy(counts[key]) for key in keys}
     return {key: count for key, count in found.items() if count != 0}
 
 
@@ -322,11 +321,12 @@ def _adding_source(source: str) -> Callable[[Counts], Counts]:
     return add
 
 
-def _between(bounded: CountBounds, fewest: Count, most: Count) -> CountBounds:
-    return CountBounds(_total([(bounded, fewest)]).lower, _total([(bounded, most)]).upper)
+def _between(per_step: CountBounds, fewest: Count, most: Count) -> CountBounds:
+    return CountBounds(_total([(per_step, fewest)]).lower, _total([(per_step, most)]).upper)
 
 
 def trip_bounds(start: Value, stop: Value, step: Value) -> tuple[Count, Count]:
+    """The fewest and the most iterations of a loop, from the intervals of its limits."""
     starts, stops = bounds(start), bounds(stop)
     if starts is None or stops is None:
         return 0, symbolic.unbounded()

@@ -1,25 +1,15 @@
-"""Counting the allocated wires that code holds at once."""
+"""Bounds the number of dynamically allocated wires that code holds at once, without inlining."""
 
 from collections.abc import Sequence
 
 from peval.counting import symbolic
 from peval.counting.gates import Count, trip_bounds
-from peval.ir.nodes import (
-    Allocate,
-    Body,
-    Call,
-    Gate,
-    Instruction,
-    Kernel,
-    Loop,
-    Release,
-    While,
-)
+from peval.ir.nodes import Allocate, Body, Call, Gate, Instruction, Kernel, Loop, Release, While
 from peval.ir.walk import blocks
 
 
 class Allocations:
-    """How many allocated wires are held at once."""
+    """Finds the peak number of allocated wires, and caches it for each body."""
 
     def __init__(self) -> None:
         self._bodies: dict[Body, tuple[Count, Count]] = {}
@@ -28,7 +18,7 @@ class Allocations:
         return self._code(code)[0]
 
     def _code(self, code: Sequence[Instruction]) -> tuple[Count, Count]:
-        """The most that are held, and those that are still held at the end."""
+        """The peak number of wires held, and the number still held at the end."""
         peak = held = 0
         for instruction in code:
             if type(instruction) is not Gate:

@@ -1,4 +1,4 @@
-"""The rules that a program goes through, with repeats grouped."""
+"""Turns a specialised module into a tree of the rules that it uses, with repeats merged."""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from peval.analysis.wording import size_of
-from peval.counting.gates import Count, Counting, executions, gate_name
+from peval.counting.gates import Count, Counting, gate_name
 from peval.counting.symbolic import product
 from peval.ir.nodes import Body, Call, Gate, Module
 
@@ -29,6 +29,7 @@ class RuleNode:
 
 
 def rule_tree(module: Module) -> list[RuleNode]:
+    """The nodes for the program's own operators. Siblings are ordered by most gates."""
     counting = Counting()
 
     @cache
@@ -36,7 +37,7 @@ def rule_tree(module: Module) -> list[RuleNode]:
         counts = counting.body(body).upper.items()
         return sum(n for key, n in counts if isinstance(key, tuple) and key[0] == "name")
 
-    runs = cache(lambda body: executions(Module(body.name, body.as_block())))
+    runs = cache(lambda body: Counting().executions(body.code))
     top = RuleNode(module.name, None, 1, 0)
     main = Body(module.name, module.main.inputs, (), module.main.code)
     pending: deque[tuple[RuleNode, Mapping[Body, Count]]] = deque([(top, {main: 1})])
