@@ -1,6 +1,6 @@
-"""The few kinds of step that an operator's meaning is written in, and their inverse and control.
+"""The steps that the simulators run, and their inverse and control.
 
-A register is a tuple of wires, with the most significant first.
+An operator's meaning is a list of steps. A register is a tuple of wires, most significant first.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ PAULIS = {"X": X, "Y": Y, "Z": Z}
 
 
 class NotSimulated(Exception):
-    """Its message is a clause that says why."""
+    """Something cannot be simulated. The message is a clause that says why."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -43,7 +43,7 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Mirror:
-    """The reflection that negates a unit vector."""
+    """The Householder reflection that negates a unit vector."""
 
     vector: Array
     wires: Register
@@ -66,7 +66,7 @@ class Update:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Phase:
-    """Turns each value of a register by an angle of its own."""
+    """A diagonal unitary, which gives each value of a register the phase `angle(value)`."""
 
     wires: Register
     angle: Callable[[int], float]
@@ -76,12 +76,12 @@ class Phase:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Promise:
-    """The operator's manual says that here, a register's value is below a bound."""
+    """An assertion from the operator's documentation: here, a register's value is below `bound`."""
 
     wires: Register
     bound: int
     text: str
-    """Names what is wrong when it is broken."""
+    """What to report if the assertion fails."""
     is_work: bool = False
     """Whether these are work wires, which a circuit may use even when its control is off."""
     controls: Controls = ()
@@ -89,7 +89,7 @@ class Promise:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Documented:
-    """Steps for the inputs that the manual covers. On the others, only `decomposition()` says."""
+    """Steps for an operator's documented inputs. `otherwise` gives `decomposition()`'s for any."""
 
     steps: Sequence[Step]
     otherwise: Callable[[], Sequence[Step]]
@@ -98,7 +98,7 @@ class Documented:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Scratch:
-    """Marks wires that an operator may leave in any state. Its steps are one possibility."""
+    """Marks wires that an operator may leave in any state, not only the one its steps give."""
 
     wires: Register
     controls: Controls = ()
@@ -119,23 +119,27 @@ MEASUREMENTS = (qml.ops.MidMeasure, qml.ops.PauliMeasure)
 
 
 def global_phase(angle: Any) -> Matrix:
+    """The step that multiplies the state by `exp(i * angle)`."""
     return Matrix(np.exp(1j * np.asarray(angle, complex)).reshape(1, 1), ())
 
 
 def phase_shift(angle: float) -> Array:
+    """The matrix `diag(1, exp(i * angle))`."""
     return np.array([[1, 0], [0, np.exp(1j * angle)]])
 
 
 def equal_to(wires: Sequence[Hashable], value: int) -> Controls:
+    """The controls that hold when a register has this value."""
     return tuple((wire, bool(value >> i & 1)) for i, wire in enumerate(reversed(wires)))
 
 
 def zero(wires: Iterable[Hashable], text: str) -> Promise:
+    """The promise that these wires are all zero."""
     return Promise(tuple(wires), 1, text)
 
 
 def work_wires(op: Any) -> Register:
-    """Those that an operator expects at zero. Borrowed ones may be in any state."""
+    """The work wires that an operator expects at zero, which leaves out borrowed ones."""
     data = op.hyperparameters
     wires = data.get("work_wires", data.get("work_wire"))
     is_borrowed = data.get("work_wire_type") == "borrowed"
@@ -143,16 +147,19 @@ def work_wires(op: Any) -> Register:
 
 
 def clean(name: str, wires: Iterable[Hashable]) -> list[Step]:
+    """The promise that the work wires of the operator `name` are zero, if it has any."""
     register = tuple(wires)
     return [Promise(register, 1, f"a work wire of {name} is not zero", True)] if register else []
 
 
 def repeated(steps: list[Step], times: int) -> list[Step]:
+    """The steps `times` over, within `MOST_STEPS`."""
     check_length(len(steps) * times)
     return steps * times if steps else []
 
 
 def joined(parts: Iterable[Sequence[Step]]) -> list[Step]:
+    """The parts concatenated, within `MOST_STEPS`."""
     steps: list[Step] = []
     for part in parts:
         steps += part
@@ -161,12 +168,13 @@ def joined(parts: Iterable[Sequence[Step]]) -> list[Step]:
 
 
 def check_length(count: int) -> None:
+    """Raise `NotSimulated` for more than `MOST_STEPS` steps."""
     if count > MOST_STEPS:
         raise NotSimulated(f"an operator's definition has more than {MOST_STEPS:,} steps")
 
 
 def flattened(steps: Iterable[Step]) -> Iterator[Step]:
-    """The steps for documented inputs."""
+    """The steps with each `Documented` replaced by its steps for documented inputs."""
     for step in steps:
         if isinstance(step, Documented):
             yield from flattened(step.steps)
@@ -175,6 +183,7 @@ def flattened(steps: Iterable[Step]) -> Iterator[Step]:
 
 
 def wires_of(step: Step) -> Register:
+    """Every wire that a step acts on, reads or is controlled by."""
     if isinstance(step, Documented):
         return tuple(dict.fromkeys(wire for part in step.steps for wire in wires_of(part)))
     if isinstance(step, Dynamic):
@@ -184,10 +193,12 @@ def wires_of(step: Step) -> Register:
 
 
 def is_reversible(step: Step) -> bool:
+    """False for a measurement, and for an operator that depends on an outcome."""
     return not isinstance(step, Dynamic) or isinstance(step.op, ALLOCATIONS)
 
 
 def inverse(steps: Sequence[Step]) -> list[Step]:
+    """The steps that undo these. Raises `NotSimulated` if one of them has no inverse."""
     ops = [step.op for step in steps if isinstance(step, Dynamic)]
     made = {w: op for op in ops if isinstance(op, qml.allocation.Allocate) for w in op.wires}
 
@@ -216,15 +227,16 @@ def inverse(steps: Sequence[Step]) -> list[Step]:
 
 
 def framed(basis: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
-    """Steps in another basis. A control leaves the change of basis alone, as it cancels."""
+    """`steps` conjugated by `basis`, whose matrices cancel and so are never controlled."""
     frame = [replace(s, is_frame=True) if isinstance(s, Matrix) else s for s in basis]
     return [*frame, *steps, *inverse(frame)]
 
 
 def controlled(steps: Sequence[Step], controls: Controls, selects: bool = False) -> list[Step]:
-    """A circuit may rely on a promise about its input or output even where the control is off.
+    """The steps under `controls`.
 
-    That is not so if the control `selects` among other operators.
+    Promises about the input or output must hold even where the control is off, since a circuit may
+    rely on them, unless the control `selects` among several operators.
     """
     is_outer = _outer_promises(steps)
 
@@ -251,7 +263,7 @@ def controlled(steps: Sequence[Step], controls: Controls, selects: bool = False)
 
 
 def _outer_promises(steps: Sequence[Step]) -> Iterator[bool]:
-    """For each promise, whether its wires are still as they came in, or already as they go out."""
+    """For each promise, whether it comes before every change to its wires, or after every one."""
     flat = list(flattened(steps))
     first: dict[Hashable, int] = {}
     last: dict[Hashable, int] = {}
@@ -263,9 +275,8 @@ def _outer_promises(steps: Sequence[Step]) -> Iterator[bool]:
     for position, step in enumerate(flat):
         if isinstance(step, Promise):
             changed = [wire for wire in step.wires if wire in first]
-            yield all(first[w] > position for w in changed) or all(
-                last[w] < position for w in changed
-            )
+            is_on_input = all(first[wire] > position for wire in changed)
+            yield is_on_input or all(last[wire] < position for wire in changed)
 
 
 def stepwise_distance(wanted: Sequence[Step], found: Sequence[Step]) -> float:
