@@ -1,4 +1,4 @@
-"""A program's gate and qubit counts, and the ways to show them."""
+"""Counts a specialised module into `Resources`, which prints as a table, HTML or JSON."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from peval.analysis.wording import table
 from peval.counting.gates import Count, Counting, Counts, by_id, under_tag
 from peval.counting.qubits import Allocations
 from peval.counting.symbolic import tidy
@@ -40,7 +41,7 @@ class Resources:
     error_bound: Any
     """The sum of the errors that approximating rules declared, in operator norm."""
     sources: dict[str, dict[str, Count]]
-    """Counts by name, for each operator of the user's that they come from."""
+    """Counts by name, split by the user's operator that the gates come from."""
     _lower: Resources | None = field(default=None, compare=False)
 
     @property
@@ -55,17 +56,12 @@ class Resources:
 
     def to_json(self) -> dict[str, Any]:
         """Data for `json.dumps`. An expression becomes a string that `sympy.sympify` reads."""
-        data = {name: _plain(value) for name, value in vars(self).items() if name != "_lower"}
+        data = {name: _as_json(value) for name, value in vars(self).items() if name != "_lower"}
         return {**data, "exact": self.exact, "lower": self._lower and self._lower.to_json()}
 
     def __str__(self) -> str:
         rows = [[cell if cell.isprintable() else ascii(cell) for cell in r] for r in self._rows()]
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = [
-            "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-            for label, *cells in rows
-        ]
-        return "\n".join(lines)
+        return "\n".join(table(rows))
 
     __repr__ = __str__
 
@@ -96,13 +92,14 @@ def _text(count: Count) -> str:
     return str(count)
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     return value if isinstance(value, int | float) else str(value)
 
 
 def count_resources(module: Module, id_style: str = "named") -> Resources:
+    """The resources of a module, with lower bounds too where the counts are not exact."""
     check_style(id_style)
     lower, upper = Counting().program(module)
     qubits = _qubits(module)

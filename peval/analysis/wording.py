@@ -1,4 +1,4 @@
-"""Numbers, lists and tables in the text that explanations and verifications print."""
+"""Formats counts, constants, lists and tables for the text that analyses and commands print."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -13,6 +13,7 @@ _MOST_ELEMENTS = 4
 
 
 def number(count: Any) -> str:
+    """A count as text, such as `2,000`, `n + 1` or `unbounded`."""
     if isinstance(count, Integral):
         return f"{int(count):,}"
     return UNBOUNDED if count == unbounded() else str(count)
@@ -24,15 +25,17 @@ def counted(count: Any, noun: str) -> str:
 
 
 def factor(count: Any) -> str:
+    """A count as text, in parentheses if it is a sum."""
     return f"({count})" if getattr(count, "is_Add", False) else number(count)
 
 
 def size_of(count: Any) -> float:
-    """A key that sorts counts, with those that depend on an argument as the largest."""
+    """A sort key for counts, under which symbolic counts are the largest."""
     return abs(int(count)) if isinstance(count, Integral) else float("inf")
 
 
 def listed(items: Iterable[str], most: int, separator: str = ", ") -> str:
+    """The first `most` items joined, and then `and N more` for the rest."""
     words = list(items)
     if len(words) > most:
         words[most:] = [f"and {len(words) - most:,} more"]
@@ -46,6 +49,7 @@ def gate_list(gates: Mapping[str, Any], most: int = 12) -> str:
 
 
 def constant(known: Known) -> str:
+    """A known value as text: its elements if they are few, or else its dtype and shape."""
     array = known.value
     if array.size > _MOST_ELEMENTS or array.ndim > 1:
         return f"{array.dtype}{list(array.shape)}"
@@ -59,7 +63,7 @@ def printable(line: str) -> str:
 
 
 def table(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Lines with the first column on the left, and the others on the right."""
+    """The lines of a table, with the first column aligned left and the others right."""
     cells = [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from peval.analysis.explain.generic import generic_of
+from peval.analysis.explain.generic import generic_circuit
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.wording import table
 from peval.cli.compiling import Compiled
@@ -22,15 +22,16 @@ from peval.pipeline.compilation import module_after
 from peval.pipeline.order import ORDER, Group
 
 _LONGEST_MATCHED = 10_000
-"""Lines in a listing. difflib's time is quadratic in them."""
+"""The most lines that difflib is given, as its time is quadratic."""
 
 
-def listing(compiled: Compiled, stage: Listing) -> str:
+def listing(compiled: Compiled, which: Listing) -> str:
+    """What `peval show --stage` prints: the captured or residual jaxpr, or the MLIR."""
     compilation = compiled.compilation
-    if stage in (Listing.MLIR, Listing.DEVICE):
-        return compiled.program.mlir(for_device=stage is Listing.DEVICE)
+    if which in (Listing.MLIR, Listing.DEVICE):
+        return compiled.program.mlir(for_device=which is Listing.DEVICE)
     with quantum_config():
-        if stage is Listing.RESIDUAL:
+        if which is Listing.RESIDUAL:
             return jaxpr_text(compilation.module)
         comment = partial(describe, limits=compilation.options.limits)
         return jaxpr_text(compilation.captured, comment)
@@ -47,9 +48,10 @@ def listing_after(compiled: Compiled, name: str) -> str:
 
 
 def difference(compiled: Compiled, counts_only: bool) -> str:
+    """What `peval diff` prints: generic and specialised counts, and then a diff of the IR."""
     specialised = compiled.program.resources()
     try:
-        generic = generic_of(compiled.compilation)
+        generic = generic_circuit(compiled.compilation)
     except PevalError as error:
         return f"The program has no generic circuit: {error.message}\n\n{specialised}"
     with quantum_config():
@@ -82,11 +84,9 @@ def _changes(before: list[str], after: list[str]) -> list[str]:
 
 
 def detailed_table(resources: Resources) -> str:
-    def by_id(side: Resources) -> Resources:
-        return replace(side, gates=side.detailed)
-
-    lower = None if resources.exact else by_id(resources.lower)
-    return str(replace(by_id(resources), _lower=lower))
+    """The table of resources, with gates counted by graph op ID and not by name."""
+    lower = None if resources.exact else replace(resources.lower, gates=resources.lower.detailed)
+    return str(replace(resources, gates=resources.detailed, _lower=lower))
 
 
 def result_text(result: Any) -> str:

@@ -1,4 +1,4 @@
-"""The page that `peval report` writes. It has no script, and loads nothing."""
+"""Renders a specialised program as the HTML page of `peval report`: no scripts, no requests."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from importlib.resources import files
 from itertools import chain
 from xml.etree.ElementTree import Element, tostring
 
-from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
+from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, summed
 from peval.analysis.explain.rule_tree import RuleNode, rule_tree
 from peval.analysis.resources import Resources
 from peval.analysis.wording import counted, factor, gate_list, number, size_of
@@ -15,12 +15,13 @@ from peval.cli.terminal import printable
 from peval.core._jax import quantum_config
 
 _COLOURS = 6
-"""How many the style sheet has. Further gates share a grey."""
+"""How many colours the style sheet has. Further gates share a grey."""
 _MOST_BARS = 20
 _OTHER = "other gates"
 
 
 def report_page(compiled: Compiled) -> str:
+    """The whole page: totals, unknown values, costs, operators, the rule tree and notes."""
     explanation, resources = compiled.program.explain(), compiled.program.resources()
     with quantum_config():
         tree = rule_tree(compiled.compilation.module)
@@ -40,7 +41,7 @@ def report_page(compiled: Compiled) -> str:
         *_section("Unknown until run time", [_card(u.title, u) for u in explanation.unknowns]),
         *_section("Costs", _costs(explanation)),
         *_section("Operators", [_operator(use) for use in explanation.operators]),
-        *_section("Rule tree", [_branch(node, depth=0) for node in tree]),
+        *_section("Rule tree", [_subtree(node, depth=0) for node in tree]),
         *_section("Notes", [_tag("p", note) for note in explanation.notes]),
     )
     page = tostring(_tag("html", head, body, lang="en"), encoding="unicode", method="html")
@@ -73,17 +74,17 @@ def _operator(use: OperatorUse) -> Element:
 
 def _card(title: str, entry: OperatorUse | UnknownValue, *first: tuple[str, str]) -> Element:
     rows = [(_tag("dt", label), _tag("dd", text)) for label, text in (*first, *entry.details())]
-    kind = "unknown" if isinstance(entry, UnknownValue) else "operator"
-    return _tag(f"article.{kind}", _tag("h3", title), _tag("dl", *chain.from_iterable(rows)))
+    css_class = "unknown" if isinstance(entry, UnknownValue) else "operator"
+    return _tag(f"article.{css_class}", _tag("h3", title), _tag("dl", *chain.from_iterable(rows)))
 
 
-def _branch(node: RuleNode, depth: int) -> Element:
+def _subtree(node: RuleNode, depth: int) -> Element:
     title = _tag("b", node.operator), f" × {factor(node.count)}"
     if node.rule is None:
         return _tag("div.leaf", *title)
     facts = f"{counted(node.specialisations, 'specialisation')}, {counted(node.gates, 'gate')}"
     summary = _tag("summary", *title, " by ", _tag("code", node.rule), " ", _tag("small", facts))
-    children = [_branch(child, depth + 1) for child in node.children]
+    children = [_subtree(child, depth + 1) for child in node.children]
     if not children:
         children = [_tag("div.leaf", "The tree is cut here." if node.is_cut else "No gates.")]
     return _tag("details", summary, *children, **({} if depth else {"open": ""}))
@@ -97,14 +98,12 @@ def _costs(explanation: Explanation) -> list[Element]:
     sides.append(("specialised", explanation.gates))
     parts = [(use.title, use.gates) for use in explanation.operators[:_MOST_BARS]]
     if rest := explanation.operators[_MOST_BARS:]:
-        parts.append((f"{len(rest):,} more", added(use.gates for use in rest)))
+        parts.append((f"{len(rest):,} more", summed(use.gates for use in rest)))
     if explanation.kept:
         parts.append(("kept as they are", explanation.kept))
     keys = (_tag("span", _tag(f"i.colour{colour}"), name) for name, colour in legend.items())
     rows = [
-        _tag(
-            "tr", _tag("th", name), *(_tag("td", number(gates.get(name, 0))) for _, gates in sides)
-        )
+        _tag("tr", _tag("th", name), *(_tag("td", number(g.get(name, 0))) for _, g in sides))
         for name in sorted({name for _, gates in sides for name in gates})
     ]
     header = _tag("tr", _tag("th", "gate"), *(_tag("th", label) for label, _ in sides))

@@ -1,4 +1,4 @@
-"""Working out an explanation from a compilation."""
+"""Builds a compilation's `Explanation`, counting savings by specialising the program again."""
 
 import math
 import warnings
@@ -9,8 +9,8 @@ from typing import Any
 
 import jax
 
-from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, added
-from peval.analysis.explain.generic import Generic, generic_of
+from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, summed
+from peval.analysis.explain.generic import GenericCircuit, generic_circuit
 from peval.analysis.explain.obstacles import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
 from peval.analysis.wording import constant, gate_list, listed, size_of
@@ -21,12 +21,13 @@ from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind,
 from peval.ir.walk import bodies, map_blocks, nested
 from peval.pipeline.compilation import Compilation, compile_subject
 
-_MOST_TRIALS = 6
+_MOST_TRIED = 6
 """Arguments for which the program is specialised again, to see what knowing them saves."""
 _MOST_VALUES = 4
 
 
 def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
+    """Explain a compilation. `layout` has a sentence on each layout that was chosen."""
     module = compilation.module
     calls = [i for i in nested(module.main.code) if isinstance(i, Call) and i.body.decision]
     provenance = trace_provenance(module, [call for call in calls if call.params])
@@ -41,15 +42,15 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     notes = [*module.notes, *_rule_notes(module)]
     generic = None
     try:
-        generic = generic_of(compilation)
+        generic = generic_circuit(compilation)
     except PevalError as error:
         notes.append(f"The program has no generic circuit: {error.message}")
     else:
         notes += generic.notes()
     resources = count_resources(module)
     uses = _uses(module, groups, provenance, generic)
-    trials = _Trials(compilation, resources.gates)
-    unknowns = _unknowns(compilation, groups, uses, provenance, trials)
+    savings = _StaticSavings(compilation, resources.gates)
+    unknowns = _unknowns(compilation, groups, uses, provenance, savings)
     return Explanation(
         name=module.name,
         gates=resources.gates,
@@ -61,7 +62,7 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         unknowns=unknowns,
         kept=_kept_gates(module),
         layout=tuple(dict.fromkeys(layout)),
-        notes=(*notes, *trials.notes()),
+        notes=(*notes, *savings.notes()),
     )
 
 
@@ -83,17 +84,17 @@ def _rule_notes(module: Module) -> Iterable[str]:
 def _counted_by_group(
     module: Module,
     groups: Sequence[Sequence[Call]],
-    stand_in: Callable[[Call], Call | Gate],
+    substitute: Callable[[Call], Call | Gate],
 ) -> list[Gates]:
-    """The gates of each group, with something in the place of each of its calls.
+    """The gate counts of each group, with `substitute(call)` in place of each of its calls.
 
-    Resources are split by origin, so each group is given one of its own.
+    Resources are split by origin, so each group is given an origin of its own.
     """
     origins = {call: Origin(str(i), None) for i, group in enumerate(groups) for call in group}
 
     def step(instruction: Instruction) -> Instruction:
         if isinstance(instruction, Call) and instruction in origins:
-            return replace(stand_in(instruction), origin=origins[instruction])
+            return replace(substitute(instruction), origin=origins[instruction])
         return map_blocks(instruction, rewritten)
 
     def rewritten(block: Block) -> Block:
@@ -115,11 +116,11 @@ def _uses(
     module: Module,
     groups: Sequence[Sequence[Call]],
     provenance: Provenance,
-    generic: Generic | None,
+    generic: GenericCircuit | None,
 ) -> list[OperatorUse]:
-    twin = _generic_twins(generic)
+    counterpart = _generic_counterparts(generic)
     gates = _counted_by_group(module, groups, lambda call: call)
-    generics = _counted_by_group(module, groups, lambda call: twin(call) or call)
+    generics = _counted_by_group(module, groups, lambda call: counterpart(call) or call)
     runs = _counted_by_group(module, groups, lambda call: Gate(_decision(call).kind, (), ()))
     uses = []
     seen: set[Body] = set()
@@ -141,19 +142,19 @@ def _uses(
                 retraces=sum(made.retraces for made in fresh),
                 hits=len(group) - sum(made.retraces > 0 for made in fresh),
                 gates=own,
-                saved=_less(other, own) if all(map(twin, group)) else None,
+                saved=_difference(other, own) if all(map(counterpart, group)) else None,
             )
         )
     return uses
 
 
-def _generic_twins(generic: Generic | None) -> Callable[[Call], Call | Gate | None]:
+def _generic_counterparts(generic: GenericCircuit | None) -> Callable[[Call], Call | Gate | None]:
     """A function that finds what a call's operator became in the generic circuit."""
     found: dict[tuple[Site | None, Kind], Call | Gate] = {}
-    for twin in nested(generic.module.main.code) if generic else ():
-        if isinstance(twin, Gate) or (isinstance(twin, Call) and twin.body.decision):
-            kind = twin.kind if isinstance(twin, Gate) else _decision(twin).kind
-            found.setdefault((twin.site, kind), twin)
+    for step in nested(generic.module.main.code) if generic else ():
+        if isinstance(step, Gate) or (isinstance(step, Call) and step.body.decision):
+            kind = step.kind if isinstance(step, Gate) else _decision(step).kind
+            found.setdefault((step.site, kind), step)
 
     def find(call: Call) -> Call | Gate | None:
         kind = _decision(call).kind
@@ -175,8 +176,8 @@ def _parameter(values: Sequence[Any], roots: Sequence[Root]) -> str:
     return f"unknown{why}"
 
 
-def _less(more: Gates, fewer: Gates) -> Gates | None:
-    """The difference by name. Unbounded counts have none."""
+def _difference(more: Gates, fewer: Gates) -> Gates | None:
+    """`more - fewer` by gate name, or `None` if a count is unbounded."""
     counts = [*more.values(), *fewer.values()]
     if any(not isinstance(count, int) and count.has(unbounded()) for count in counts):
         return None
@@ -189,14 +190,14 @@ def _unknowns(
     groups: Sequence[Sequence[Call]],
     uses: Sequence[OperatorUse],
     provenance: Provenance,
-    trials: "_Trials",
+    savings: "_StaticSavings",
 ) -> tuple[UnknownValue, ...]:
     reached: defaultdict[Root, list[OperatorUse]] = defaultdict(list)
     for group, use in zip(groups, uses, strict=True):
         for root in provenance.roots.get(group[0], ()):
             reached[root].append(use)
-    costs = {root: added(use.gates for use in found) for root, found in reached.items()}
-    unknowns = [
+    costs = {root: summed(use.gates for use in found) for root, found in reached.items()}
+    return tuple(
         UnknownValue(
             source=str(root.source),
             name=root.name,
@@ -204,50 +205,49 @@ def _unknowns(
             chain=(*provenance.paths[root], reached[root][0].name + place(reached[root][0].site)),
             count=sum(use.count for use in reached[root]),
             gates=costs[root],
-            avoidable=trials.alone(root),
+            avoidable=savings.of(root),
             fix=advice(root, compilation.subject.static, compilation.options.limits),
         )
         for root in sorted(reached, key=lambda root: (root.is_loop, -_size(costs[root])))
-    ]
-    return tuple(unknowns)
+    )
 
 
-class _Trials:
-    """Follows the advice to make arguments static, and counts what that saves."""
+class _StaticSavings:
+    """Specialises again with run-time arguments made static, and counts the gates saved."""
 
     def __init__(self, compilation: Compilation, gates: Gates) -> None:
         self._subject = compilation.subject
         self._gates = gates
-        self._valued: dict[int, str] = {}
+        self._names: dict[int, str] = {}
         self._failures: list[str] = []
 
-    def alone(self, root: Root) -> Gates | None:
+    def of(self, root: Root) -> Gates | None:
+        """What making this root alone static saves, if it is an argument with a value."""
         if root.position is None:
             return None
         leaves = jax.tree.leaves(self._subject.args[root.position])
         if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
             return None
-        self._valued[root.position] = root.name
-        return self._saving([root.position]) if len(self._valued) <= _MOST_TRIALS else None
+        self._names[root.position] = root.name
+        return self._saving([root.position]) if len(self._names) <= _MOST_TRIED else None
 
     def notes(self) -> list[str]:
-        """A parameter may need several arguments, so that none saves anything alone."""
-        saving = self._saving(list(self._valued)) if len(self._valued) > 1 else None
+        """What making all the arguments static saves, as a parameter may need several."""
+        saving = self._saving(list(self._names)) if len(self._names) > 1 else None
         if not saving:
             return self._failures
-        positions = tuple(sorted({*self._subject.static, *self._valued}))
+        positions = tuple(sorted({*self._subject.static, *self._names}))
         together = f"Together, static_argnums={positions} would save {gate_list(saving)}."
         return [together, *self._failures]
 
     def _saving(self, positions: list[int]) -> Gates | None:
         subject = replace(self._subject, static=self._subject.static.union(positions))
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # They are about a program that will not run.
+            with warnings.catch_warnings(action="ignore"):  # This program will not run.
                 module = compile_subject(subject).module
         except Exception as error:  # The user's function runs again, and may raise anything.
-            names = ", ".join(self._valued[position] for position in positions)
+            names = ", ".join(self._names[position] for position in positions)
             reason = error.message if isinstance(error, PevalError) else repr(error)
             self._failures.append(f"With {names} static, the program does not compile: {reason}")
             return None
-        return _less(self._gates, count_resources(module).gates)
+        return _difference(self._gates, count_resources(module).gates)

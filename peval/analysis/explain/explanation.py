@@ -1,4 +1,4 @@
-"""What `Program.explain` gives, and how it prints."""
+"""The `Explanation` that `Program.explain` returns, its entries, and their text."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,24 +24,25 @@ class OperatorUse:
     site: Site | None
     rule: str
     count: Any
-    """How often they run."""
+    """How many times these operators run."""
     known: tuple[bool, ...]
     """For each parameter, whether the rule saw its value."""
     parameters: tuple[str, ...]
     """For each parameter, its values, or what keeps it unknown."""
     retraces: int
-    """How often the rule was run for them, without the rules below it."""
+    """How often the rule was run for these operators, not counting the rules that it calls."""
     hits: int
-    """How many of them took a specialisation that was already made."""
+    """How many of these operators reused a cached body."""
     gates: Gates
     saved: Gates | None
-    """The generic rule's gates less these. `None` if there is none, or no bound on them."""
+    """The generic rule's gates less `gates`. `None` with no generic rule or an unbounded count."""
 
     @property
     def title(self) -> str:
         return f"{self.name} × {factor(self.count)}{place(self.site)}"
 
     def details(self) -> list[tuple[str, str]]:
+        """The label and text of each line below the title."""
         parameters = list(self.parameters)
         if len(parameters) > _MOST_STEPS:  # The unknown ones must not be those that are cut.
             pairs = zip(parameters, self.known, strict=True)
@@ -69,11 +70,11 @@ class UnknownValue:
     name: str
     site: Site | None
     chain: tuple[str, ...]
-    """The way from it to the first operator that it reaches."""
+    """The data flow from this value to the first operator that it reaches."""
     count: Any
-    """How many of the operators that run depend on it."""
+    """How many of the operators that run depend on this value."""
     gates: Gates
-    """What those operators take."""
+    """The gates that the dependent operators decompose to."""
     avoidable: Gates | None
     """What the fix saves, for an argument that was given with a value."""
     fix: str
@@ -83,6 +84,7 @@ class UnknownValue:
         return " ".join(filter(None, [self.source, self.name])) + place(self.site)
 
     def details(self) -> list[tuple[str, str]]:
+        """The label and text of each line below the title."""
         chain = list(self.chain)
         if len(chain) > _MOST_STEPS:
             chain[_MOST_STEPS - 2 : -1] = ["..."]
@@ -128,6 +130,8 @@ class Explanation:
         return [f"{headline}. Its rules took {work}.", *self.layout]
 
     def text(self, everything: bool = False) -> str:
+        """The printed form. Long sections are cut short unless `everything` is set."""
+
         def section(title: str, entries: Sequence[list[str]], most: int) -> list[str]:
             shown = entries if everything else entries[:most]
             lines = [line for entry in shown for line in entry]
@@ -152,7 +156,8 @@ class Explanation:
     __repr__ = __str__
 
 
-def added(parts: Iterable[Gates]) -> Gates:
+def summed(parts: Iterable[Gates]) -> Gates:
+    """The sum of gate counts, by name."""
     total: dict[str, Any] = {}
     for part in parts:
         total.update({name: total.get(name, 0) + count for name, count in part.items()})

@@ -1,4 +1,4 @@
-"""The generic circuit: the same program, with no operator's parameters known to its rule."""
+"""Builds the generic circuit: the program decomposed with no parameter known to any rule."""
 
 import warnings
 from collections.abc import Mapping
@@ -27,12 +27,14 @@ run_time_p.def_abstract_eval(lambda aval: aval)
 
 
 @dataclass(frozen=True)
-class Generic:
+class GenericCircuit:
+    """A program's generic circuit, and how its operators match those of the specialised one."""
+
     module: Module
     needs_values: frozenset[Kind]
-    """Operators that have no generic form, and are specialised in `module` too."""
+    """Kinds that only decompose with known parameters, and so are specialised in `module` too."""
     renamed: Mapping[Kind, Kind]
-    """What each operator that holds control flow became."""
+    """The new kind of each operator that holds control flow, whose gates were made generic too."""
 
     def notes(self) -> list[str]:
         names = ", ".join(sorted({kind.name for kind in self.needs_values}))
@@ -40,26 +42,25 @@ class Generic:
         return [note] if names else []
 
 
-def generic_of(compilation: Compilation) -> Generic:
-    """Raises a `PevalError` if the program has no generic form, even with those operators kept."""
-    with session(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They are about a program that will not run.
-        hider = _Hider(new_context(compilation.options))
+def generic_circuit(compilation: Compilation) -> GenericCircuit:
+    """The generic circuit of a compilation. Raises `PevalError` if that does not compile."""
+    with session(), warnings.catch_warnings(action="ignore"):  # This program will not run.
+        hider = _ParameterHider(new_context(compilation.options))
         captured = compilation.captured
         hidden = replace(captured, main=hider.block(captured.main, ()))
         module = run_passes(hidden, hider.context, TO_RESIDUAL)
-    needs_values = frozenset(kind for (kind, _), has_form in hider.forms.items() if not has_form)
-    return Generic(module, needs_values, hider.renamed)
+    needs_values = frozenset(kind for (kind, _), works in hider.decomposes.items() if not works)
+    return GenericCircuit(module, needs_values, hider.renamed)
 
 
-class _Hider:
-    """`directives` are those around the code, innermost first."""
+class _ParameterHider:
+    """Makes gates' parameters unknown. `directives` are the enclosing ones, innermost first."""
 
     def __init__(self, context: PassContext) -> None:
         self.context = context
         self.renamed: dict[Kind, Kind] = {}
-        self.forms: dict[tuple[Kind, tuple[Directive, ...]], bool] = {}
-        """Whether each operator has a generic form."""
+        self.decomposes: dict[tuple[Kind, tuple[Directive, ...]], bool] = {}
+        """Whether each kind reaches the gate set with unknown parameters."""
 
     def block(self, block: Block, directives: tuple[Directive, ...]) -> Block:
         code: list[Instruction] = []
@@ -67,10 +68,8 @@ class _Hider:
             if isinstance(instruction, Gate):
                 code += self._gate(instruction, directives)
             elif isinstance(instruction, Wrapped) and "directive" in instruction.params:
-                inner = self.block(
-                    instruction.block, (instruction.params["directive"], *directives)
-                )
-                code.append(replace(instruction, block=inner))
+                enclosing = (instruction.params["directive"], *directives)
+                code.append(replace(instruction, block=self.block(instruction.block, enclosing)))
             else:
                 code.append(map_blocks(instruction, lambda inner: self.block(inner, directives)))
         return replace(block, code=code)
@@ -83,7 +82,7 @@ class _Hider:
                 op = rebuild(skeleton, [0] * len(gate.params), range(len(gate.wires)))
                 self.renamed[kind] = OperatorKind(skeleton, kind.signature, kind.wire_count, op)
                 gate = replace(gate, kind=self.renamed[kind])
-        if kind.base_class is Region or not gate.params or not self._has_form(gate, directives):
+        if kind.base_class is Region or not gate.params or not self._can_hide(gate, directives):
             return [gate]
         return _hidden(gate)
 
@@ -96,8 +95,8 @@ class _Hider:
         parts = tuple(self._in_regions(item, directives) for item in part)
         return part if all(a is b for a, b in zip(part, parts, strict=True)) else parts
 
-    def _has_form(self, gate: Gate, directives: tuple[Directive, ...]) -> bool:
-        if (gate.kind, directives) not in self.forms:
+    def _can_hide(self, gate: Gate, directives: tuple[Directive, ...]) -> bool:
+        if (gate.kind, directives) not in self.decomposes:
             block = Block((), _hidden(gate))
             for directive in directives:
                 block = Block((), under_directive(directive, block))
@@ -105,8 +104,8 @@ class _Hider:
             try:
                 run_passes(Module(gate.kind.name, block), self.context, Group.SPECIALIZE)
             except PevalError:
-                self.forms[gate.kind, directives] = False
-        return self.forms.setdefault((gate.kind, directives), True)
+                self.decomposes[gate.kind, directives] = False
+        return self.decomposes.setdefault((gate.kind, directives), True)
 
 
 def _hidden(gate: Gate) -> list[Instruction]:

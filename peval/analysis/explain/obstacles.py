@@ -1,4 +1,4 @@
-"""Following unknown parameters back to their causes, and saying what would make them known."""
+"""Traces calls' unknown parameters to their roots, and says what would make each root known."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,13 +36,15 @@ class Root:
 
 @dataclass
 class Provenance:
+    """The roots that keep each call's parameters unknown."""
+
     roots: defaultdict[Call, list[Root]] = field(default_factory=lambda: defaultdict(list))
     paths: dict[Root, tuple[str, ...]] = field(default_factory=dict)
     """The steps from each root to the first operator that it reaches."""
 
 
 def trace_provenance(module: Module, calls: Sequence[Call]) -> Provenance:
-    """The roots behind each call's parameters, in one pass over the variables for each root."""
+    """The roots behind each call's parameters, in one walk over the variables for each root."""
     readers = _readers(module, calls)
     starts: defaultdict[Root, list[Unknown]] = defaultdict(list)
     for variable in readers:
@@ -51,12 +53,12 @@ def trace_provenance(module: Module, calls: Sequence[Call]) -> Provenance:
     provenance = Provenance()
     entries = [root for root in starts if not root.is_loop]
     for root in sorted(entries, key=lambda root: (root.position is None, root.position)):
-        _spread(root, starts[root], readers, calls, provenance)
+        _propagate(root, starts[root], readers, calls, provenance)
     # A loop is to blame only where nothing from outside it is.
     rest = [call for call in calls if call not in provenance.roots]
     for root in starts:
         if root.is_loop:
-            _spread(root, starts[root], readers, rest, provenance)
+            _propagate(root, starts[root], readers, rest, provenance)
     for call in rest:
         for field_ in fields(Limits):
             texts = f"limit {field_.name}=", f" at {call.site},"
@@ -69,7 +71,7 @@ def trace_provenance(module: Module, calls: Sequence[Call]) -> Provenance:
 
 
 def _readers(module: Module, calls: Sequence[Call]) -> dict[Unknown, list[Unknown]]:
-    """Each variable behind the calls' parameters, with those that are computed from it."""
+    """Each variable that the calls' parameters depend on, with the variables computed from it."""
     # What a while_loop carries also depends on whatever decides when it ends.
     tests = {
         carry: loop.test.results
@@ -108,7 +110,7 @@ def _argument_name(leaf: str) -> str:
     return leaf.replace(".", "[").partition("[")[0]
 
 
-def _spread(
+def _propagate(
     root: Root,
     starts: Sequence[Unknown],
     readers: Mapping[Unknown, list[Unknown]],

@@ -1,4 +1,4 @@
-"""Running the classical part of a residual program with JAX, and not with peval's evaluator."""
+"""Runs the classical part of a residual program with JAX, independently of peval's evaluator."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +16,9 @@ RunKernel = Callable[[Block, Sequence[Known]], Sequence[Any]]
 """Gets a block that holds one kernel, and the block's arguments. Gives the kernel's results."""
 
 
-class Execution:
+class ClassicalInterpreter:
+    """Runs blocks on concrete values, and hands each kernel to `run_kernel`."""
+
     def __init__(self, run_kernel: RunKernel) -> None:
         self._run_kernel = run_kernel
         self._values: dict[Unknown, Any] = {}

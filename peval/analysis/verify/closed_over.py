@@ -1,4 +1,4 @@
-"""The wires that a rule closes over, such as a phase-gradient register, and their state."""
+"""Finds the fixed wires that a rule closes over, and the state that the program gives them."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -15,7 +15,9 @@ from peval.simulation.meanings.steps import NotSimulated, Register, joined
 from peval.simulation.sampled import Samples
 
 
-class Surroundings:
+class FixedWires:
+    """The wires that bodies use beside their operators', such as a phase-gradient register."""
+
     def __init__(self, module: Module, tapes: Callable[[], Sequence[Any]]) -> None:
         self._module = module
         self._record = tapes
@@ -28,7 +30,7 @@ class Surroundings:
         return tuple(sorted(others, key=lambda wire: (len(str(wire)), str(wire))))
 
     def state(self, fixed: Register) -> list[Cluster]:
-        """The fixed wires with those entangled with them, as they are before any rule's use."""
+        """The state of the fixed wires, and of any entangled with them, before a rule uses them."""
         if fixed and fixed not in self._states:
             wires, cone = set(fixed), []
             for op in reversed(self._preparation(fixed)):

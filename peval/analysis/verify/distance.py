@@ -1,4 +1,4 @@
-"""How far apart the ends of two simulations are."""
+"""The distance between the final states of two simulations, keyed by measurement outcomes."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
@@ -13,19 +13,18 @@ Key = TypeVar("Key", bound=Hashable)
 def distance(
     wanted: Mapping[Key, Sequence[Array]], found: Mapping[Key, Sequence[Array]], with_phase: bool
 ) -> float:
-    """The norm of two states' difference, or without the phase, the mixtures' trace distance.
+    """The norm of the states' difference if `with_phase`, or else the mixtures' trace distance.
 
     An error in operator norm bounds both.
     """
     if with_phase:
-        one, other = (
-            sum(s for states in side.values() for s in states) for side in (wanted, found)
-        )
+        one, other = (sum(s for group in side.values() for s in group) for side in (wanted, found))
         return float(np.linalg.norm(one - other))
     return sum(_trace_distance(wanted.get(k, ()), found.get(k, ())) for k in {**wanted, **found})
 
 
 def probability(states: Mapping[Key, Sequence[Array]]) -> float:
+    """The total probability of unnormalised states."""
     return sum(float(np.vdot(s, s).real) for group in states.values() for s in group)
 
 

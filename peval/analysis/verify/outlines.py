@@ -1,6 +1,7 @@
-"""Code in which each call of a rule that has passed is that rule's operator again.
+"""Turns blocks into steps to simulate, either gate by gate or as an outline.
 
-Checking outlines makes the work follow the size of the code, and not the number of gates.
+In an outline, each call of a verified body is replaced by its operator, so the work follows the
+size of the code and not the number of gates.
 """
 
 from collections.abc import Hashable, Sequence
@@ -27,23 +28,27 @@ from peval.simulation.stepping import LEAST_WORK, Work
 
 
 class Circuit(NamedTuple):
+    """The steps that one run of a block applies."""
+
     steps: list[Step]
     error: float
-    """What the rules in it declared."""
+    """The approximation error that its rules declared."""
     is_outline: bool
 
 
 class Outlines:
+    """Makes the circuits of blocks. An outline replaces calls of the bodies in `verified`."""
+
     def __init__(self, limits: Limits) -> None:
-        self.trusted: set[Body] = set()
+        self.verified: set[Body] = set()
         self._limits = limits
         self._bodies: dict[tuple[Body, bool], Body] = {}
-        self._counter = Gate(split(qml.GlobalPhase(0.0))[0], (Known.of(0.0),), ())
+        self._cheap_gate = Gate(split(qml.GlobalPhase(0.0))[0], (Known.of(0.0),), ())
 
     def circuit(
         self, block: Block, arguments: Sequence[Known], work: Work, is_outline: bool
     ) -> Circuit:
-        """What a block runs: its outline, or else every gate."""
+        """What a block runs for these arguments: its outline, or else every gate."""
         counted = self._rewritten(block, True) if is_outline else block
         resources = count_resources(with_arguments(counted, arguments))
         gates = sum(resources.gates.values())
@@ -57,22 +62,22 @@ class Outlines:
             tape = to_tape(listed, arguments, self._limits)
         return Circuit(joined(map(meaning, tape.operations)), error, is_outline)
 
-    def _rewritten(self, block: Block, counts: bool) -> Block:
-        """If it only `counts`, one simple gate stands for each operator."""
-        return replace(block, code=[self._rewrite(i, counts) for i in block.code])
+    def _rewritten(self, block: Block, to_count: bool) -> Block:
+        """The block's outline. With `to_count`, one cheap gate stands for each verified call."""
+        return replace(block, code=[self._rewrite(i, to_count) for i in block.code])
 
-    def _rewrite(self, instruction: Instruction, counts: bool) -> Instruction:
+    def _rewrite(self, instruction: Instruction, to_count: bool) -> Instruction:
         if not isinstance(instruction, Call):
-            return map_blocks(instruction, lambda block: self._rewritten(block, counts))
+            return map_blocks(instruction, lambda block: self._rewritten(block, to_count))
         body = instruction.body
-        if body.decision and body in self.trusted:
-            if counts:
-                return self._counter
+        if body.decision and body in self.verified:
+            if to_count:
+                return self._cheap_gate
             return Gate(body.decision.kind, *operands(instruction, body.decision))
-        if (body, counts) not in self._bodies:
-            code = self._rewritten(body.as_block(), counts).code
-            self._bodies[body, counts] = replace(body, code=code)
-        return replace(instruction, body=self._bodies[body, counts])
+        if (body, to_count) not in self._bodies:
+            code = self._rewritten(body.as_block(), to_count).code
+            self._bodies[body, to_count] = replace(body, code=code)
+        return replace(instruction, body=self._bodies[body, to_count])
 
 
 def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
@@ -88,7 +93,7 @@ def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Has
 
 
 def with_arguments(block: Block, arguments: Sequence[Known]) -> Module:
-    """One run of a block, whose loops then have known lengths."""
+    """A block as a module with its arguments substituted, so that its loops have known lengths."""
     if arguments:
         limits = Limits()
         interpreter = Interpreter(Evaluator(limits), Demand(limits))

@@ -1,4 +1,7 @@
-"""Checking each specialised rule alone, against its operator's meaning."""
+"""Simulates each body of a module alone, and compares it with its operator's meaning.
+
+Callees are checked before their callers, so the first body that fails is itself at fault.
+"""
 
 import itertools
 from collections import defaultdict
@@ -9,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from peval.analysis.verify.closed_over import Surroundings
+from peval.analysis.verify.closed_over import FixedWires
 from peval.analysis.verify.outlines import Outlines, operands
-from peval.analysis.verify.rule_samples import ParameterSamples, Run, as_made
+from peval.analysis.verify.rule_samples import ParameterSamples, Run, unlifted
 from peval.analysis.verify.skipping import as_not_simulated
-from peval.analysis.verify.trials import Outcome, Trial, settled
+from peval.analysis.verify.trials import Outcome, Trial, outline_first
 from peval.analysis.wording import constant, listed
 from peval.core.errors import Site, place
 from peval.core.limits import Limits
@@ -25,8 +28,8 @@ from peval.simulation.meanings.steps import NotSimulated, Register
 from peval.simulation.stepping import LEAST_WORK, MOST_WORK, Work
 
 _FIRST_LABEL = 2**20
-"""Of made-up wires. It is far from any that a rule or operator holds."""
-_SETTING_UP = 16 * LEAST_WORK
+"""The first label for placeholder wires, far from any that a rule or operator holds."""
+_SETUP_WORK = 16 * LEAST_WORK
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,9 @@ class Fault:
     difference: float
     allowed: float
     fixed_wires: tuple[Hashable, ...]
-    """The wires that it uses beside its operator's."""
+    """The wires that the rule uses beside its operator's."""
     note: str = ""
-    """A promise that its circuit breaks, if that is what is wrong."""
+    """The promise that the rule's circuit breaks, if that is the fault."""
 
     def __str__(self) -> str:
         lines = [
@@ -64,13 +67,15 @@ class Fault:
 
 @dataclass(frozen=True)
 class RuleChecks:
+    """The result of checking a module's bodies, up to the first fault."""
+
     passed: int
     sampled: int
-    """How many of those were checked on sampled basis states, and not on one random state."""
+    """How many passed on sampled basis states, and not on one random state."""
     difference: float
-    """The largest among those that passed."""
+    """The largest difference among the bodies that passed."""
     allowed: float
-    """What that one was allowed."""
+    """The difference that was allowed for that body."""
     fault: Fault | None
     unchecked: tuple[str, ...]
     ignores_phase: bool
@@ -79,52 +84,13 @@ class RuleChecks:
     """The wires that rules use beside their operators'."""
 
 
-def check_rules(
-    module: Module,
-    runs: Sequence[Run],
-    tapes: Callable[[], Sequence[Any]],
-    limits: Limits,
-    tolerance: float,
-) -> RuleChecks:
-    """Check callees before their callers, so that the first fault is the rule's own.
-
-    `runs` give the rules' run-time parameters. `tapes` gives the original circuits, or their
-    beginnings, which say how fixed wires are prepared. Recording them can take seconds, so they are
-    only asked for if a rule has such wires.
-    """
-    checker = _Checker(module, runs, tapes, limits, tolerance)
-    passed, sampled, worst, ignores_phase = 0, 0, (0.0, tolerance), False
-    skipped: defaultdict[tuple[str, str], int] = defaultdict(int)
-    fault, rules = None, _specialisations(module)
-    for body, decision in rules:
-        try:
-            outcome = checker.check(body, decision)
-        except NotSimulated as reason:
-            skipped[_title(body), str(reason)] += 1
-            continue
-        if not outcome.is_right:
-            fault = checker.fault(body, decision, outcome)
-            break
-        passed, sampled = passed + 1, sampled + outcome.is_sampled
-        worst = max(worst, (outcome.difference, outcome.allowed))
-        ignores_phase |= decision.lifted_phase
-    unchecked = tuple(
-        f"{title}{f', in {count:,} specialisations' if count > 1 else ''}: {reason}"
-        for (title, reason), count in skipped.items()
-    )
-    closed_over = frozenset(w for body, _ in rules for w in checker.surroundings.closed_over(body))
-    return RuleChecks(
-        passed, sampled, *worst, fault, unchecked, ignores_phase, checker.outlines, closed_over
-    )
-
-
 def _specialisations(module: Module) -> list[tuple[Body, Decision]]:
-    found = dict.fromkeys(map(as_made, bodies(module.main.code)))
+    found = dict.fromkeys(map(unlifted, bodies(module.main.code)))
     return [(body, body.decision) for body in found if body.decision and not _is_only_error(body)]
 
 
 def _is_only_error(body: Body) -> bool:
-    """Whether it only keeps the declared error of a body that was inlined."""
+    """Whether a body exists only to carry the declared error of one that was inlined."""
     assert body.decision is not None
     return body.decision.kind.name == "GlobalPhase" and body.name != "GlobalPhase"
 
@@ -133,7 +99,13 @@ def _title(body: Body) -> str:
     return f"{body.decision.kind.name} ({body.decision.rule})" if body.decision else body.name
 
 
-class _Checker:
+class RuleChecker:
+    """Checks the bodies of one module, at the run-time parameters that `runs` give them.
+
+    `tapes` gives the original circuits, or their beginnings, which say how fixed wires are
+    prepared. Recording can take seconds, so it is only called if a rule has such wires.
+    """
+
     def __init__(
         self,
         module: Module,
@@ -147,53 +119,78 @@ class _Checker:
         self._random = np.random.default_rng(0)
         self._work = Work(2 * MOST_WORK, excuse="the other rules used up the work that is allowed")
         self._samples = ParameterSamples(runs, limits, self._random)
-        self.surroundings = Surroundings(module, tapes)
-        self.outlines = Outlines(limits)
+        self._fixed_wires = FixedWires(module, tapes)
+        self._outlines = Outlines(limits)
         self._first_wires = _first_wires(module)
 
-    def check(self, body: Body, decision: Decision) -> Outcome:
-        """The outcome at the run-time values that come off worst."""
+    def check_all(self) -> RuleChecks:
+        passed, sampled, worst, ignores_phase = 0, 0, (0.0, self._tolerance), False
+        skipped: defaultdict[tuple[str, str], int] = defaultdict(int)
+        fault, rules = None, _specialisations(self._module)
+        for body, decision in rules:
+            try:
+                outcome = self._check(body, decision)
+            except NotSimulated as reason:
+                skipped[_title(body), str(reason)] += 1
+                continue
+            if not outcome.is_right:
+                fault = self._fault(body, decision, outcome)
+                break
+            passed, sampled = passed + 1, sampled + outcome.is_sampled
+            worst = max(worst, (outcome.difference, outcome.allowed))
+            ignores_phase |= decision.lifted_phase
+        unchecked = tuple(
+            f"{title}{f', in {count:,} specialisations' if count > 1 else ''}: {reason}"
+            for (title, reason), count in skipped.items()
+        )
+        fixed = frozenset(w for body, _ in rules for w in self._fixed_wires.closed_over(body))
+        return RuleChecks(
+            passed, sampled, *worst, fault, unchecked, ignores_phase, self._outlines, fixed
+        )
+
+    def _check(self, body: Body, decision: Decision) -> Outcome:
+        """The worst outcome over the body's sampled parameters."""
         outcomes = []
         for params in self._samples.of(body):
             outcomes.append(self._compare(body, decision, params))
             if not outcomes[-1].is_right:
                 return outcomes[-1]
-        stands_alone = not (self.surroundings.closed_over(body) or decision.lifted_phase)
+        stands_alone = not (self._fixed_wires.closed_over(body) or decision.lifted_phase)
         if stands_alone and all(outcome.is_all_compared for outcome in outcomes):
-            self.outlines.trusted.add(body)
+            self._outlines.verified.add(body)
         return max(outcomes)
 
-    def fault(self, body: Body, decision: Decision, outcome: Outcome) -> Fault:
+    def _fault(self, body: Body, decision: Decision, outcome: Outcome) -> Fault:
         path = _path(self._module.main, body, set())
         values = (constant(v) if isinstance(v, Known) else "?" for v in decision.values)
         params = listed(itertools.islice(values, decision.kind.num_params), 4)
         operator = decision.kind.name + (f"({params})" if params else "")
         chain = tuple(_title(call.body) for call in path)
-        fixed = self.surroundings.closed_over(body)
+        fixed = self._fixed_wires.closed_over(body)
         difference, allowed, note = outcome.difference, outcome.allowed, outcome.note
         return Fault(operator, decision.rule, path[0].site, chain, difference, allowed, fixed, note)
 
     def _compare(self, body: Body, decision: Decision, params: tuple[Known, ...]) -> Outcome:
         work = Work(within=self._work)
-        work.spend(_SETTING_UP)
-        fixed = self.surroundings.closed_over(body)
+        work.spend(_SETUP_WORK)
+        fixed = self._fixed_wires.closed_over(body)
         call = Call(body, params, self._wires(body, fixed))
         values, labels = operands(call, decision)
         with as_not_simulated("it cannot be simulated"):
             op = decision.kind.build([value.concrete() for value in values], labels)
-            trial = Trial(op, labels, fixed, self.surroundings, self._random, work)
+            trial = Trial(op, labels, fixed, self._fixed_wires, self._random, work)
 
             def attempt(is_outline: bool) -> Outcome:
-                circuit = self.outlines.circuit(Block((), [call]), (), work, is_outline)
+                circuit = self._outlines.circuit(Block((), [call]), (), work, is_outline)
                 return trial.run(circuit, self._tolerance, not decision.lifted_phase)
 
-            return settled(attempt)
+            return outline_first(attempt)
 
     def _wires(self, body: Body, fixed: Register) -> tuple[Wire, ...]:
-        """An operator may hold its labels as plain data too, so it keeps them where it can."""
+        """The wires to check a body on: a real call's if possible, as an operator may hold them."""
         taken: set[Hashable] = set()
         with suppress(NotSimulated), as_not_simulated("its fixed wires cannot be simulated"):
-            taken.update(w for cluster in self.surroundings.state(fixed) for w in cluster.wires)
+            taken.update(w for cluster in self._fixed_wires.state(fixed) for w in cluster.wires)
         return tuple(
             _FIRST_LABEL + position if isinstance(wire, Unknown) or wire in taken else wire
             for position, wire in enumerate(self._first_wires[body])
@@ -207,11 +204,10 @@ def _first_wires(module: Module) -> dict[Body, tuple[Wire, ...]]:
     while pending:
         block, env = pending.pop()
         for call in nested(block.code):
-            if isinstance(call, Call) and as_made(call.body) not in found:
-                wires = found[as_made(call.body)] = read(env, call.wires)
-                pending.append(
-                    (call.body.as_block(), dict(zip(call.body.wires, wires, strict=True)))
-                )
+            if isinstance(call, Call) and unlifted(call.body) not in found:
+                wires = found[unlifted(call.body)] = read(env, call.wires)
+                callee_env: Env = dict(zip(call.body.wires, wires, strict=True))
+                pending.append((call.body.as_block(), callee_env))
     return found
 
 
@@ -220,7 +216,7 @@ def _path(block: Block, wanted: Body, seen: set[Body]) -> list[Call]:
     for call in nested(block.code):
         if isinstance(call, Call) and call.body not in seen:
             seen.add(call.body)
-            if as_made(call.body) is wanted:
+            if unlifted(call.body) is wanted:
                 return [call]
             if below := _path(call.body.as_block(), wanted, seen):
                 return [call, *below]

@@ -1,4 +1,4 @@
-"""The run-time parameters at which each specialised rule is checked."""
+"""Picks the run-time parameters at which each body is checked, by interpreting the program."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from peval.backends.tape import CallbackInterpreter
 from peval.core.evaluator import Evaluator
-from peval.core.folding import fold_with_xla
 from peval.core.limits import Limits
-from peval.core.values import Compute, Known, Partial, Value
+from peval.core.values import Known, Partial, Value
 from peval.ir.classical import index, known_range
 from peval.ir.demand import Demand
-from peval.ir.interpreter import Env, Interpreter, read
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Wrapped
+from peval.ir.interpreter import Env, read
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Loop, Wrapped
 from peval.ir.walk import reachable
 from peval.session import session
 from peval.simulation.meanings.steps import NotSimulated
@@ -22,18 +22,20 @@ from peval.simulation.meanings.steps import NotSimulated
 _MOST_SAMPLES = 8
 """Run-time values that one rule is checked at."""
 _MOST_STEPS = 1000
-"""Steps of loops that are followed to find them."""
+"""Loop iterations that are interpreted to find the samples."""
 
 Run: TypeAlias = tuple[Block, Sequence[Known]]
 """Some of a program's code, and its arguments."""
 
 
-def as_made(body: Body) -> Body:
-    """A body with the global phase that its rule gave it."""
+def unlifted(body: Body) -> Body:
+    """The body as its rule made it, before `optimize` moved global phases in or out."""
     return (body.decision and body.decision.unlifted) or body
 
 
 class ParameterSamples:
+    """Concrete parameters for each body, collected from `runs` on first use."""
+
     def __init__(self, runs: Sequence[Run], limits: Limits, random: np.random.Generator) -> None:
         self._runs = runs
         self._limits = limits
@@ -41,7 +43,7 @@ class ParameterSamples:
         self._found: dict[bool, dict[Body, list[tuple[Value, ...]]]] = {}
 
     def of(self, body: Body) -> list[tuple[Known, ...]]:
-        """What the program passes to a body. If it never does, what it would, or else made up."""
+        """The values that the runs pass to a body, else those in skipped code, else made up."""
         if not body.params:
             return [()]
         samples = self._sampled(False).get(body, [])
@@ -50,14 +52,14 @@ class ParameterSamples:
         known = [sample for sample in samples if all(isinstance(v, Known) for v in sample)]
         return [tuple(map(self._made_up, sample)) for sample in known or samples or [body.params]]
 
-    def _sampled(self, strays: bool) -> dict[Body, list[tuple[Value, ...]]]:
-        if strays not in self._found:
-            sampler = _Sampler(Evaluator(self._limits), Demand(self._limits), strays)
+    def _sampled(self, explores: bool) -> dict[Body, list[tuple[Value, ...]]]:
+        if explores not in self._found:
+            sampler = _Sampler(Evaluator(self._limits), Demand(self._limits), explores)
             for block, arguments in self._runs:
                 with session(), suppress(Exception):  # What was found until then still serves.
                     sampler.run(block, arguments, {})
-            self._found[strays] = sampler.samples
-        return self._found[strays]
+            self._found[explores] = sampler.samples
+        return self._found[explores]
 
     def _made_up(self, value: Value) -> Known:
         if isinstance(value, Known):
@@ -72,7 +74,7 @@ class ParameterSamples:
 
 
 def _can_be_made_up(value: Value) -> bool:
-    """An angle or some bits can. An array of floats may have to be a state or a unitary."""
+    """True for angles and integers. An array of floats may have to be a state or a unitary."""
     kind = np.dtype(value.aval.dtype).kind
     return kind in "biu" or (kind == "f" and not value.aval.shape)
 
@@ -81,38 +83,26 @@ def _is_finite(value: Value) -> bool:
     return not isinstance(value, Known) or bool(np.isfinite(value.value).all())
 
 
-class _Sampler(Interpreter):
+class _Sampler(CallbackInterpreter):
     """Finds some of the values that the program gives each body's parameters."""
 
-    def __init__(self, evaluator: Evaluator, demand: Demand, strays: bool) -> None:
-        """One that `strays` also enters the arms and loops that the arguments skip."""
+    def __init__(self, evaluator: Evaluator, demand: Demand, explores: bool) -> None:
+        """With `explores`, also enter the arms and loops that the arguments skip."""
         super().__init__(evaluator, demand)
         self.samples: defaultdict[Body, list[tuple[Value, ...]]] = defaultdict(list)
-        self._strays = strays
+        self._explores = explores
         self._steps = 0
 
     def gate(self, gate: Gate) -> None:
         pass
 
     def call(self, call: Call) -> None:
-        samples = self.samples[as_made(call.body)]
+        samples = self.samples[unlifted(call.body)]
         is_known = all(isinstance(value, Known) for value in call.params)
-        if (
-            len(samples) < _MOST_SAMPLES
-            and call.params not in samples
-            and (is_known or not samples)
-        ):
+        is_wanted = len(samples) < _MOST_SAMPLES and call.params not in samples
+        if is_wanted and (is_known or not samples):
             samples.append(call.params)
             self.run(call.body.as_block(), (*call.params, *call.body.wires), {})
-
-    def _evaluate(self, instruction: Instruction, block: Block, env: Env) -> Sequence[Value]:
-        """Rules for wide matrices get their parts from a callback."""
-        match instruction:
-            case Compute(primitive, params, inputs) if primitive.name == "pure_callback":
-                given = [value.value for value in read(env, inputs) if isinstance(value, Known)]
-                if len(given) == len(inputs):
-                    return list(map(Known.of, fold_with_xla(primitive, params, given)))
-        return super()._evaluate(instruction, block, env)
 
     def wrapped(self, wrapped: Wrapped, env: Env) -> Sequence[Value]:
         self.run(wrapped.block, read(env, wrapped.arguments), env)
@@ -120,7 +110,7 @@ class _Sampler(Interpreter):
 
     def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
         (selector,) = read(env, [branch.selector])
-        if self._strays and isinstance(selector, Known):
+        if self._explores and isinstance(selector, Known):
             return [self.run(arm, (), env) for arm in branch.arms][int(selector.value)]
         return super().branch(branch, env)
 
@@ -129,7 +119,7 @@ class _Sampler(Interpreter):
         if steps is None or not any(isinstance(i, Call) for i in reachable(loop.block.code)):
             return super().loop(loop, env, wanted)
         carries = read(env, loop.carries)
-        if self._strays and not steps:
+        if self._explores and not steps:
             self.run(loop.block, (index(steps.start), *carries), env)
         for step in steps:
             carries = self.run(loop.block, (index(step), *carries), env)

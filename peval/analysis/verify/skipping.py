@@ -1,4 +1,4 @@
-"""Reasons for not checking something, which must never become a pass or a crash."""
+"""Raises `NotSimulated` for what cannot be checked, so that it neither passes nor crashes."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from peval.simulation.meanings.steps import NotSimulated
 
 
 def error_allowance(bound: Any) -> float:
+    """A declared error as a float. Raises `NotSimulated` if it is symbolic, or 1 or more."""
     try:
         allowance = float(bound)
     except TypeError:
@@ -20,7 +21,7 @@ def error_allowance(bound: Any) -> float:
 
 @contextlib.contextmanager
 def as_not_simulated(clause: str) -> Iterator[None]:
-    """Whatever goes wrong inside is a reason for not checking."""
+    """Turn any exception into `NotSimulated`, with `clause` and its first line as the reason."""
     try:
         yield
     except NotSimulated:

@@ -1,4 +1,4 @@
-"""Running a circuit beside an operator's meaning, on inputs that the operator is defined for."""
+"""Compares a circuit with an operator's meaning, by simulating both on the same valid inputs."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 
-from peval.analysis.verify.closed_over import Surroundings
+from peval.analysis.verify.closed_over import FixedWires
 from peval.analysis.verify.distance import distance
 from peval.analysis.verify.outlines import Circuit
 from peval.operators import _pennylane as private
@@ -33,19 +33,21 @@ from peval.simulation.state_vector import MOST_WIRES, Simulation, check_size
 from peval.simulation.stepping import Stepper, Work
 
 _QUICK_WORK = 2**25
-"""Up to this, a state vector goes first. One random state covers every input; samples do not."""
+"""Up to this work, a state vector is tried first, as one random state covers every input."""
 
-_RANDOM_STATE = 32
-"""What making one costs, in gates."""
+_RANDOM_STATE_COST = 32
+"""What making a random state costs, in gates."""
 
 
 class Outcome(NamedTuple):
+    """How far a circuit is from its reference, and how far it is allowed to be."""
+
     difference: float
     allowed: float
     is_sampled: bool = False
     note: str = ""
     """The promise that the circuit breaks, if that makes it wrong."""
-    is_settled: bool = True
+    is_conclusive: bool = True
     """False if an operator in an outline got an input that its own rule was not checked for."""
     is_all_compared: bool = True
     """False if the operator may leave some wires in any state."""
@@ -61,12 +63,14 @@ def misused_and(simulation: Stepper) -> float:
 
 
 class Trial:
+    """One operator's reference steps, and the wires and fixed state to compare circuits on."""
+
     def __init__(
         self,
         op: Any,
         labels: Register,
         fixed: Register,
-        surroundings: Surroundings,
+        fixed_wires: FixedWires,
         random: np.random.Generator,
         work: Work,
     ) -> None:
@@ -84,12 +88,13 @@ class Trial:
             self._steps = reference(op)
         own = dict.fromkeys([*labels, *(wire for step in self._steps for wire in wires_of(step))])
         self._wires = [wire for wire in own if not isinstance(wire, qml.wires.DynamicWire)]
-        self._around = surroundings.state(tuple(wire for wire in fixed if wire not in own))
-        self._others = [wire for cluster in self._around for wire in cluster.wires]
+        self._fixed_state = fixed_wires.state(tuple(wire for wire in fixed if wire not in own))
+        self._others = [wire for cluster in self._fixed_state for wire in cluster.wires]
         if not own.keys().isdisjoint(self._others):
             raise NotSimulated("the fixed wires that it uses are entangled with its operator's")
 
     def run(self, circuit: Circuit, tolerance: float, with_phase: bool) -> Outcome:
+        """Compare step by step if the steps match, or else on a state vector or on samples."""
         if self._inverts:
             circuit = circuit._replace(steps=inverse(circuit.steps))
         if not self._scratch and (gap := stepwise_distance(self._steps, circuit.steps)) < tolerance:
@@ -98,7 +103,7 @@ class Trial:
         methods = [self._on_samples, self._on_state]
         if self._scratch or width > MOST_WIRES:
             methods.pop()
-        elif (len(circuit.steps) + len(self._steps) + _RANDOM_STATE) << width <= _QUICK_WORK:
+        elif (len(circuit.steps) + len(self._steps) + _RANDOM_STATE_COST) << width <= _QUICK_WORK:
             methods.reverse()
         reasons = {}
         for method in methods:
@@ -112,14 +117,14 @@ class Trial:
         wires = [*self._wires, *self._others]
         check_size(len(wires), len(circuit.steps))
         own = random_state(self._steps, self._wires, self._random, self._work)
-        start = reduce(np.multiply.outer, (part.tensor[..., 0] for part in self._around), own)
+        start = reduce(np.multiply.outer, (part.tensor[..., 0] for part in self._fixed_state), own)
         wanted = Simulation(wires, start, self._work).run(self._steps)
         found = Simulation(wires, start, self._work)
         found.falls_back = not circuit.is_outline
         found.run(circuit.steps)
         with_phase &= wanted.has_phase and found.has_phase
         difference = distance(wanted.states(), found.states(), with_phase)
-        outcome = _judged(difference, wanted, found, circuit, tolerance)
+        outcome = _judge(difference, wanted, found, circuit, tolerance)
         for promise, norm in wanted.broken.items():
             if norm > outcome.allowed:
                 raise NotSimulated(f"in its operator's definition, {promise.text}")
@@ -129,15 +134,15 @@ class Trial:
         if not all(map(is_reversible, flattened(self._steps))):
             raise NotSimulated("it is too wide for a state vector, and its operator measures")
         start = sampled_inputs(self._steps, self._wires, self._random, self._work)
-        for cluster in self._around:
+        for cluster in self._fixed_state:
             start.add(Cluster(list(cluster.wires), np.repeat(cluster.tensor, start.count, -1)))
         return compare_samples(start, self._steps, circuit, tolerance, with_phase, self._scratch)
 
 
-def settled(attempt: Callable[[bool], Outcome]) -> Outcome:
-    """An outline's outcome, if each callee got an input that it was checked for, or the gates'."""
+def outline_first(attempt: Callable[[bool], Outcome]) -> Outcome:
+    """The outcome of `attempt(is_outline)` for the outline if conclusive, else for every gate."""
     outcome = attempt(True)
-    if outcome.is_settled:
+    if outcome.is_conclusive:
         return outcome
     try:
         return attempt(False)
@@ -156,6 +161,7 @@ def compare_samples(
     ignored: Register = (),
     is_program: bool = False,
 ) -> Outcome:
+    """Run the reference `steps` and the circuit from the same samples, and compare the results."""
     wanted = start.taken()
     wanted.apply_all(steps)
     wanted.release_all()
@@ -164,19 +170,19 @@ def compare_samples(
     for flips in (False, True):  # So that each measurement has each of its outcomes.
         found = start.taken()
         found.falls_back = not circuit.is_outline
-        found.choose = _outcomes(seed, flips)
+        found.choose = _random_bits(seed, flips)
         found.apply_all(circuit.steps)
         found.release_all()
-        outcome = _judged(found.distance(wanted, ignored), wanted, found, circuit, tolerance)
+        outcome = _judge(found.distance(wanted, ignored), wanted, found, circuit, tolerance)
         if is_program and wanted.completes and not outcome.is_right:
             raise NotSimulated("the manual of a state preparation in it leaves its result open")
         outcomes.append(outcome._replace(is_sampled=True, is_all_compared=not ignored))
-        if not (outcome.is_right and outcome.is_settled) or found.has_phase:
+        if not (outcome.is_right and outcome.is_conclusive) or found.has_phase:
             return outcomes[-1]
     return max(outcomes)
 
 
-def _judged(
+def _judge(
     difference: float, wanted: Stepper, found: Stepper, circuit: Circuit, tolerance: float
 ) -> Outcome:
     allowed = circuit.error + tolerance + 2 * (wanted.slack + found.slack)
@@ -189,11 +195,11 @@ def _judged(
         max(difference, misuse),
         allowed,
         note=MISUSED_AND if misuse > allowed else "",
-        is_settled=is_kept or not circuit.is_outline,
+        is_conclusive=is_kept or not circuit.is_outline,
     )
 
 
-def _outcomes(seed: Any, flips: bool) -> Callable[[], int]:
+def _random_bits(seed: Any, flips: bool) -> Callable[[], int]:
     random = np.random.default_rng(seed)
     return lambda: int(random.integers(2)) ^ flips
 

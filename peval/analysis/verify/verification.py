@@ -1,4 +1,7 @@
-"""Simulating a specialised program beside the function that it came from."""
+"""Compares a specialised program with the user's function by simulation, as a whole and by rule.
+
+The result is a `Verification`. A rule that cannot be checked makes it incomplete, never passed.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,7 +13,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.analysis.resources import count_resources
-from peval.analysis.verify.classical import Execution
+from peval.analysis.verify.classical import ClassicalInterpreter
 from peval.analysis.verify.distance import distance, probability
 from peval.analysis.verify.original import (
     MOST_OPERATORS,
@@ -20,12 +23,12 @@ from peval.analysis.verify.original import (
     record_workflow,
 )
 from peval.analysis.verify.outlines import with_arguments
-from peval.analysis.verify.rule_checks import Fault, RuleChecks, check_rules
+from peval.analysis.verify.rule_checks import Fault, RuleChecker, RuleChecks
 from peval.analysis.verify.rule_samples import Run
 from peval.analysis.verify.skipping import as_not_simulated, error_allowance
 from peval.analysis.verify.trials import Outcome, misused_and
-from peval.analysis.verify.wide_programs import follow
-from peval.analysis.verify.without_transforms import transform_of, without
+from peval.analysis.verify.wide_programs import compare_wide
+from peval.analysis.verify.without_transforms import recompile_without, transform_of
 from peval.analysis.wording import counted, listed, printable
 from peval.backends.tape import to_tape
 from peval.capture.transforms import can_run_early, transform_name
@@ -86,6 +89,7 @@ class Verification:
 
 
 def verify(compilation: Compilation, args: Sequence[Any]) -> Verification:
+    """Verify a compilation at these run-time arguments."""
     with plain_pennylane():
         comparison = _Comparison(compilation, flat_arguments(compilation.module, args))
         try:
@@ -100,17 +104,17 @@ class _Mismatch(BaseException):
         self.verification = verification
 
 
-def _outcome(sentence: str, difference: float, allowed: float) -> Verification:
+def _verdict(sentence: str, difference: float, allowed: float) -> Verification:
     passed = difference <= allowed  # NaN does not pass.
     summary = f"{sentence} by {difference:.3g}, and {allowed:.3g} is allowed."
     return Verification(passed, not passed, True, difference, allowed, summary)
 
 
-def _unlike(sentence: str) -> _Mismatch:
+def _mismatch(sentence: str) -> _Mismatch:
     return _Mismatch(Verification(False, True, True, float("inf"), 0.0, sentence))
 
 
-def _passes(checks: RuleChecks) -> str:
+def _rules_summary(checks: RuleChecks) -> str:
     if not checks.passed:
         return ""
     how = f", {checks.sampled:,} on sampled basis states" if checks.sampled else ""
@@ -139,15 +143,13 @@ class _Comparison:
         # The original runs any other transform too, and it may drop the global phase.
         self._keeps_phase = len(transforms) == len(self._optimisations)
         params = [value for i in captured if isinstance(i, Gate) for value in i.params]
-        is_single = any(
-            str(v.aval.dtype) in ("float32", "complex64") for v in (*params, *arguments)
-        )
-        self._tolerance = _SINGLE_TOLERANCE if is_single else _TOLERANCE
+        dtypes = {str(value.aval.dtype) for value in (*params, *arguments)}
+        self._tolerance = _SINGLE_TOLERANCE if dtypes & {"float32", "complex64"} else _TOLERANCE
         self._original = Original()
         self._runs: list[Verification] = []
         self._kernel_runs: list[Run] = []
         self._broken: str | None = None
-        self._is_open = False
+        self._is_ambiguous = False
         """Whether the original may have other right results than the one that was simulated."""
 
     def whole(self) -> Verification:
@@ -166,9 +168,9 @@ class _Comparison:
                 if not (self._kernels or self._is_workflow):  # No gate is left of a function.
                     return self._compare_run(self._module.main, self._arguments)
                 values = [argument.value for argument in self._arguments]
-                results = Execution(self._run_kernel).run(self._module.main, values)
+                results = ClassicalInterpreter(self._run_kernel).run(self._module.main, values)
                 if len(self._runs) < len(self._original.tapes):
-                    raise _unlike("the original runs more QNodes than the specialised program.")
+                    raise _mismatch("the original runs more QNodes than the specialised program.")
                 classical = self._compare_results(results) if self._is_workflow else None
         except _Mismatch as mismatch:
             return mismatch.verification
@@ -180,22 +182,21 @@ class _Comparison:
         return replace(worst, summary=f"in the worst of {len(self._runs):,} runs, {worst.summary}")
 
     def confirmed(self, whole: Verification) -> Verification:
-        """A pass of the whole only stands if each rule passes alone."""
+        """The verdict after the whole program passed, which needs each rule to pass alone too."""
         checks = self._check_rules()
-        summary = whole.summary + _passes(checks)
+        summary = whole.summary + _rules_summary(checks)
         if fault := checks.fault:
             summary = f"a rule is wrong alone, although {whole.summary}"
             return Verification(False, True, True, fault.difference, fault.allowed, summary, fault)
-        return replace(
-            whole, passed=not checks.unchecked, summary=summary, unchecked=checks.unchecked
-        )
+        unchecked = checks.unchecked
+        return replace(whole, passed=not unchecked, summary=summary, unchecked=unchecked)
 
     def blamed(self, whole: Verification) -> Verification:
-        """A failure, with the first rule or transform that is wrong alone."""
+        """The verdict after the whole program failed, with the rule or transform at fault."""
         checks = self._check_rules()
         if fault := checks.fault or self._transform_at_fault(whole):
             return replace(whole, fault=fault)
-        if self._is_open:
+        if self._is_ambiguous:
             reason = "the manual of a state preparation or a QROM in it leaves its result open"
             return self.rule_by_rule(reason, checks)
         return self._unexplained(whole, checks)
@@ -215,20 +216,20 @@ class _Comparison:
         summary = f"the program was not simulated as a whole, because {reason}."
         if fault := checks.fault:
             return Verification(False, True, False, fault.difference, fault.allowed, summary, fault)
-        summary += _passes(checks)
-        worst, followed = (checks.difference, checks.allowed), self._follow(checks)
-        if followed:
-            start = "sampled basis states" if followed.is_sampled else "the zero state"
-            if not followed.is_right:
+        summary += _rules_summary(checks)
+        worst, wide = (checks.difference, checks.allowed), self._compare_wide(checks)
+        if wide:
+            start = "sampled basis states" if wide.is_sampled else "the zero state"
+            if not wide.is_right:
                 sentence = f"run from {start}, the program differs from the original"
-                outcome = _outcome(sentence, followed.difference, followed.allowed)
+                outcome = _verdict(sentence, wide.difference, wide.allowed)
                 return replace(self._unexplained(outcome, checks), whole=False)
             summary += f" Run from {start}, the program matches the original."
-        is_empty = not (checks.passed or followed)
+        is_empty = not (checks.passed or wide)
         unchecked = checks.unchecked or (("anything: no rule is used",) if is_empty else ())
         return Verification(not unchecked, False, False, *worst, summary, None, unchecked)
 
-    def _follow(self, checks: RuleChecks) -> Outcome | None:
+    def _compare_wide(self, checks: RuleChecks) -> Outcome | None:
         if self._is_workflow or not (self._is_too_wide and self._keeps_phase):
             return None
         with suppress(NotSimulated):
@@ -236,21 +237,18 @@ class _Comparison:
             if original.is_whole:
                 (tape,), main, arguments = original.tapes, self._module.main, self._arguments
                 wires = checks.closed_over
-                return follow(tape, main, arguments, checks.outlines, self._tolerance, wires)
+                return compare_wide(tape, main, arguments, checks.outlines, self._tolerance, wires)
         return None
 
     def _transform_at_fault(self, whole: Verification) -> Fault | None:
-        """The optimisation that the program is right without."""
-        for directive in self._optimisations[:_MOST_SUSPECTS]:
+        """The first optimisation whose removal makes the program pass."""
+        operator, gaps = "the gates that it transforms", (whole.difference, whole.allowed)
+        for wrapped in self._optimisations[:_MOST_SUSPECTS]:
             with suppress(NotSimulated, PevalError):
-                if _Comparison(without(self._compilation, [directive]), self._arguments).whole():
-                    name, gaps = (
-                        transform_name(transform_of(directive)),
-                        (whole.difference, whole.allowed),
-                    )
-                    return Fault(
-                        "the gates that it transforms", name, directive.site, (name,), *gaps, ()
-                    )
+                recompiled = recompile_without(self._compilation, [wrapped])
+                if _Comparison(recompiled, self._arguments).whole():
+                    name = transform_name(transform_of(wrapped))
+                    return Fault(operator, name, wrapped.site, (name,), *gaps, ())
         return None
 
     def _tapes(self) -> Sequence[Any]:
@@ -260,12 +258,12 @@ class _Comparison:
 
     def _check_rules(self) -> RuleChecks:
         module, runs = self._module, self._kernel_runs
-        below = (i for directive in self._optimisations for i in nested(directive.block.code))
+        below = (i for wrapped in self._optimisations for i in nested(wrapped.block.code))
         if any(isinstance(i, Wrapped) and not transform_of(i) for i in below):
             # An optimisation has inlined the rules that ran before it.
-            module, runs = without(self._compilation, self._optimisations).module, []
+            module, runs = recompile_without(self._compilation, self._optimisations).module, []
         runs = [*runs[:_MOST_RUNS], (module.main, self._arguments)]
-        return check_rules(module, runs, self._tapes, self._limits, self._tolerance)
+        return RuleChecker(module, runs, self._tapes, self._limits, self._tolerance).check_all()
 
     def _record(self, runs: bool) -> Original:
         def attempt(as_array: Callable[[Known], Any]) -> Original:
@@ -289,7 +287,7 @@ class _Comparison:
         self._kernel_runs.append((block, arguments))
         assert isinstance(kernel, Kernel)
         if position >= len(self._original.tapes):
-            raise _unlike("the specialised program runs more QNodes than the original.")
+            raise _mismatch("the specialised program runs more QNodes than the original.")
         outcome = self._compare_run(block, arguments)
         if not outcome:
             raise _Mismatch(outcome)
@@ -309,46 +307,45 @@ class _Comparison:
         ours, theirs = residual.measurements, original.measurements
         if len(ours) != len(theirs) or not all(map(_same_measurement, theirs, ours)):
             texts = [listed(map(str, measurements), 4) for measurements in (theirs, ours)]
-            raise _unlike(f"the original measures {texts[0]}, and the result {texts[1]}.")
+            raise _mismatch(f"the original measures {texts[0]}, and the result {texts[1]}.")
         circuits = [circuit_meaning(tape.operations) for tape in (original, residual)]
         labels = dict.fromkeys(w for t in (original, residual) for op in t for w in op.wires)
         steps = (step for step in circuits[0] if not getattr(step, "is_work", False))
         labels.update((wire, None) for step in steps for wire in wires_of(step))
         wires = [label for label in labels if not isinstance(label, qml.wires.DynamicWire)]
         check_size(len(wires), len(residual.operations))
-        ends, simulations = [], []
+        finals, simulations = [], []
         for tape, circuit in zip((original, residual), circuits, strict=True):
             reported = jax.tree.leaves([m.mv for m in tape.measurements], is_leaf=is_outcome)
             simulations.append(Simulation(wires).run(circuit, reported))
-            ends.append(simulations[-1].states(reported))
+            finals.append(simulations[-1].states(reported))
         wanted, found = simulations
         with_phase = self._keeps_phase and wanted.has_phase and found.has_phase
-        weight = probability(ends[0])  # It is below 1 after postselection.
+        weight = probability(finals[0])  # It is below 1 after postselection.
         if not weight > self._tolerance:
             raise NotSimulated("the original's state is zero or not a number")
         subject = "the final state" if with_phase else "up to a global phase, the final state"
         sentence = f"{subject} of {counted(len(wires), 'wire')} differs from the original's"
-        difference = distance(ends[0], ends[1], with_phase) / weight
+        difference = distance(finals[0], finals[1], with_phase) / weight
         allowed = error_allowance(allowance / weight) + self._tolerance
         allowed += 2 * (wanted.slack + found.slack)
         if difference <= allowed < misused_and(found):
             sentence, difference = f"{MISUSED_AND}. It is off", misused_and(found)
-        self._is_open = (wanted.has_scratch or wanted.completes) and not wanted.broken
+        self._is_ambiguous = (wanted.has_scratch or wanted.completes) and not wanted.broken
         self._broken = next((p.text for p in (*wanted.broken, *wanted.undocumented)), None)
-        return _outcome(sentence, difference, allowed)
+        return _verdict(sentence, difference, allowed)
 
     def _compare_results(self, results: Sequence[Any]) -> Verification:
         wanted = jax.tree.leaves(self._original.returned)
         if [np.shape(leaf) for leaf in wanted] != [np.shape(leaf) for leaf in results]:
-            raise _unlike("the results do not have the shapes of the original's.")
+            raise _mismatch("the results do not have the shapes of the original's.")
         gaps = [0.0]
         for one, other in zip(wanted, results, strict=True):
             a, b = (np.asarray(leaf).astype(complex).reshape(-1) for leaf in (one, other))
             differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
             gaps += list(abs(a[differs] - b[differs]) / np.maximum(abs(a[differs]), 1))
-        return _outcome(
-            "the result differs from the original's", float(np.max(gaps)), self._tolerance
-        )
+        largest = float(np.max(gaps))
+        return _verdict("the result differs from the original's", largest, self._tolerance)
 
 
 def _fixed_labels(kernel: Kernel) -> set[Any]:

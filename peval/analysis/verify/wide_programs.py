@@ -1,4 +1,4 @@
-"""Comparing a whole program that is too wide for a state vector, where it is not very entangled."""
+"""Compares a barely entangled program with its original, when too wide for a state vector."""
 
 from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ import pennylane as qml
 
 from peval.analysis.verify.outlines import Outlines
 from peval.analysis.verify.skipping import as_not_simulated
-from peval.analysis.verify.trials import Outcome, compare_samples, settled
+from peval.analysis.verify.trials import Outcome, compare_samples, outline_first
 from peval.core.values import Known
 from peval.ir.nodes import Block
 from peval.simulation.edge_cases import sampled_inputs
@@ -21,7 +21,7 @@ from peval.simulation.stepping import MOST_WORK, Work
 _MOST_WORK = MOST_WORK // 4
 
 
-def follow(
+def compare_wide(
     original: Any,
     block: Block,
     arguments: Sequence[Known],
@@ -29,9 +29,9 @@ def follow(
     tolerance: float,
     closed_over: Collection[Hashable],
 ) -> Outcome | None:
-    """The outcome from the zero state, and then from sampled inputs, as far as they can be run.
+    """The outcome from the zero state and then from sampled inputs, or `None` if neither runs.
 
-    Wires that a rule closes over are only right as the program prepares them from the zero state.
+    Samples are left out if a rule has fixed wires, which are only right from the zero state.
     """
     random, work, outcome = np.random.default_rng(0), Work(_MOST_WORK), None
     with suppress(NotSimulated), as_not_simulated("it cannot be simulated"):
@@ -45,7 +45,7 @@ def follow(
                 circuit = outline if is_outline else outlines.circuit(block, arguments, work, False)
                 return compare_samples(start, steps, circuit, tolerance, is_program=True)
 
-            return settled(attempt)
+            return outline_first(attempt)
 
         outcome = compare(Samples(1, random, work))._replace(is_sampled=False)
         if outcome.is_right and not closed_over:

@@ -1,4 +1,4 @@
-"""Specialising a program again without some of its transforms, to see what they changed."""
+"""Specialises a program again without some of its transforms, to see what they changed."""
 
 import warnings
 from collections.abc import Collection
@@ -14,23 +14,23 @@ from peval.session import session
 
 
 def transform_of(instruction: Any) -> Any:
+    """The PennyLane transform that an instruction's directive applies, or `None`."""
     directive = instruction.params.get("directive") if isinstance(instruction, Wrapped) else None
     return directive and directive.transform
 
 
-def without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
+def recompile_without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
+    """The compilation redone, with each skipped directive replaced by one that keeps all gates."""
     nothing = Directive({})
     nothing.options = EVERYTHING
 
     def rewrite(block: Block) -> Block:
         return replace(block, code=[map_blocks(skip(i), rewrite) for i in block.code])
 
-    def skip(directive: Any) -> Any:
-        return (
-            replace(directive, params={**directive.params, "directive": nothing})
-            if directive in skipped
-            else directive
-        )
+    def skip(instruction: Any) -> Any:
+        if instruction not in skipped:
+            return instruction
+        return replace(instruction, params={**instruction.params, "directive": nothing})
 
     captured = replace(compilation.captured, main=rewrite(compilation.captured.main))
     with warnings.catch_warnings(action="ignore"), session():
