@@ -1,4 +1,4 @@
-"""`--max NAME=COUNT`: limits that a program's counts must keep to."""
+"""Parses `--max NAME=COUNT` budgets, and checks a program's resources against them."""
 
 import re
 import warnings
@@ -19,11 +19,14 @@ _MODIFIED = re.compile(r"(?P<modifier>Adjoint|C|Controlled|Pow)\((?P<base>.+)\)"
 
 
 class Budget(NamedTuple):
+    """The most that is allowed of a gate, or of a total such as `t_count`."""
+
     name: str
     most: int
 
 
 def parse_budget(text: str) -> Budget:
+    """A budget from text such as `Toffoli=18` or `t_count=1e6`."""
     match = re.fullmatch(rf"\s*(\S.*?)\s*=\s*({_NUMBER})\s*", text)
     most = match and Fraction(match[2])
     if match is None or most is None or most.denominator != 1:
@@ -33,7 +36,7 @@ def parse_budget(text: str) -> Budget:
 
 
 def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
-    """A sentence for each budget that the program may pass."""
+    """A sentence for each budget that the program may exceed."""
     from peval.analysis.wording import number
 
     problems = []
@@ -49,7 +52,7 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
             bound = "" if resources.exact else "up to "
             problems.append(f"{name} is {bound}{count:,}, and the most allowed is {most:,}.")
         else:
-            _warn_of_other_forms(canonical, most, resources.gates)
+            _warn_of_modified_gates(canonical, most, resources.gates)
     return problems
 
 
@@ -59,8 +62,8 @@ def _count(name: str, resources: "Resources") -> Any:
     return resources.gates.get(name, 0)
 
 
-def _warn_of_other_forms(name: str, most: int, gates: Mapping[str, Any]) -> None:
-    """A budget for a gate does not cover its adjoint, power or controlled form."""
+def _warn_of_modified_gates(name: str, most: int, gates: Mapping[str, Any]) -> None:
+    """Warn if a gate's adjoints, powers and controlled versions would take it over budget."""
     from peval.analysis.wording import gate_list
 
     others = {other: count for other, count in gates.items() if name in _bases(other)}
@@ -79,7 +82,7 @@ def _bases(name: str) -> Iterator[str]:
 
 
 def _canonical(name: str, gates: Collection[str]) -> str:
-    """A total or a gate, as `Resources` spells it. Letter case only settles a tie."""
+    """A total's or a gate's name as `Resources` spells it. An exact match of case wins."""
     import pennylane as qml
 
     from peval.operators.options import gate_name, operator_names

@@ -1,4 +1,4 @@
-"""From a target on the command line to its specialised program."""
+"""Loads the function that a `Target` names, checks its arguments, and specialises it."""
 
 import inspect
 import warnings
@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Compiled:
+    """A specialised target, as the public `Program` and as the compilation behind it."""
+
     compilation: "Compilation"
     program: "Program"
 
     @property
     def args(self) -> tuple[Any, ...]:
-        """What the program's methods take."""
+        """The run-time arguments, which the program's methods take."""
         return self.compilation.subject.run_time_args
 
 
@@ -37,7 +39,7 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
     gate_set = {} if target.gate_set is None else {"gate_set": parse_gate_set(target.gate_set)}
 
     with working(f"Loading {reference}"):
-        # Imported first, so that no file beside the user's can stand in for one that they import.
+        # Imported first, so that no file in the user's folder can shadow one of their imports.
         import jax
 
         from peval.pipeline.compilation import Subject, compile_subject
@@ -112,7 +114,7 @@ def _is_numeric(leaf: Any) -> bool:
 
 
 def warn_without_gates(compilation: "Compilation", reference: str) -> None:
-    """A function that only builds a circuit would pass every budget."""
+    """Warn if the function applies no gate, because it would then meet every budget."""
     from peval.ir.nodes import Gate, Measure
     from peval.ir.walk import reachable
 
@@ -125,7 +127,7 @@ def warn_without_gates(compilation: "Compilation", reference: str) -> None:
 
 
 def _warn_without_gate_set(compilation: "Compilation") -> None:
-    """Counts of a circuit that nothing decomposed would pass most budgets."""
+    """Warn if no gate set is given, because undecomposed counts would meet most budgets."""
     from peval.ir.nodes import Gate
     from peval.ir.walk import reachable
     from peval.operators.options import parse_options

@@ -1,4 +1,4 @@
-"""The reference case: six rotations, each added into a six-bit phase-gradient register."""
+"""`peval demo`: compiles and checks six RZ gates, each added into a phase-gradient register."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -25,13 +25,10 @@ def demonstrate() -> tuple[str, bool]:
     """What `peval demo` prints, and whether the check passed."""
     require_catalyst("peval demo")
     sides = [_decomposed(is_adaptive) for is_adaptive in (False, True)]
-    rows = [
-        [
-            f"2π × {turns}",
-            *(specialize(partial(s, [turns])).resources().toffoli_count for s in sides),
-        ]
-        for turns in _TURNS
-    ]
+    rows = []
+    for turns in _TURNS:
+        counts = [specialize(partial(side, [turns])).resources().toffoli_count for side in sides]
+        rows.append([f"2π × {turns}", *counts])
     compiled = [qml.qjit(_qnode(side, _TURNS), capture=True) for side in sides]
     full, specialised = map(_executed_toffolis, compiled)
 

@@ -1,4 +1,4 @@
-"""Circuit diagrams, by PennyLane's drawer."""
+"""Draws a specialised program's tape as text or as a PNG, with PennyLane's drawer."""
 
 import io
 import shutil
@@ -26,6 +26,7 @@ def tape_to_draw(compiled: Compiled) -> Any:
 
 
 def as_text(tape: Any) -> str:
+    """The tape as a text diagram, wrapped to the terminal's width."""
     import pennylane as qml
 
     _check_size(len(tape.operations), _MOST_AS_TEXT, _SHOW_INSTEAD)
@@ -37,6 +38,7 @@ def as_text(tape: Any) -> str:
 
 
 def as_png(tape: Any) -> bytes:
+    """The tape as a PNG image, which needs matplotlib."""
     if find_spec("matplotlib") is None:
         message = "A picture needs matplotlib, which is not installed."
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install it, or leave out -o.")

@@ -1,4 +1,4 @@
-"""How the command ends."""
+"""The exit codes of the `peval` command."""
 
 from enum import IntEnum
 

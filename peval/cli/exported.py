@@ -1,4 +1,4 @@
-"""The stored rules as MLIR, outside any compilation, for `peval rules export`."""
+"""`peval rules export`: turns the rule library's entries into MLIR text or bytecode."""
 
 import json
 import subprocess
@@ -22,7 +22,7 @@ from peval.store.inventory import Inventory, Item
 def export_rules(
     inventory: Inventory, gate_set: Mapping[str, float] | None
 ) -> tuple[str, list[str]]:
-    """The text, and a sentence for each sort of rule that is left out or outdated."""
+    """The rules as MLIR text, and a warning for each group that is left out or outdated."""
     items = [item for item in inventory.items if item.entry.rule]
     if gate_set is not None:
         gates = options_in_words(parse_options({"gate_set": gate_set}))
@@ -54,13 +54,14 @@ def export_rules(
 
 
 def _versions_to_export(items: Sequence[Item]) -> str:
-    """The installed ones. If no rule has them, the latest that differ in peval's alone."""
+    """The installed versions, or if no rule has them, the latest that differ only in peval's."""
     others = versions().partition(", ")[2]
     readable = [i.scope.versions for i in items if i.scope.versions.partition(", ")[2] == others]
     return readable[-1] if readable and versions() not in readable else versions()
 
 
 def as_bytecode(text: str) -> bytes:
+    """MLIR text as bytecode, converted by Catalyst's command-line tool."""
     if find_spec("catalyst") is None:
         message = "Writing bytecode needs Catalyst, which is not installed."
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install pennylane-catalyst.")

@@ -1,4 +1,4 @@
-"""Turning exceptions and warnings into messages and exit codes."""
+"""Turns the exceptions and warnings of a command into messages and exit codes."""
 
 import os
 import sys
@@ -12,12 +12,12 @@ from typing import Any
 import typer
 
 from peval.cli.exits import Status
-from peval.cli.terminal import complain, write
+from peval.cli.terminal import write, write_diagnostic
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 
 _USAGE_CODES = (Code.BAD_ARGUMENT, Code.BAD_OPTION, Code.UNKNOWN_GATE)
-_COMMAND_LIBRARIES = ("typer", "click")
+_CLI_PACKAGES = ("typer", "click")
 
 
 @contextmanager
@@ -32,33 +32,35 @@ def reported() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(Status.BROKEN_PIPE) from None
     except (Exception, SystemExit) as error:
-        # Sorting frames loads JAX, which a wrong path should not have to wait for.
+        # Finding the user's frames loads JAX, which a usage error should not wait for.
         is_users = not isinstance(error, PevalError) and bool(_user_frames(error))
-        if type(error).__module__.startswith(_COMMAND_LIBRARIES) and not is_users:
+        if type(error).__module__.startswith(_CLI_PACKAGES) and not is_users:
             raise
         raise typer.Exit(_report(error, is_users)) from None
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    complain("warning", str(message))
+    write_diagnostic("warning", str(message))
 
 
 def _report(error: BaseException, is_users: bool) -> Status:
     if isinstance(error, PevalError):
-        if error.site and not set(_COMMAND_LIBRARIES).isdisjoint(Path(error.site.file).parts[-3:]):
+        if error.site and not set(_CLI_PACKAGES).isdisjoint(Path(error.site.file).parts[-3:]):
             error.site = None  # The mistake is on the command line, and in no file.
         if error.code in _USAGE_CODES:
             place = f"{error.site}: " if error.site else ""
-            complain("error", " ".join(f"{place}{error.message} {error.fix}".splitlines()).strip())
+            lines = f"{place}{error.message} {error.fix}".splitlines()
+            write_diagnostic("error", " ".join(lines).strip())
             return Status.USAGE
         if error.code is Code.RULE_RAISED and error.__cause__ and _user_frames(error.__cause__):
             _show_traceback(error.__cause__)
-        complain("error", str(error))
+        write_diagnostic("error", str(error))
         return Status.NOT_COMPILED
     if is_users or isinstance(error, SyntaxError):
         _show_traceback(error)
         if isinstance(error, SystemExit):
-            complain("error", 'The file exits. Put that under `if __name__ == "__main__":`.')
+            message = 'The file exits. Put that under `if __name__ == "__main__":`.'
+            write_diagnostic("error", message)
         return Status.USER_CODE
     write("".join(traceback.format_exception(error)), stream=sys.stderr)
     return Status.NOT_COMPILED
@@ -87,7 +89,7 @@ def _user_frames(error: BaseException) -> traceback.StackSummary:
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not is_framework(frame)
-        and frame.f_globals.get("__name__", "").partition(".")[0] not in _COMMAND_LIBRARIES
+        and frame.f_globals.get("__name__", "").partition(".")[0] not in _CLI_PACKAGES
     ]
     # Other installed packages are not the user's, unless the target is itself installed.
     local = [f for f in frames if "site-packages" not in Path(f[0].f_code.co_filename).parts]

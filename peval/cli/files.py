@@ -1,4 +1,4 @@
-"""Writing the files that a command is asked for."""
+"""Checks and writes the output files that `-o` names."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from peval.core.errors import Code, PevalError
 
 
 def check_output(path: Path, suffixes: tuple[str, ...]) -> None:
-    """Refuse a path before the work is done. The suffix keeps a slip from replacing a script."""
+    """Refuse a bad path before any work is done. The suffix check protects the user's scripts."""
     if path.suffix.lower() not in suffixes:
         raise _unwritable(path, f"its name does not end in {suffixes[0]}")
     if not os.path.isdir(path.parent):
@@ -18,7 +18,7 @@ def check_output(path: Path, suffixes: tuple[str, ...]) -> None:
 
 
 def save(path: Path, content: bytes) -> None:
-    """Write the file whole, or leave what was there."""
+    """Write a file atomically, so that a failure leaves the old one, and print its name."""
     destination = path.resolve()
     draft = destination.with_name(f".peval-{os.getpid()}.tmp")
     try:

@@ -1,4 +1,4 @@
-"""Finding the object that `FILE.py:NAME` or `module:NAME` names."""
+"""Loads the Python object that `FILE.py:NAME` or `module:NAME` names."""
 
 import difflib
 import hashlib
@@ -21,6 +21,8 @@ _MOST_NAMES = 8
 
 @dataclass(frozen=True)
 class Reference:
+    """A parsed `FILE.py:NAME` or `module:NAME`. No user code runs until `load`."""
+
     source: str
     """A file or a module, as the user wrote it."""
     name: str
@@ -31,16 +33,16 @@ class Reference:
     def parse(text: str) -> "Reference":
         source, _, name = text.rpartition(":")  # The last colon: a path may hold others.
         if not source or not _DOTTED_NAME.fullmatch(name):
-            raise _wrong(f"{text!r} does not name an object.", "Write FILE.py:NAME or module:NAME.")
+            raise _error(f"{text!r} does not name an object.", "Write FILE.py:NAME or module:NAME.")
         if _DOTTED_NAME.fullmatch(source) and not source.endswith(".py"):
             return Reference(source, name, None)
         path = Path(os.path.expanduser(source))
         if not os.path.isfile(path):
             siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             scripts = [sibling for sibling in siblings if sibling.endswith(".py")]
-            raise _wrong(f"There is no file {source!r}.", suggestion(path.name, scripts))
+            raise _error(f"There is no file {source!r}.", suggestion(path.name, scripts))
         if not os.access(path, os.R_OK):
-            raise _wrong(f"{source!r} cannot be read.", "Check its permissions.")
+            raise _error(f"{source!r} cannot be read.", "Check its permissions.")
         return Reference(os.fspath(path), name, path.resolve())
 
     def __str__(self) -> str:
@@ -55,7 +57,7 @@ class Reference:
             sys.argv = command_line
         for part in self.name.split("."):
             if not hasattr(found, part):
-                raise _wrong(f"{self.source} has no {self.name!r}.", _names_in(found, part))
+                raise _error(f"{self.source} has no {self.name!r}.", _names_in(found, part))
             found = getattr(found, part)
         return found
 
@@ -67,7 +69,7 @@ def _import(name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # The module is there, and one of its own imports is not.
-        raise _wrong(f"There is no module {name!r}.", "For a file, write FILE.py:NAME.") from None
+        raise _error(f"There is no module {name!r}.", "For a file, write FILE.py:NAME.") from None
 
 
 def _run_file(path: Path, shown_as: str) -> ModuleType:
@@ -90,7 +92,7 @@ def _run_file(path: Path, shown_as: str) -> ModuleType:
 
 
 def _module_name(path: Path) -> str:
-    """The name that imports the file, so that it and its neighbours share one copy, if any does."""
+    """The file's importable name, so that its neighbours share this copy, or else a unique one."""
     stem = path.stem
     if stem.isidentifier() and stem != "__main__" and stem not in sys.stdlib_module_names:
         spec = importlib.util.find_spec(stem)
@@ -122,5 +124,5 @@ def suggestion(word: str, candidates: list[str]) -> str:
     return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
 
 
-def _wrong(message: str, fix: str) -> PevalError:
+def _error(message: str, fix: str) -> PevalError:
     return PevalError(Code.BAD_ARGUMENT, message, fix or "Check the spelling.")

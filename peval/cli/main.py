@@ -10,7 +10,7 @@ from peval.cli import rules
 from peval.cli.exits import Status
 from peval.cli.failures import reported
 from peval.cli.target import Listing, Target, target_command
-from peval.cli.terminal import complain, working, write
+from peval.cli.terminal import working, write, write_diagnostic
 from peval.pipeline.order import PASS_NAMES
 
 _HEADINGS = {r"^\S.*:$": "bold"}
@@ -41,6 +41,7 @@ command = target_command(app)
 
 
 def main() -> None:
+    """The entry point of the `peval` command."""
     app(prog_name="peval")
 
 
@@ -113,7 +114,7 @@ def resources(
         bool, typer.Option("--detailed", help="Count by graph op ID, and not by name.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    limits: Annotated[
+    budget_texts: Annotated[
         list[str] | None,
         typer.Option(
             "--max",
@@ -130,18 +131,18 @@ def resources(
     from peval.cli.compiling import compile_target, warn_without_gates
     from peval.cli.listings import detailed_table
 
-    budgets = [parse_budget(text) for text in limits or ()]
+    budgets = [parse_budget(text) for text in budget_texts or ()]
     compiled = compile_target(target)
     warn_without_gates(compiled.compilation, target.function)
     with working("Counting"):
-        counted = compiled.program.resources()
-    problems = overruns(budgets, counted)
+        counts = compiled.program.resources()
+    problems = overruns(budgets, counts)
     if as_json:
-        write(json.dumps(counted.to_json(), indent=2))
+        write(json.dumps(counts.to_json(), indent=2))
     else:
-        write(detailed_table(counted) if detailed else str(counted))
+        write(detailed_table(counts) if detailed else str(counts))
     for problem in problems:
-        complain("over budget", problem)
+        write_diagnostic("over budget", problem)
     if problems:
         raise typer.Exit(Status.CHECK_FAILED)
 

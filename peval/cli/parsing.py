@@ -1,4 +1,4 @@
-"""The values of `--arg`, `--static` and `--gate-set`. None of them can run code."""
+"""Parses the values of `--arg`, `--static`, `--gate-set` and `--after`, and never runs code."""
 
 import ast
 import os
@@ -44,11 +44,9 @@ def parse_argument(text: str) -> Any:
     try:
         return _with_arrays(ast.literal_eval(text))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise PevalError(
-            Code.BAD_ARGUMENT,
-            f"The argument {text!r} is not a literal, a type or a .npy file.",
-            fix="""Write one such as 0.5, [1,2], "'text'", f64[3] or angles.npy.""",
-        ) from None
+        message = f"The argument {text!r} is not a literal, a type or a .npy file."
+        fix = """Write one such as 0.5, [1,2], "'text'", f64[3] or angles.npy."""
+        raise PevalError(Code.BAD_ARGUMENT, message, fix) from None
 
 
 def _with_arrays(literal: Any) -> Any:
@@ -81,7 +79,7 @@ def _load_array(path: str) -> Any:
 
 
 def parse_gate_set(text: str) -> dict[str, float]:
-    """Weights by name, from such as `CNOT, Adjoint(T), T=4`. A gate without one weighs 1."""
+    """Weights by gate name, from text such as `CNOT, Adjoint(T), T=4`. The default weight is 1."""
     weights = {}
     tight = re.sub(r"\s+(?=[=()])|(?<=[=(])\s+", "", text)
     for entry in re.findall(r"[^,\s]+", tight.strip().removeprefix("{").removesuffix("}")):

@@ -1,4 +1,4 @@
-"""`peval rules`: the library of specialised rules on disk."""
+"""`peval rules`: the commands that build, list, check, clear and export the rule library."""
 
 import sys
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peval.cli.exits import Status
-from peval.cli.terminal import complain, printable, working, write
+from peval.cli.terminal import printable, working, write, write_diagnostic
 from peval.core.errors import Code, PevalError
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def check(cache: Folder = None) -> None:
     """Check the file and each entry's checksum, change nothing, and exit with 1 on damage."""
     inventory = _inventory(_folder(cache))
     for address, cause in inventory.damaged:
-        complain("damaged", f"The entry {address.key} {cause}.")
+        write_diagnostic("damaged", f"The entry {address.key} {cause}.")
     write(f"{inventory.path}: {len(inventory.items)} entries sound, {len(inventory.damaged)} not.")
     if inventory.damaged:
         raise typer.Exit(Status.CHECK_FAILED)
@@ -112,7 +112,7 @@ def check(cache: Folder = None) -> None:
 
 @app.command()
 def clear(
-    newer: Annotated[
+    force: Annotated[
         bool, typer.Option("--force", help="Delete it even if it is of a newer format.")
     ] = False,
     cache: Folder = None,
@@ -128,7 +128,7 @@ def clear(
         try:
             database.scopes()
         except StoreError as error:
-            if isinstance(error, NewerFormat) and not newer:
+            if isinstance(error, NewerFormat) and not force:
                 raise NewerFormat(f"{error}. Give --force to delete it") from None
         database.remove()
     write(f"Deleted {database.path}")
@@ -166,7 +166,7 @@ def export(
         is_bytecode = output is not None and output.suffix.lower() == ".mlirbc"
         content = as_bytecode(text) if is_bytecode else text.encode()
     for remark in remarks:
-        complain("warning", remark)
+        write_diagnostic("warning", remark)
     if output is None:
         write(text)
     else:
@@ -205,25 +205,24 @@ def _store_failures(path: Path) -> Iterator[None]:
         yield
     except StoreError as error:
         fix = " `peval rules build` or the next compilation rebuilds it."
-        complain("error", f"{path} {error}.{fix if error.rebuildable else ''}")
+        write_diagnostic("error", f"{path} {error}.{fix if error.rebuildable else ''}")
         raise typer.Exit(Status.CHECK_FAILED) from None
 
 
 def _warn_of_damage(inventory: "Inventory") -> None:
     if inventory.damaged:
-        complain("warning", f"Left out {len(inventory.damaged)} damaged entries.")
+        write_diagnostic("warning", f"Left out {len(inventory.damaged)} damaged entries.")
 
 
 def _with_progress(names: Sequence[str]) -> Iterator[int]:
-    """Each position, under a bar on a terminal that names the work in hand."""
+    """Yield each position in `names`, and show that name beside a progress bar on a terminal."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     console = Console(file=sys.stderr)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.file.isatty()
-    ) as bar:
+    is_terminal = console.file.isatty()
+    with Progress(*columns, console=console, transient=True, disable=not is_terminal) as bar:
         task = bar.add_task("", total=len(names))
         for position, name in enumerate(names):
             bar.update(task, completed=position, description=printable(name))

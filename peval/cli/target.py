@@ -1,4 +1,4 @@
-"""The part of the command line that says what to specialise, which most commands share."""
+"""Reads the options that say what to specialise, which most commands share, into a `Target`."""
 
 import inspect
 from collections.abc import Callable
@@ -24,18 +24,22 @@ class Listing(StrEnum):
 
 @dataclass(frozen=True)
 class Argument:
+    """The unparsed value of one `--arg` or `--static`."""
+
     text: str
     is_static: bool
 
 
 @dataclass(frozen=True)
 class Target:
+    """A function, its arguments and its options, as written on the command line."""
+
     function: str
     arguments: tuple[Argument, ...]
     options: str | None
     gate_set: str | None
     overrides: dict[str, Any]
-    """The options of peval's own that were given."""
+    """Whichever of `--optimize`, `--layout` and `--cache` were given."""
 
 
 def _read_target(
@@ -82,7 +86,7 @@ def _read_target(
 
 
 class _OrderedCommand(TyperCommand):
-    """Notes how options interleave, which is lost once each has its own list of values."""
+    """Records the order of `--arg` and `--static`, which Typer loses by listing each apart."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, order = self.make_parser(ctx).parse_args(list(args))

@@ -36,7 +36,7 @@ def write(text: str, styles: Mapping[str, str] = {}, stream: TextIO | None = Non
     Console(file=stream, soft_wrap=True).print(styled)
 
 
-def complain(label: str, text: str) -> None:
+def write_diagnostic(label: str, text: str) -> None:
     """Print `label: text` to standard error."""
     colour = "yellow" if label == "warning" else "red"
     write(f"{label}: {text}", {rf"\A{label}:": f"bold {colour}"}, sys.stderr)
