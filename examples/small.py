@@ -19,13 +19,3 @@ def layers(weights, depth):
 
     layer()
     return qml.expval(qml.Z(0))
-
-
-def steps(x):
-    @qml.for_loop(100)
-    def step(_):
-        qml.PhaseShift(0.5, 0)
-        qml.CRZ(x, [0, 1])
-
-    step()
-    return qml.expval(qml.Z(1))

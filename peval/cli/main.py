@@ -158,7 +158,7 @@ def show(
         typer.Option(metavar="PASS", help=f"Print the IR after a pass: {', '.join(PASS_NAMES)}."),
     ] = None,
 ) -> None:
-    """Print the captured jaxpr, the residual jaxpr, the MLIR, or the IR after a pass."""
+    """Print the program at one stage, or after one pass."""
     from peval.cli.compiling import compile_target
     from peval.cli.listings import listing, listing_after
     from peval.cli.parsing import parse_pass

@@ -121,8 +121,8 @@ def _outermost_directive(function: Any) -> Directive | None:
     decoration = decorate.decoration_of(getattr(function, "ag_unconverted", function))
     if decoration is None:
         return None
-    directives = decoration.directives
-    return directives[-1] if directives else _outermost_directive(decoration.function)
+    own = decoration.directives
+    return own[-1] if own else _outermost_directive(decoration.function)
 
 
 def _inside(directive: Directive, module: Module) -> Module:
