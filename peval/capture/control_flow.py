@@ -1,8 +1,10 @@
-"""Capturing PennyLane's `for_loop`, `while_loop` and `cond`."""
+"""Capturing PennyLane's `for_loop`, `while_loop` and `cond` as `Loop`, `While` and `Branch`.
+
+A loop is kept only if one trace of its body holds for every step. Otherwise it is unrolled.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
@@ -15,7 +17,7 @@ from jax.core import ShapedArray
 from pennylane.operation import Operator
 from pennylane.queuing import AnnotatedQueue, QueuingManager
 
-from peval.capture.effects import BranchEffects, LoopEffects
+from peval.capture.effects import BranchEffects, LoopEffects, Trace, TracedLoop
 from peval.capture.recorder import Capture
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
@@ -30,7 +32,8 @@ from peval.ir.nodes import Block, Branch, Loop, While
 _ARRAYS = (bool, int, float, complex, np.ndarray, np.generic, jax.Array)
 _FAILURES = "_peval_failed_loops"
 _MOST_RETRIED = 11
-"""The loops, one inside another, that are unrolled in the hope of ending the same error."""
+"""How many nested loops may be unrolled after one and the same error, before it is final."""
+_Check = Callable[[Trace], TracedLoop]
 
 
 class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
@@ -38,10 +41,18 @@ class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
 
 
 def is_traced(*values: Any) -> bool:
+    """Whether any of the values is a JAX tracer."""
     return any(isinstance(value, jax.core.Tracer) for value in values)
 
 
+def dequeue_operators(arguments: Any) -> None:
+    """Take the operators in a pytree off the queue: as arguments, they are not applied."""
+    for argument in filter(_is_operator, _leaves(arguments)):
+        QueuingManager.remove(argument)
+
+
 def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    """Emit a `Loop`, or unroll it if its body cannot be traced. Gives the final carries."""
     limits = [_as_index(capture, limit) for limit in (loop.start, loop.stop, loop.step)]
     if isinstance(limits[2], Known) and not limits[2].value:
         raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", user_site())
@@ -65,13 +76,15 @@ def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
         effects.undo()
     assert steps is not None
     capture.repeats += len(steps) if problem else 0
-    with _marking_repeats(problem):
+    with _counting_failures(problem):
         for step in steps:
             state = _as_state(loop.body_fn(step, *state), len(state))
     return _as_result(state)
 
 
 def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
+    """Emit a `While`, or unroll it while its condition is known. Gives the final carries."""
+
     def rolled(effects: LoopEffects, unrolls: bool) -> Any:
         check = partial(effects.checked, steps=None, unrolls=unrolls)
         return capture.structured(partial(_rolled_while, capture, loop, state, effects, check))
@@ -87,7 +100,7 @@ def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
                 raise
             problem = error
         effects.undo()
-    with _marking_repeats(problem):
+    with _counting_failures(problem):
         for step in count():
             more = loop.cond_fn(*state)
             is_long = step >= capture.evaluator.limits.unroll
@@ -102,8 +115,8 @@ def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
 
 
 @contextmanager
-def _marking_repeats(problem: Exception | None) -> Iterator[None]:
-    """If unrolling fails as tracing did, the loops around need not each try both ways again."""
+def _counting_failures(problem: Exception | None) -> Iterator[None]:
+    """Count on an error that unrolling failed as tracing did, so outer loops can stop retrying."""
     try:
         yield
     except Exception as error:
@@ -118,11 +131,11 @@ def _is_final(error: Exception) -> bool:
 
 
 def cond(capture: Capture, conditional: Any, *args: Any, **kwargs: Any) -> Any:
+    """Emit a `Branch` over the run-time predicates. Known predicates are decided here."""
     wires = args[0] if len(args) == 1 and type(args[0]) in (list, tuple) else args
     are_labels = not kwargs and LABEL_TYPES.issuperset(map(type, wires))
-    for argument in () if are_labels else _leaves((args, kwargs)):
-        if isinstance(argument, Operator):
-            QueuingManager.remove(argument)
+    if not are_labels:
+        dequeue_operators((args, kwargs))
     predicates, functions, otherwise = [], [], conditional.otherwise_fn
     for predicate, function in zip(conditional.preds, conditional.branch_fns, strict=True):
         if is_traced(predicate):
@@ -185,25 +198,6 @@ def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any]
     return tree.unflatten(merged)
 
 
-@dataclass
-class _Carried:
-    """A loop's body, traced with carries of the types that it gives back."""
-
-    first: tuple[Value, ...]
-    block: Block
-    outputs: tuple[Unknown, ...]
-    tree: Any
-    tests: tuple[Block, ...] = ()
-    """The condition of a `while_loop`."""
-
-    @property
-    def blocks(self) -> tuple[Block, ...]:
-        return self.block, *self.tests
-
-
-_Check = Callable[[Callable[[], _Carried]], _Carried]
-
-
 def _types_of(capture: Capture, state: Sequence[Any]) -> list[ShapedArray]:
     return [_common_type(capture, [leaf]) for leaf in _leaves(tuple(state))]
 
@@ -215,8 +209,8 @@ def _trace_body(
     state: Sequence[Any],
     avals: list[ShapedArray],
     effects: LoopEffects,
-) -> _Carried:
-    """`avals` are the types of the carries, and are widened in place."""
+) -> TracedLoop:
+    """Trace until the carries' types, `avals`, reach a fixed point. They are widened in place."""
     tree: Any
     leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
     while True:
@@ -238,7 +232,7 @@ def _trace_body(
         Unknown(aval, Cause(Source.LOOP_RESULT, "", cause.site, (start, result)))
         for aval, start, result in zip(avals, first, results, strict=True)
     )
-    return _Carried(first, Block((*counter, *carries), code, results), outputs, tree)
+    return TracedLoop(first, Block((*counter, *carries), code, results), outputs, tree)
 
 
 def _rolled_for(
@@ -253,12 +247,12 @@ def _rolled_for(
     start, stop, step = limits
     cause = Cause(Source.LOOP_INDEX, "", site, tuple(limits), index_domain(start, stop, step))
     avals = _types_of(capture, state)
-    carried = check(
+    traced = check(
         lambda: _trace_body(capture, body, (Unknown(INDEX, cause),), state, avals, effects)
     )
-    loop = Loop(start, stop, step, carried.first, carried.block, carried.outputs, site)
+    loop = Loop(start, stop, step, traced.first, traced.block, traced.outputs, site)
     capture.evaluator.code.append(loop)
-    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+    return _as_result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
 
 
 def _rolled_while(
@@ -266,19 +260,19 @@ def _rolled_while(
 ) -> Any:
     avals = _types_of(capture, state)
 
-    def trace() -> _Carried:
-        carried = _trace_body(capture, loop.body_fn, (), state, avals, effects)
-        inputs = tuple(Unknown(carry.aval, carry.producer) for carry in carried.block.inputs)
+    def trace() -> TracedLoop:
+        traced = _trace_body(capture, loop.body_fn, (), state, avals, effects)
+        inputs = tuple(Unknown(carry.aval, carry.producer) for carry in traced.block.inputs)
         with capture.frame() as code:
-            more = loop.cond_fn(*carried.tree.unflatten(map(capture.tracing.wrap, inputs)))
-            carried.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)
-        return carried
+            more = loop.cond_fn(*traced.tree.unflatten(map(capture.tracing.wrap, inputs)))
+            traced.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)
+        return traced
 
-    carried = check(trace)
-    (test,) = carried.tests
+    traced = check(trace)
+    (test,) = traced.tests
     site = capture.tracing.site()
-    capture.evaluator.code.append(While(carried.first, test, carried.block, carried.outputs, site))
-    return _as_result(carried.tree.unflatten(map(capture.tracing.wrap, carried.outputs)))
+    capture.evaluator.code.append(While(traced.first, test, traced.block, traced.outputs, site))
+    return _as_result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
 
 
 def _keeps_loops(capture: Capture) -> bool:

@@ -19,7 +19,6 @@ from peval.operators.options import Options, parse_options
 
 directive_p = Primitive("directive")
 
-
 EVERYTHING = Options()
 """Accepts every gate, and so only resolves control flow and modifiers."""
 
@@ -31,7 +30,7 @@ class Directive:
     keywords: Mapping[str, Any]
     transform: Any = None
     rule_names: Mapping[str, Any] | None = None
-    """Those of `graph_decomposition`. They can be looked up once the function has run."""
+    """The keywords of `graph_decomposition`, which name rules that the function registers."""
 
     @property
     def limits(self) -> Limits:
@@ -47,25 +46,17 @@ class Directive:
 def under_directive(directive: Directive, block: Block, allowance: Any = None) -> list[Wrapped]:
     """Code that applies a directive to a block, and defines a new variable for each of its results.
 
-    `allowance` replaces that of the options, for code that a rule has already used some of it on.
+    `allowance` overrides the options' work wires and depth, for code that came out of a rule.
     """
     outputs = tuple(
         Unknown(v.aval, Cause(Source.DIRECTIVE_RESULT, inputs=(v,))) for v in block.results
     )
-    return [
-        Wrapped(
-            directive_p,
-            {"directive": directive, "allowance": allowance},
-            False,
-            (),
-            (),
-            block,
-            outputs,
-        )
-    ]
+    params = {"directive": directive, "allowance": allowance}
+    return [Wrapped(directive_p, params, False, (), (), block, outputs)]
 
 
 def out_of_order(name: str, has_pass: bool = True) -> PevalError:
+    """The error for a transform that is set before a decomposition and that peval cannot run."""
     if not has_pass:
         return PevalError(
             Code.TRANSFORM_ORDER,

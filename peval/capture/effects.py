@@ -1,18 +1,20 @@
-"""Loop bodies and branches that change Python state, such as a list that they pop.
+"""Checks on loop bodies and branches that change Python state, such as a list that they pop.
 
-One trace stands for every step of a loop only if the body would trace the same way each time.
-Where that can be tried, it is. Elsewhere the body may count or log, but nothing may use the result.
+One trace stands for every step of a loop only if each step would trace the same way. Short loops
+are traced again to check that. Elsewhere the body may count or log, but using the result raises
+`SideEffect`.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import jax
 
+from peval.capture.canonical import canonical_form
 from peval.capture.recorder import Capture
-from peval.capture.sameness import outline
 from peval.core.errors import Code
 from peval.core.provenance import causes
 from peval.core.values import Cause, Source, Unknown, Value
@@ -25,49 +27,56 @@ from peval.ir.nodes import Block
 _SAMPLES = 3
 
 
-class Trace(Protocol):
-    @property
-    def blocks(self) -> Sequence[Block]: ...
+@dataclass
+class TracedLoop:
+    """A loop's body, traced with carries of the same types as its results."""
+
+    first: tuple[Value, ...]
+    block: Block
+    outputs: tuple[Unknown, ...]
+    tree: Any
+    tests: tuple[Block, ...] = ()
+    """The condition of a `while_loop`."""
 
 
-Traced = TypeVar("Traced", bound=Trace)
+Trace = Callable[[], TracedLoop]
 
 
 class LoopEffects:
-    """Made before a loop's functions first run."""
+    """Watches the Python state that a loop's functions reach. Make it before they first run."""
 
     def __init__(self, capture: Capture, *functions: Any) -> None:
         self._capture = capture
         self._functions = functions
         self._before = Snapshot(*functions)
-        self._peeks = capture.tracing.peeks
+        self._inspections = capture.tracing.inspections
 
     def undo(self) -> None:
-        """Forget a trace that is not used."""
+        """Restore the state, to discard a trace."""
         self._before.restore()
-        self._capture.tracing.peeks = self._peeks
+        self._capture.tracing.inspections = self._inspections
 
-    def checked(self, trace: Callable[[], Traced], steps: int | None, unrolls: bool) -> Traced:
-        """A trace that holds for every step. `unrolls` says that the caller can do without one."""
+    def checked(self, trace: Trace, steps: int | None, unrolls: bool) -> TracedLoop:
+        """A trace that holds for every step, or `SideEffect`. `unrolls`: the caller can unroll."""
         capture, before = self._capture, self._before
         if before.advances_stream or (before.streams and unrolls):
             raise _refusal("loop", "takes from an iterator")
         repeats = capture.repeats
         first = trace()
-        if capture.tracing.peeks > self._peeks:
-            raise _refusal(
-                "loop", "makes text of a run-time value or catches the error of using one"
-            )
+        if capture.tracing.inspections > self._inspections:
+            effect = "makes text of a run-time value or catches the error of using one"
+            raise _refusal("loop", effect)
         changes = before.changes()
         if not (changes or before.streams or before.draws_entropy):
             return first
         if unrolls and steps is None:
             raise _refusal("loop", "changes Python state")
-        wanted = outline(*first.blocks)
+        wanted = canonical_form(first.block, *first.tests)
 
         def again() -> None:
             capture.repeats += 1
-            if outline(*trace().blocks) != wanted:
+            traced = trace()
+            if canonical_form(traced.block, *traced.tests) != wanted:
                 raise _refusal("loop", "gives other gates each time that it is traced")
 
         repeats, after = capture.repeats - repeats, Snapshot(*self._functions)
@@ -95,7 +104,7 @@ class LoopEffects:
 
 
 class BranchEffects:
-    """Made before any arm runs. Each then starts from the same state, as under Python's `if`."""
+    """Starts each arm of a branch from the same Python state. Make it before any arm runs."""
 
     def __init__(self, capture: Capture, selector: Value, functions: Sequence[Any]) -> None:
         self._capture = capture
@@ -107,18 +116,18 @@ class BranchEffects:
 
     @cached_property
     def _is_measured(self) -> bool:
-        """Then tape mode also runs each arm's function in turn, and all their effects count."""
+        """Whether a measurement picks the arm. Then, as in tape mode, all arms' effects count."""
         roots = causes([self._selector]) if isinstance(self._selector, Unknown) else []
-        producers = [root.producer for root in roots]
-        return any(
-            isinstance(o, Cause) and o.source is Source.MEASUREMENT and o.domain for o in producers
-        )
+        found = [root.producer for root in roots if isinstance(root.producer, Cause)]
+        return any(cause.source is Source.MEASUREMENT and cause.domain for cause in found)
 
     def end_arm(self) -> None:
+        """Note what the arm changed, and restore the state for the next arm."""
         is_changed = self._before.changes() and not self._is_measured
         self._arms.append(self._before.restore() if is_changed else [])
 
     def end(self) -> None:
+        """Apply the changes that all arms agree on, and mark the others as unsettled."""
         by_place: dict[int, list[Change]] = {}
         for change in [change for arm in self._arms for change in arm]:
             by_place.setdefault(id(change.place), []).append(change)
@@ -131,7 +140,7 @@ class BranchEffects:
 
 
 def _matters(change: Change) -> bool:
-    """False if it only replaced values that nothing can use unnoticed."""
+    """False if a change only replaced tracers or `Unsettled` values, whose use is detected."""
     if len(change.old) != len(change.new):
         return True
     pairs = zip(change.old, change.new, strict=True)
@@ -143,7 +152,7 @@ def _is_guarded(value: Any) -> bool:
 
 
 def _merge(capture: Capture, construct: str, changes: Sequence[Change]) -> None:
-    """Make changes to one place, of which it is not known how often each happens."""
+    """Apply changes to one place that happen an unknown number of times, as `Unsettled` values."""
     place, old, _ = changes[0]
     if place.is_foreign and place.write and not place.is_packed:
         place.write(changes[-1].new)  # A progress bar or a logger must go on working.

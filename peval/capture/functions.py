@@ -1,4 +1,4 @@
-"""Capturing a whole function as a module."""
+"""The entry to capture: a function and its arguments in, a module without free variables out."""
 
 import inspect
 import linecache
@@ -25,11 +25,13 @@ from peval.ir.nodes import Block, Module
 
 @dataclass
 class Captured:
+    """A function's IR, with what the caller needs to compile and call it."""
+
     module: Module
     tracers: list[Any]
     """For each input of the module, the caller's tracer or type."""
     directives: list[Directive]
-    """The decorators that were met, outermost first."""
+    """The directives in the module, outermost first."""
 
 
 def capture_module(
@@ -67,12 +69,8 @@ def capture_module(
                 fix="Use qml.cond, qml.for_loop and jnp on it, or list it in static_argnums.",
                 site=raising_site(error),
             ) from error
-    raise PevalError(
-        Code.UNSUPPORTED,
-        "An operator or QNode is used under jax.vmap, jax.grad or a jax.lax branch.",
-        fix="Use qml.for_loop, qml.cond or qml.grad.",
-        site=site,
-    )
+    message = "An operator or QNode is used under jax.vmap, jax.grad or a jax.lax branch."
+    raise PevalError(Code.UNSUPPORTED, message, "Use qml.for_loop, qml.cond or qml.grad.", site)
 
 
 def _capture(
@@ -97,9 +95,8 @@ def _capture(
         def open_leaf(path: Any, leaf: Any) -> Any:
             if not _is_run_time(leaf):
                 return leaf
-            cause = Cause(
-                Source.ARGUMENT, name + jax.tree_util.keystr(path), site, position=position
-            )
+            label = name + jax.tree_util.keystr(path)
+            cause = Cause(Source.ARGUMENT, label, site, position=position)
             variable = Unknown(capture.tracing.type_of(leaf), cause)
             inputs[variable] = leaf
             return capture.tracing.wrap(variable)
@@ -131,9 +128,7 @@ def _names(function: Any) -> Iterator[str]:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
-    yield from (
-        p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-    )
+    yield from (p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
     yield from (f"{rest}[{position}]" for position in range(2**31))
 
@@ -144,8 +139,6 @@ def _definition(function: Any) -> Site | None:
         return None
     # `co_firstlineno` is that of the first decorator.
     lines = range(code.co_firstlineno, code.co_firstlineno + 100)
-    is_def = (
-        n for n in lines if linecache.getline(code.co_filename, n).lstrip().startswith("def ")
-    )
-    line = code.co_firstlineno if code.co_name == "<lambda>" else next(is_def, code.co_firstlineno)
+    defs = (n for n in lines if linecache.getline(code.co_filename, n).lstrip().startswith("def "))
+    line = code.co_firstlineno if code.co_name == "<lambda>" else next(defs, code.co_firstlineno)
     return Site(code.co_filename, line)

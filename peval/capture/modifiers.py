@@ -1,4 +1,4 @@
-"""`qml.adjoint` and `qml.ctrl` of a function, as on a tape but for allocation and work wires."""
+"""`qml.adjoint` and `qml.ctrl` of a function: as in tape mode, but it may allocate wires."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,9 +8,8 @@ import jax
 import pennylane as qml
 from pennylane.allocation import Allocate, Deallocate
 from pennylane.measurements import MeasurementProcess
-from pennylane.operation import Operator
 
-from peval.capture.control_flow import ModifierQueue
+from peval.capture.control_flow import ModifierQueue, dequeue_operators
 from peval.capture.recorder import Region
 from peval.core.errors import Code, PevalError, Site
 from peval.core.recursion import one_level_deeper
@@ -21,6 +20,8 @@ from peval.ir.walk import nested
 
 
 def adjoint_of(function: Callable[..., Any], lazy: bool = True) -> Callable[..., Any]:
+    """A function that applies the inverses of `function`'s operators, in reverse order."""
+
     @wraps(function)
     def inverted(*args: Any, **kwargs: Any) -> Any:
         ops = _operators(function, args, kwargs)
@@ -44,6 +45,7 @@ def adjoint_of(function: Callable[..., Any], lazy: bool = True) -> Callable[...,
 def control_of(
     function: Callable[..., Any], control: Any, values: Any, work_wires: Any, work_wire_type: str
 ) -> Callable[..., Any]:
+    """A function that applies `function`'s operators under a control, allocations excepted."""
     control = qml.wires.Wires(control)
     values = [True] * len(control) if values is None else list(jax.tree.leaves(values))
     if len(values) == 1 and qml.math.ndim(values[0]):
@@ -76,20 +78,16 @@ def control_of(
 
 
 def measurement_under_modifier(site: Site | None) -> PevalError:
-    return PevalError(
-        Code.NOT_UNITARY,
-        "A measurement has no adjoint, and cannot be controlled.",
-        fix="Move the measurement out of qml.adjoint or qml.ctrl.",
-        site=site,
-    )
+    """The error for a measurement under an adjoint or a control."""
+    message = "A measurement has no adjoint, and cannot be controlled."
+    fix = "Move the measurement out of qml.adjoint or qml.ctrl."
+    return PevalError(Code.NOT_UNITARY, message, fix, site)
 
 
 def _operators(function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
     with one_level_deeper(), ModifierQueue() as queue:
         function(*args, **kwargs)
-    for argument in jax.tree.leaves((args, kwargs), is_leaf=lambda x: isinstance(x, Operator)):
-        if isinstance(argument, Operator):
-            qml.QueuingManager.remove(argument)
+    dequeue_operators((args, kwargs))
     if any(map(_measures, queue.queue)):
         raise measurement_under_modifier(user_site())
     return list(queue.queue)

@@ -1,4 +1,4 @@
-"""Capturing terminal measurements."""
+"""Capturing what a function returns: each terminal measurement becomes a `Readout`."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -25,7 +25,7 @@ _COMPILED_WITH_OBSERVABLE = frozenset({"expval", "var"})
 
 
 def capture_results(capture: Capture, returned: Any) -> tuple[tuple[Value, ...], Any]:
-    """The flat values and the pytree of what a function returned, with its measurements made."""
+    """Emit a `Readout` for each returned measurement. Gives the flat results and their pytree."""
     capture.flush()
 
     def resolve(leaf: Any) -> Any:
@@ -75,7 +75,7 @@ def _readout(capture: Capture, measurement: Any) -> Any:
 
 
 def _check_is_last(capture: Capture, measurement: Any) -> None:
-    """Measurements are made at the end, so nothing after one may change its result."""
+    """Refuse later code that could change a measurement's result, as readouts are emitted last."""
     wires = set() if measurement.mv is not None else set(measurement.wires)
     reads_all = measurement.mv is None and not wires
     is_fixed = not any(isinstance(wire, Placeholder) for wire in wires)
@@ -85,12 +85,9 @@ def _check_is_last(capture: Capture, measurement: Any) -> None:
         may_touch = not is_fixed or any(isinstance(w, Unknown) or w in wires for w in later.wires)
         selects = isinstance(later, Measure) and later.postselect is not None
         if reads_all or (wires and may_touch) or selects:
-            raise PevalError(
-                Code.UNSUPPORTED,
-                "A gate follows a terminal measurement of its wires.",
-                fix="Measure after the last gate, or use a QNode for each measurement.",
-                site=later.site,
-            )
+            message = "A gate follows a terminal measurement of its wires."
+            fix = "Measure after the last gate, or use a QNode for each measurement."
+            raise PevalError(Code.UNSUPPORTED, message, fix, later.site)
 
 
 def _of_outcomes(measurement: Any, is_list: bool, params: Any, wires: Any) -> Any:
@@ -125,7 +122,7 @@ def _terms(observable: Any, walk: Walk) -> Iterator[Term]:
 
 
 def _weighted(observable: Any) -> list[tuple[Any, Any]]:
-    """PennyLane's `terms()` merges equal products, which it cannot do for run-time weights."""
+    """An observable's (weight, product) pairs. PennyLane's `terms()` fails on run-time weights."""
     if not is_traced(*observable.data):
         return list(zip(*observable.terms(), strict=True))
     parts = observable.operands if isinstance(observable, qml.ops.Sum) else [observable]

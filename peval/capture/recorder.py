@@ -1,4 +1,4 @@
-"""Recording what a quantum function does.
+"""The queue that turns the operators which a function or rule applies into IR instructions.
 
 The function runs as it would on a tape, building real operators, but inside a JAX trace. So
 whatever works in tape mode works here, and run-time values and control flow stay symbolic.
@@ -54,7 +54,7 @@ active: ContextVar[Capture | None] = ContextVar("capture", default=None)
 
 
 class InsideJax(BaseException):
-    """Something quantum happened under one of JAX's own transformations, such as `jax.jit`."""
+    """An operator or QNode was used under one of JAX's transformations, such as `jax.jit`."""
 
 
 class Region(qml.operation.Operation):  # type: ignore[misc]
@@ -87,7 +87,7 @@ class Capture:
         self.device: tuple[int, int | None] = (0, None)
         """The number of wires and shots of the QNode that is running."""
         self.redirect: Callable[[Any], Any] = lambda directive: directive
-        """Sees each decorator's directive, and may put another in its place."""
+        """Called with each directive, and gives the one to use."""
         self.placeholders: dict[Unknown, Hashable] = {}
         self.repeats = 0
         """How many more times loop bodies have been traced, to check their side effects."""
@@ -128,6 +128,7 @@ class Capture:
         return QueuingManager.active_context() is self
 
     def check_trace(self) -> None:
+        """Raise `InsideJax` if one of JAX's own traces is running inside this one."""
         if current_trace() is not self.tracing and not is_untraced():
             raise InsideJax
 
@@ -165,7 +166,7 @@ class Capture:
         return code[position:]
 
     def structured(self, build: Callable[[], Result]) -> Result:
-        """Run `build`, which emits control flow, wherever the current operators are going."""
+        """Run `build`, which emits control flow. Inside a PennyLane queue, that is a `Region`."""
         self.check_trace()
         if self.is_recording:
             self.flush()
@@ -202,6 +203,7 @@ class Capture:
         return self.placeholders[variable]
 
     def wire_of(self, label: Any) -> Wire:
+        """The IR wire for a PennyLane label: the label itself, or the variable behind it."""
         if type(label) is int:
             return label
         if isinstance(label, Placeholder):
@@ -256,19 +258,16 @@ class Capture:
         return measure
 
     def outcome_of(self, measurement_value: Any) -> Any:
+        """The run-time value of an expression in mid-circuit measurements."""
         return measurement_value.concretize(self._outcomes)
 
 
 _SPECIAL = (AllocateOp, Deallocate, qml.ops.Conditional, qml.ops.MidMeasure, qml.ops.PauliMeasure)
 
 
-def check_closed(block: Block, allowed: Sequence[Unknown] = ()) -> None:
+def check_closed(block: Block) -> None:
     """Refuse code that uses a value outside the loop, branch or function that made it."""
     for variable in free_variables(block):
-        if variable not in allowed:
-            raise PevalError(
-                Code.CAPTURE,
-                "A run-time value is used outside the loop, branch or function that made it.",
-                fix="Return it or pass it as an argument. Do not store it in an outer variable.",
-                site=variable.producer.site,
-            )
+        message = "A run-time value is used outside the loop, branch or function that made it."
+        fix = "Return it or pass it as an argument. Do not store it in an outer variable."
+        raise PevalError(Code.CAPTURE, message, fix, variable.producer.site)

@@ -26,7 +26,7 @@ NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
 
 
 class Traced(jax.core.Tracer):
-    """What user code holds in place of an unknown value."""
+    """The tracer that user code holds in place of an unknown value."""
 
     __slots__ = ("value",)
     _trace: "Tracing"
@@ -41,7 +41,7 @@ class Traced(jax.core.Tracer):
         return self.value.aval
 
     def __hash__(self) -> int:  # type: ignore[override]
-        # `i in {0, 2}` and `table.get(i)` would never find it. A literal only passes it on.
+        # Refuse `i in {0, 2}` and `table.get(i)`, which would always miss. A dict literal is fine.
         caller = sys._getframe(1)
         if not is_framework(caller) and self.aval.dtype.kind in "biu" and not self.aval.shape:
             instruction = opname[caller.f_code.co_code[caller.f_lasti]]
@@ -51,8 +51,8 @@ class Traced(jax.core.Tracer):
 
     def __invert__(self) -> Any:
         # As for PennyLane's measurement values. Bitwise, ~0 and ~1 would both be true.
-        roots = [root.producer for root in causes([self.value])]
-        if all(isinstance(o, Cause) and o.source is Source.MEASUREMENT for o in roots):
+        producers = [root.producer for root in causes([self.value])]
+        if all(isinstance(p, Cause) and p.source is Source.MEASUREMENT for p in producers):
             return jnp.logical_not(self)
         return jnp.invert(self)
 
@@ -61,20 +61,20 @@ class Traced(jax.core.Tracer):
         caller = sys._getframe(1)
         for _ in range(3):
             if caller.f_code.co_name == "is_abstract" and caller.f_back:
-                if caller.f_back.f_code.co_name not in _ASKS_WITHOUT_USING:
-                    self._trace.asked = True
+                if caller.f_back.f_code.co_name not in _TEST_WITHOUT_USING:
+                    self._trace.tests_abstract = True
                 return
             caller = caller.f_back or caller
 
     def _origin_msg(self) -> str:
         self._trace.needed = self.value
-        self._trace.peeks += not is_framework(_outside_jax(sys._getframe(1)))
+        self._trace.inspections += not is_framework(_outside_jax(sys._getframe(1)))
         return ""
 
     def __repr__(self) -> str:
         # Text that is not printed may become a wire's label, or a key.
         caller = _outside_jax(sys._getframe(1))
-        self._trace.peeks += not is_framework(caller) and not prints(caller)
+        self._trace.inspections += not is_framework(caller) and not prints(caller)
         return super().__repr__()  # type: ignore[no-any-return,no-untyped-call]
 
     def full_lower(self) -> "Traced":
@@ -87,35 +87,36 @@ def _outside_jax(frame: FrameType) -> FrameType:
     return frame
 
 
-_ASKS_WITHOUT_USING = frozenset(
+_TEST_WITHOUT_USING = frozenset(
     {"__init__", "_check_batching", "_process", "ctrl", "create_adjoint_op", "_has_traced_controls"}
 )
 
 
 class Tracing(jax.core.Trace):  # type: ignore[type-arg]
-    """Sends each primitive to the evaluator."""
+    """The JAX trace that sends each primitive to the evaluator, to be folded or kept."""
 
     def __init__(self, evaluator: Evaluator, *, locates: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.evaluator = evaluator
         self.locates = locates
-        self.asked = False
+        self.tests_abstract = False
         """Whether the code tested an unknown value with `is_abstract`."""
         self.is_used = False
         """Whether the code met any unknown value."""
         self.needed: Unknown | None = None
         """The last unknown value that the code tried to use as a concrete one."""
-        self.peeks = 0
-        """How often the user's code did that, perhaps in a `try`, or made text of one."""
+        self.inspections = 0
+        """How often the user's code used an unknown value as a concrete one, or as text."""
         self.enclosing: dict[int, tuple[Unknown, Any]] = {}
         """Tracers of the traces around this one, which become arguments."""
         self.intercept: Callable[[Primitive, Any, Sequence[Value]], Sequence[Value]] | None = None
-        """Takes the next of PennyLane's higher-order primitives."""
+        """If set, handles the next of PennyLane's higher-order primitives, such as `grad`."""
 
     def site(self) -> Site | None:
         return user_site() if self.locates else None
 
     def value_of(self, data: Any) -> Value:
+        """The IR value of a number, an array or a tracer."""
         if type(data) is float:
             return Known(np.array(data), True)
         if isinstance(data, Traced):
@@ -144,9 +145,10 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         return ShapedArray(aval.shape, aval.dtype, weak_type=aval.weak_type)
 
     def wrap(self, value: Value) -> Any:
+        """An IR value as user code sees it: a JAX array if known, and otherwise a tracer."""
         return as_jax(value) if isinstance(value, Known) else Traced(self, value)
 
-    def show(self, value: Value) -> Any:
+    def wrap_numpy(self, value: Value) -> Any:
         """As `wrap`, but constants are Python's and numpy's, which rules work on much faster."""
         return value.concrete() if isinstance(value, Known) else Traced(self, value)
 
@@ -178,14 +180,16 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
     def process_custom_jvp_call(
         self, primitive: Any, fun: Any, jvp: Any, tracers: Any, **params: Any
     ) -> Any:
-        return self._stage(lambda *args: primitive.bind(fun, jvp, *args, **params), tracers)
+        return self._as_equation(lambda *args: primitive.bind(fun, jvp, *args, **params), tracers)
 
     def process_custom_vjp_call(  # type: ignore[override]
         self, primitive: Any, fun: Any, fwd: Any, bwd: Any, tracers: Any, **params: Any
     ) -> Any:
-        return self._stage(lambda *args: primitive.bind(fun, fwd, bwd, *args, **params), tracers)
+        return self._as_equation(
+            lambda *args: primitive.bind(fun, fwd, bwd, *args, **params), tracers
+        )
 
-    def _stage(self, function: Callable[..., Any], tracers: Sequence[Any]) -> list[Any]:
+    def _as_equation(self, function: Callable[..., Any], tracers: Sequence[Any]) -> list[Any]:
         """Let JAX turn a call that carries Python functions into an equation."""
         closed = jax.make_jaxpr(function)(*tracers)
         jaxpr = closed.jaxpr

@@ -16,7 +16,7 @@ STOCK_OPTIMISATIONS = {getattr(qml.transforms, n).tape_transform: n for n in _OP
 
 
 def optimisation_name(bound: Any) -> str | None:
-    """Which of those a transform or a Catalyst pass is. A user's namesake is none of them."""
+    """The name of peval's version of a transform or Catalyst pass. A user's namesake has none."""
     function = bound.tape_transform
     if function is None:
         return name if (name := transform_name(bound)) in _OPTIMISATIONS else None
@@ -25,20 +25,23 @@ def optimisation_name(bound: Any) -> str | None:
 
 
 def can_run_early(bound: Any) -> bool:
+    """Whether peval has its own version of a transform, to run before a decomposition."""
     return optimisation_name(bound) is not None
 
 
 def transform_name(bound: Any) -> str:
+    """The Python name of a transform or a Catalyst pass."""
     tape_transform = bound.tape_transform
     return str(tape_transform.__name__ if tape_transform else bound.pass_name).replace("-", "_")
 
 
 def is_one_stretch(block: Block) -> bool:
-    """Whether it is a whole tape, on which any transform does what it does in tape mode."""
+    """Whether a block has only arithmetic and gates on fixed wires, and so can be one tape."""
     return all(isinstance(i, Compute) or is_on_fixed_wires(i) for i in block.code)
 
 
 def is_on_fixed_wires(instruction: Instruction) -> bool:
+    """Whether an instruction is a gate, not a `Region`, whose wires are all known."""
     if not isinstance(instruction, Gate) or instruction.kind.base == "Region":
         return False
     return not any(isinstance(wire, Unknown) for wire in instruction.wires)

@@ -1,4 +1,4 @@
-"""Capturing what is around the gates: decorators, QNodes and derivatives."""
+"""Capturing the code around the gates: QNodes, directives, transforms and derivatives."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -35,15 +35,13 @@ def as_directive(bound: Any) -> Directive | None:
 def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Directive], list[Any]]:
     """The directives that peval runs, up to the last decomposition, and the transforms after it."""
     directives = [as_directive(bound) for bound in transforms]
-    end = max(
-        (position + 1 for position, directive in enumerate(directives) if directive), default=0
-    )
-    return [s or early_directive(t) for s, t in zip(directives[:end], transforms, strict=False)], [
-        *transforms[end:]
-    ]
+    end = max((i + 1 for i, directive in enumerate(directives) if directive), default=0)
+    early = [directives[i] or early_directive(transforms[i]) for i in range(end)]
+    return early, list(transforms[end:])
 
 
 def early_directive(bound: Any) -> Directive:
+    """The directive for a transform before a decomposition. Raises if peval cannot run it."""
     if not can_run_early(bound):
         raise out_of_order(transform_name(bound), bool(bound.pass_name))
     return Directive({}, bound)
@@ -56,6 +54,7 @@ def _enclose(capture: Capture, function: Callable[[], Any]) -> tuple[Block, Any]
 
 
 def capture_directive(capture: Capture, directive: Directive, function: Callable[[], Any]) -> Any:
+    """Capture `function` under a directive, and give its results."""
     directive = capture.redirect(directive)
 
     def build() -> Any:
@@ -73,6 +72,7 @@ def _emit_directive(capture: Capture, directive: Directive, block: Block) -> lis
 
 
 def capture_qnode(capture: Capture, qnode: Any, *args: Any, **kwargs: Any) -> Any:
+    """Capture a call of a QNode as a `Kernel`, with its decompositions as directives inside."""
     capture.check_trace()
     capture.flush()
     directives, passes = split_pipeline(list(qnode.compile_pipeline))
@@ -113,7 +113,7 @@ def _shots(qnode: Any) -> Any:
 
 
 def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any]) -> Any:
-    """One of PennyLane's transforms, on a quantum function or on a workflow."""
+    """Capture `function` under a transform: as a directive on gates, or added to each QNode."""
     if directive := as_directive(bound):
         return capture_directive(capture, directive, function)
 
@@ -129,10 +129,8 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
 
     def build() -> Any:
         block, tree = _enclose(capture, function)
-        inside = list(nested(block.code))
-        if any(isinstance(i, Gate) for i in inside) and not any(
-            isinstance(i, Kernel) for i in inside
-        ):
+        has_qnode = any(isinstance(i, Kernel) for i in nested(block.code))
+        if not has_qnode and any(isinstance(i, Gate) for i in nested(block.code)):
             if not (can_run_early(bound) or (bound.tape_transform and is_one_stretch(block))):
                 message = (
                     f"The transform {transform_name(bound)} is applied to a quantum function "
@@ -148,9 +146,9 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
 
 
 def stand_in(capture: Capture, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function for PennyLane to differentiate, which has `function`'s types and captures it.
+    """A substitute for PennyLane to differentiate: it captures `function`, and returns zeros.
 
-    PennyLane then binds its derivative primitive, and that becomes a `Wrapped`.
+    PennyLane then binds its derivative primitive, which is intercepted and emitted as a `Wrapped`.
     """
 
     def zeros(*args: Any, **kwargs: Any) -> Any:

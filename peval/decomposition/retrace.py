@@ -76,7 +76,7 @@ def retrace(
                 label = capture.label_of(label) if kind.changes_basis else label
         labels.append(label)
 
-    show = capture.tracing.wrap if jax_arrays else capture.tracing.show
+    show = capture.tracing.wrap if jax_arrays else capture.tracing.wrap_numpy
     try:
         with evaluator.scope(closed=True), capture.frame() as code, declared_errors() as errors:
             returned = action(kind.build([show(value) for value in values], labels))
@@ -85,7 +85,7 @@ def retrace(
     block = Block((*(v for v in values if isinstance(v, Unknown)), *variables), code)
     if capture.tracing.enclosing or capture.tracing.is_used or kind.held:
         check_closed(block)
-    return Retrace(block, values, returned, sum(errors), compared, capture.tracing.asked)
+    return Retrace(block, values, returned, sum(errors), compared, capture.tracing.tests_abstract)
 
 
 def _asks_for_types(action: Any) -> bool:

@@ -26,7 +26,7 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
         capture = Capture(evaluator, is_rule=True)
         with capture.frame() as code:
             # One tracer for each run-time value, so that a transform can tell equal angles.
-            tracer, show = cache(capture.tracing.show), capture.tracing.show
+            tracer, show = cache(capture.tracing.wrap_numpy), capture.tracing.wrap_numpy
             ops = [
                 g.kind.build(
                     [(tracer if type(p) is Unknown else show)(p) for p in g.params], g.wires

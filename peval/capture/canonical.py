@@ -1,4 +1,4 @@
-"""Whether two traces of one function gave the same code."""
+"""A hashable form of IR, for checking that two traces of one function gave the same code."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, is_dataclass
@@ -17,8 +17,8 @@ from peval.operators.kinds import OperatorKind
 _UNCOMPARED = frozenset({"site", "qnode", "equation"})
 
 
-def outline(*blocks: Block) -> Hashable:
-    """Equal for code that differs only in the variables that it defines for itself."""
+def canonical_form(*blocks: Block) -> Hashable:
+    """Equal for blocks that are the same up to renaming the variables that they define."""
     outer = {variable for block in blocks for variable in free_variables(block)}
     numbers: dict[Unknown, int] = {}
 
