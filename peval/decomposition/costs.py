@@ -1,4 +1,4 @@
-"""What specialised code really costs, by the gate set's weights."""
+"""The cost of a gate or a body by the gate set's weights, counted from the code that it holds."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,12 +22,15 @@ def times(weight: float, count: int) -> float:
 
 
 class Cost(NamedTuple):
+    """The total weight, T count and gate count of some code, compared in that order."""
+
     weight: float = 0.0
     magic: float = 0.0
     """A rough count of T gates. With default weights, fewer gates must not cost more of them."""
     gates: int = 0
 
     def beats(self, other: "Cost") -> bool:
+        """Whether this is cheaper, and has no more T gates."""
         return self < other and self.magic <= other.magic
 
     def plus(self, other: "Cost", count: int = 1) -> "Cost":
@@ -38,6 +41,8 @@ class Cost(NamedTuple):
 
 
 class Costs:
+    """Memoised costs under one set of options. A branch counts as its most expensive arm."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self._known: dict[Kind | Body, Cost] = {}

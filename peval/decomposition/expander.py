@@ -1,4 +1,7 @@
-"""The specialised rules of one set of options: choosing them, making them and caching them."""
+"""Choosing and running rules: a `Request` for one operator goes in, and its body comes out.
+
+Requests with the same cache key share one result, so their rules run once.
+"""
 
 from __future__ import annotations
 
@@ -34,12 +37,12 @@ from peval.operators.options import Options
 _ROLLED_SIZE = 48
 """From this many run-time numbers on, a template's loops are traced, and not unrolled."""
 
-_HOPELESS = 8
+_MOST_COST_RATIO = 8
 """`optimize` does not try a rule whose declared cost is this many times the best one's."""
 
 
 class Allowance(NamedTuple):
-    """What is left for the rules below this point. `None` is no limit."""
+    """The work wires and expansion depth left for the rules below this point. `None`: no limit."""
 
     work_wires: int | None
     expansions: int | None
@@ -47,33 +50,34 @@ class Allowance(NamedTuple):
     """False inside a rule that is only on trial, which keeps the search from multiplying."""
 
     def after(self, route: Route, on_trial: bool = False) -> Allowance:
+        """What is left inside a rule."""
         free, left, searches = self
-        return Allowance(
-            free and free - route.work_wires, left and left - 1, searches and not on_trial
-        )
+        searches = searches and not on_trial
+        return Allowance(free and free - route.work_wires, left and left - 1, searches)
 
 
 class Request(NamedTuple):
-    """Everything that a specialisation depends on, given the options."""
+    """An operator to decompose, with all that its body depends on apart from the options."""
 
     kind: OperatorKind
     params: tuple[Value, ...]
-    shown: WireView
+    view: WireView
     allowance: Allowance
 
     def key(self) -> Hashable:
-        return self.kind, tuple(map(value_key, self.params)), self.shown, self.allowance
+        return self.kind, tuple(map(value_key, self.params)), self.view, self.allowance
 
 
 @dataclass
 class Assumptions:
-    """What some code assumed about its wires, and whether it could use better-known values."""
+    """What a body assumes about its wires and values, which each use must check."""
 
     avoid: set[Hashable] = field(default_factory=set)
-    """Labels that its variable wires must not have: fixed wires, and those compared against."""
+    """Labels that no placeholder wire may have: the fixed wires, and labels compared with one."""
     compares: bool = False
-    """Whether a user's rule compared a variable wire with one of those."""
+    """Whether a user's rule compared a placeholder wire with a label in `avoid`."""
     sensitive: bool = False
+    """Whether knowing more of the parameters could change the code."""
 
     def add(self, other: Assumptions) -> None:
         self.avoid |= other.avoid
@@ -83,6 +87,8 @@ class Assumptions:
 
 @dataclass
 class Expansion:
+    """The answer to a `Request`."""
+
     body: Body | None
     """`None` leaves the gate as it is."""
     assumptions: Assumptions
@@ -91,24 +97,30 @@ class Expansion:
 
 @dataclass
 class RetraceCounts:
+    """How often a compilation ran a rule, and how often it reused a body."""
+
     retraces: int = 0
     hits: int = 0
 
 
 class Ranking(NamedTuple):
+    """An operator's rules, in the order to try them."""
+
     rep: Any
-    """What PennyLane's graph knows of the operator, or `None` if it is not set up for that."""
+    """The operator's resource representation in PennyLane's graph, or `None` if it has none."""
     routes: list[Route]
 
 
 Lower = Callable[["Expander", Block, Allowance], tuple[list[Instruction], Assumptions]]
+"""Takes the code that a rule emitted the rest of the way to the gate set."""
 
 
 class Expander:
+    """Makes and caches the bodies for one set of options."""
+
     def __init__(
         self, options: Options, evaluator: Evaluator, counts: RetraceCounts, lower: Lower
     ) -> None:
-        """`lower` takes what a rule emitted the rest of the way to the gate set."""
         self.options = options
         self.evaluator = evaluator
         self.counts = counts
@@ -128,7 +140,7 @@ class Expander:
         return self._accepted[kind]
 
     def expand(self, request: Request) -> Expansion | None:
-        """The specialisation, or `None` if it depends on labels that the request hides."""
+        """The cached or new expansion, or `None` if a rule reads a label that the view hides."""
         key = request.key()
         if key not in self._entries:
             self._enter(key, request.kind)
@@ -148,6 +160,7 @@ class Expander:
         return entry
 
     def use(self, expansion: Expansion) -> None:
+        """Count a use of an expansion. Each one after the first is a cache hit."""
         expansion.uses += 1
         if expansion.uses > 1 and expansion.body and expansion.body.decision:
             expansion.body.decision.hits += 1
@@ -169,12 +182,12 @@ class Expander:
         kind = request.kind
         if not kind.reads_values:
             return self.rank(kind.example(), free)
-        labelled = request._replace(shown=tuple(range(kind.wire_count)))
+        labelled = request._replace(view=tuple(range(kind.wire_count)))
         run = self._run(partial(self.rank, free=free), False, "resource_params", labelled)
         return run.returned  # type: ignore[no-any-return]
 
     def rank(self, op: Any, free: int | None) -> Ranking:
-        """Rules in the order to try them. The operator's own `decomposition()` backs them up."""
+        """Rank an operator's rules for `free` work wires, with `decomposition()` as a backup."""
         if type(op) in private.GENERIC_CONTROLS and not len(op.control_wires):
             return Ranking(None, [WITHOUT_CONTROLS])
         backups = backup_routes(op)
@@ -189,8 +202,8 @@ class Expander:
             return Ranking(rep, routes)
         solved = [route for route in routes if route.is_solved]
         users = [route for route in routes if not route.is_solved and route.is_users]
-        wishful = [route for route in routes if not route.is_solved and not route.is_users]
-        return Ranking(rep, [*solved, *users, *backups, *wishful[:1]])
+        unsolved = [route for route in routes if not route.is_solved and not route.is_users]
+        return Ranking(rep, [*solved, *users, *backups, *unsolved[:1]])
 
     def _enter(self, key: Hashable, kind: OperatorKind) -> None:
         limits = self.options.limits
@@ -211,22 +224,16 @@ class Expander:
     def _build(self, request: Request) -> Expansion:
         kind, options = request.kind, self.options
         assumptions = Assumptions(sensitive=options.optimize)
-        if (
-            options.stopping_condition
-            and not self.accepts(kind)
-            and self._stops(request, assumptions)
-        ):
+        may_stop = options.stopping_condition and not self.accepts(kind)
+        if may_stop and self._stops(request, assumptions):
             return Expansion(None, assumptions)
 
         best: tuple[Cost, Body | None] | None = None
         if self.accepts(kind):
             best = self.costs.of_gate(kind), None
         failure, notes = None, []
-
-        def succeeded() -> bool:
-            return best is not None
-
-        for route, optional in self._candidates(request, succeeded):
+        candidates = self._candidates(request, succeeded=lambda: best is not None)
+        for route, optional in candidates:
             try:
                 body = self._follow(route, request, assumptions, optional)
             except PevalError as error:
@@ -257,26 +264,23 @@ class Expander:
         optimize = self.options.optimize
         exact = exact_routes(request.kind, request.params, self.costs) if optimize else []
         yield from ((route, True) for route in exact)
-        if self.accepts(request.kind) and (
-            request.kind.num_wires == 1 or not is_special(request.params)
-        ):
+        is_accepted = self.accepts(request.kind)
+        if is_accepted and (request.kind.num_wires == 1 or not is_special(request.params)):
             return
         first = None
         for position, route in enumerate(self.ranking(request).routes):
             if first is None:
                 if route.is_ordinary or not succeeded():
-                    yield route, self.accepts(request.kind)
+                    yield route, is_accepted
                 first = route if succeeded() else None
             elif route.children and route.is_ordinary:
                 # Tape mode breaks ties its own way, so run each tied rule that may differ.
                 tied = route.cost == first.cost and not (route.is_exact and first.is_exact)
                 searched = request.allowance.searches and position < self.options.limits.search
-                if tied or (optimize and searched and route.cost <= _HOPELESS * first.cost):
+                if tied or (optimize and searched and route.cost <= _MOST_COST_RATIO * first.cost):
                     yield route, True
 
-    def _follow(
-        self, route: Route, request: Request, assumptions: Assumptions, on_trial: bool
-    ) -> Body:
+    def _follow(self, route: Route, request: Request, assumed: Assumptions, on_trial: bool) -> Body:
         kind = request.kind
         self.counts.retraces += 1
         apply = apply_given_rule if route.is_users else apply_builtin_rule
@@ -284,10 +288,12 @@ class Expander:
         allowance = request.allowance.after(route, on_trial and self.options.optimize)
         code, below = self._lower(self, run.block, allowance)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
-        below.sensitive = bool(unknown) and (below.sensitive or route.is_users or run.asked)
-        assumptions.add(below)
-        assumptions.add(Assumptions(run.compared.labels, run.compared.by_user))
-        labels = tuple((i, w) for i, w in enumerate(request.shown) if not isinstance(w, Hidden))
+        below.sensitive = bool(unknown) and (
+            below.sensitive or route.is_users or run.tests_abstract
+        )
+        assumed.add(below)
+        assumed.add(Assumptions(run.compared.labels, run.compared.by_user))
+        labels = tuple((i, w) for i, w in enumerate(request.view) if not isinstance(w, Hidden))
         decision = Decision(kind, run.values, route.rule.name, run.error, labels=labels)
         return Body(kind.name, unknown, run.block.inputs[len(unknown) :], code, decision)
 
@@ -295,29 +301,29 @@ class Expander:
         condition = self.options.stopping_condition
         assert condition is not None
         run = self._run(lambda op: bool(condition(op)), True, "stopping_condition", request)
-        assumptions.add(Assumptions(run.compared.labels, run.compared.by_user, run.asked))
+        assumptions.add(Assumptions(run.compared.labels, run.compared.by_user, run.tests_abstract))
         return bool(run.returned)
 
     def _run(
         self, action: Callable[[Any], Any], is_users: bool, name: str, request: Request
     ) -> Retrace:
-        kind, params, shown, _ = request
+        kind, params, view, _ = request
         attempt = partial(retrace, self.evaluator, action, kind, params)
-        rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in shown
-        if rolls and (run := _succeeds(partial(attempt, shown, keeps_loops=True))):
+        rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in view
+        if rolls and (run := _succeeds(partial(attempt, view, keeps_loops=True))):
             return run
         compared = Comparisons()
         try:
-            return attempt(shown, compared=compared)
+            return attempt(view, compared=compared)
         except Exception as error:
-            if Hidden.SLOT in shown and not isinstance(error, (*NEEDS_VALUE, PevalError)):
-                # It may only have tripped over a slot: in `wires[0] + 1` or `wires.index(3)`.
-                labels = tuple(2**30 + i if w is Hidden.SLOT else w for i, w in enumerate(shown))
+            if Hidden.SLOT in view and not isinstance(error, (*NEEDS_VALUE, PevalError)):
+                # The error may come from a placeholder wire, as in `wires[0] + 1`.
+                labels = tuple(2**30 + i if w is Hidden.SLOT else w for i, w in enumerate(view))
                 if is_users or compared.labels or _succeeds(partial(attempt, labels)):
                     raise LabelRead from error
             has_arrays = any(isinstance(v, Known) and np.ndim(v.value) for v in params)
             wants_jax = is_users and has_arrays and isinstance(error, AttributeError)
-            if wants_jax and (run := _succeeds(partial(attempt, shown, jax_arrays=True))):
+            if wants_jax and (run := _succeeds(partial(attempt, view, jax_arrays=True))):
                 return run
             raise rule_error(error, is_users, name, kind) from error
 
@@ -331,9 +337,8 @@ class Expander:
         ):
             fix = "Raise num_work_wires: with more work wires it has a route."
         gates = ", ".join(self.options.gate_set or ())
-        return PevalError(
-            Code.NO_ROUTE, f"No rule takes {kind.name} to the gates {{{gates}}}.", fix
-        )
+        message = f"No rule takes {kind.name} to the gates {{{gates}}}."
+        return PevalError(Code.NO_ROUTE, message, fix)
 
 
 def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:
@@ -344,6 +349,7 @@ def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:
 
 
 def rule_error(error: Exception, is_users: bool, name: str, kind: OperatorKind) -> PevalError:
+    """The error to report for an exception that the rule called `name` raised."""
     if isinstance(error, PevalError):
         return UserRuleError(error.code, error.message, error.fix) if is_users else replace(error)
     make = UserRuleError if is_users else PevalError

@@ -20,6 +20,8 @@ from peval.operators import _pennylane as private
 
 @dataclass(frozen=True)
 class Control:
+    """The arguments of one `qml.ctrl`."""
+
     wires: tuple[Wire, ...]
     values: tuple[bool, ...]
     work_wires: tuple[Wire, ...]
@@ -52,7 +54,7 @@ def open_region(gate: Any) -> tuple[Block, list[Any], list[Modifier]]:
 
 
 class ModifiedGates:
-    """Asks PennyLane what a kind of gate becomes under some modifiers, once."""
+    """Applies adjoints and controls to a gate through PennyLane, and caches the code by kind."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
@@ -91,9 +93,7 @@ class ModifiedGates:
         if len(set(own)) < len(own) and not issubclass(gate.kind.base_class, qml.ops.CompositeOp):
             raise WireError("its wires must differ.")
         with self._evaluator.scope(closed=True), capture.frame() as code:
-            op = gate.kind.build(
-                [capture.tracing.wrap(v) for v in params], [labels[i] for i in own]
-            )
+            op = gate.kind.build([*map(capture.tracing.wrap, params)], [labels[i] for i in own])
             qml.QueuingManager.append(op)
             for m in modifiers:
                 if m is None:

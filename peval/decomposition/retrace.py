@@ -23,7 +23,7 @@ from peval.operators.kinds import OperatorKind
 
 
 class Hidden(Enum):
-    """What a rule is shown in place of a wire's label."""
+    """What a rule gets in place of a wire's label: a placeholder wire, or a JAX tracer."""
 
     SLOT = auto()
     TRACER = auto()
@@ -35,14 +35,14 @@ WireView = tuple[Hashable, ...]
 
 @dataclass
 class Retrace:
-    """What a rule did. The block takes the unknown parameters, and then the hidden wires."""
+    """One run of a rule. The block's inputs are the unknown parameters, then the hidden wires."""
 
     block: Block
     values: tuple[Value, ...]
     returned: Any
     error: float
     compared: Comparisons
-    asked: bool
+    tests_abstract: bool
     """Whether the rule tested an unknown parameter with `is_abstract`."""
 
 
@@ -51,20 +51,20 @@ def retrace(
     action: Callable[..., Any],
     kind: OperatorKind,
     params: Sequence[Value],
-    shown: WireView,
+    view: WireView,
     *,
     compared: Comparisons | None = None,
     keeps_loops: bool = False,
     jax_arrays: bool = False,
 ) -> Retrace:
-    """Record `action(operator)`."""
-    if Hidden.SLOT in shown and _asks_for_types(action):
+    """Build the operator from its kind, parameters and wire view, and capture `action` on it."""
+    if Hidden.SLOT in view and _asks_for_types(action):
         raise LabelRead
     capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
     values = tuple(map(_parameter, params))
     compared = compared or Comparisons()
     variables, labels = [], []
-    for position, label in enumerate(shown):
+    for position, label in enumerate(view):
         if isinstance(label, Hidden):
             variable = Unknown(INDEX, _WIRE if label is Hidden.SLOT else _RUN_TIME_WIRE)
             variables.append(variable)
@@ -76,10 +76,10 @@ def retrace(
                 label = capture.label_of(label) if kind.changes_basis else label
         labels.append(label)
 
-    show = capture.tracing.wrap if jax_arrays else capture.tracing.wrap_numpy
+    wrap = capture.tracing.wrap if jax_arrays else capture.tracing.wrap_numpy
     try:
         with evaluator.scope(closed=True), capture.frame() as code, declared_errors() as errors:
-            returned = action(kind.build([show(value) for value in values], labels))
+            returned = action(kind.build([wrap(value) for value in values], labels))
     finally:
         compared.is_over = True
     block = Block((*(v for v in values if isinstance(v, Unknown)), *variables), code)
@@ -89,7 +89,7 @@ def retrace(
 
 
 def _asks_for_types(action: Any) -> bool:
-    """Whether a user's rule calls `type`, the one question that a slot cannot notice."""
+    """Whether a user's rule calls `type`, which a placeholder wire cannot detect."""
     for rule in getattr(action, "args", ()):
         if isinstance(rule, DecompositionRule):
             function = private.rule_function(private.innermost_rule(rule))
@@ -111,7 +111,7 @@ def _parameter(value: Value) -> Value:
 
 
 def value_key(value: Value) -> Hashable:
-    """Equal for two values if a rule cannot tell them apart."""
+    """A parameter's part of the cache key: equal for values that a rule cannot tell apart."""
     if isinstance(value, Known):
         return value.key
     if isinstance(value, Partial):

@@ -26,29 +26,29 @@ from peval.operators import _pennylane as private
 from peval.operators.options import MEASUREMENTS, Options
 
 
-class _Resort(IntEnum):
-    """The worst that a route does to reach the gate set."""
+class _Fallback(IntEnum):
+    """The worst compromise that a route makes to reach the gate set."""
 
     NONE = 0
     UNASKED_MEASUREMENT = 1
     LEFT_AS_IT_IS = 2
-    WISHFUL = 3
-    """A basic gate has no route. A rule that declares one may not emit it for a given value."""
+    UNROUTED_ROTATION = 3
+    """A rotation has no route. A rule that declares one may not emit it for a given value."""
     NO_ROUTE = 4
 
 
 class _Cost(NamedTuple):
-    resort: _Resort
+    fallback: _Fallback
     weight: float
-    """Each resort weighs far more than the one before, so that the route with fewest wins."""
+    """Each fallback weighs far more than the one before, so that the route with fewest wins."""
 
 
-_UNASKED_MEASUREMENT = _Cost(_Resort.UNASKED_MEASUREMENT, 1e9)
-_LEFT_AS_IT_IS = _Cost(_Resort.LEFT_AS_IT_IS, 1e15)
-_WISHFUL = _Cost(_Resort.WISHFUL, 1e30)
-_NO_ROUTE = _Cost(_Resort.NO_ROUTE, math.inf)
+_UNASKED_MEASUREMENT = _Cost(_Fallback.UNASKED_MEASUREMENT, 1e9)
+_LEFT_AS_IT_IS = _Cost(_Fallback.LEFT_AS_IT_IS, 1e15)
+_UNROUTED_ROTATION = _Cost(_Fallback.UNROUTED_ROTATION, 1e30)
+_NO_ROUTE = _Cost(_Fallback.NO_ROUTE, math.inf)
 
-_BASIC = frozenset({"RZ", "RX", "RY", "PhaseShift"})
+_ROTATIONS = frozenset({"RZ", "RX", "RY", "PhaseShift"})
 _FREE = frozenset({"Allocate", "Deallocate", "Barrier", "Snapshot"})
 _MOST_OPERATORS = 20_000
 _LONGEST_CHAIN = 1_000
@@ -56,12 +56,12 @@ _LONGEST_CHAIN = 1_000
 
 
 class UserRuleError(PevalError):
-    """A fault in a rule of the user's, which another rule must not paper over."""
+    """A fault in a user's rule. It is reported, where a built-in rule gives way to the next."""
 
 
 @dataclass(eq=False)
 class Route:
-    """One rule for one operator."""
+    """One rule for one operator, with the operators that it declares and their counts."""
 
     rule: Any
     is_users: bool
@@ -70,11 +70,11 @@ class Route:
 
     @property
     def rank(self) -> _Cost:
-        resort, weight = _Resort.NONE, 0.0
+        fallback, weight = _Fallback.NONE, 0.0
         for child, count in self.children:
-            resort = max(resort, child.cost.resort)
+            fallback = max(fallback, child.cost.fallback)
             weight += times(child.cost.weight, count)
-        return _NO_ROUTE if resort is _Resort.NO_ROUTE else _Cost(resort, weight)
+        return _NO_ROUTE if fallback is _Fallback.NO_ROUTE else _Cost(fallback, weight)
 
     @property
     def cost(self) -> float:
@@ -82,12 +82,13 @@ class Route:
 
     @property
     def is_solved(self) -> bool:
-        return self.rank.resort < _Resort.WISHFUL
+        """Whether every operator that it declares has a route too."""
+        return self.rank.fallback < _Fallback.UNROUTED_ROTATION
 
     @property
     def is_ordinary(self) -> bool:
-        """Whether it reaches the gate set with no last resort, such as a measurement."""
-        return self.rank.resort is _Resort.NONE
+        """Whether it reaches the gate set without a fallback, such as an unasked measurement."""
+        return self.rank.fallback is _Fallback.NONE
 
     @property
     def is_exact(self) -> bool:
@@ -121,6 +122,8 @@ def _leads_to(route: Route, target: _Node) -> bool:
 
 
 class Router:
+    """The graph of operators and rules for one set of options, grown and solved on demand."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._weights = options.gate_set or {}
@@ -150,7 +153,7 @@ class Router:
             for route in node.routes or ()
             if route.is_users or (route.rank < _NO_ROUTE and not _leads_to(route, node))
         ]
-        if node.cost.resort is _Resort.WISHFUL and node.best is None:
+        if node.cost.fallback is _Fallback.UNROUTED_ROTATION and node.best is None:
             useful = [route for route in useful if route.is_users]
         return sorted(useful, key=lambda route: (route.rank, route is not node.best))
 
@@ -163,9 +166,9 @@ class Router:
         return node
 
     def _discover(self, root: _Node, fresh: list[_Node]) -> None:
-        pending, is_cut_short, kind = deque(fresh or [root]), False, private.to_name(root.rep)
+        pending, is_cut_short, root_name = deque(fresh or [root]), False, private.to_name(root.rep)
         # Each step of an endless recursion would search as far again.
-        most = _MOST_OPERATORS // 100 if kind in self._endless else _MOST_OPERATORS
+        most = _MOST_OPERATORS // 100 if root_name in self._endless else _MOST_OPERATORS
         while pending:
             node = pending.popleft()
             name = private.to_name(node.rep)
@@ -188,20 +191,20 @@ class Router:
                     node.routes.append(Route(rule, self.is_users(rule), work_wires, children))
             if weight is None and not self._options.strict:
                 node.cost = _NO_ROUTE if node.routes else _LEFT_AS_IT_IS
-            elif weight is None and name in _BASIC:
-                node.cost = _WISHFUL
+            elif weight is None and name in _ROTATIONS:
+                node.cost = _UNROUTED_ROTATION
             pending.extend(fresh[before:])
-        if is_cut_short and kind not in self._endless:
-            self._endless.add(kind)
-            warnings.warn(_cut_short(kind), PevalWarning, stacklevel=2)
+        if is_cut_short and root_name not in self._endless:
+            self._endless.add(root_name)
+            warnings.warn(_cut_short(root_name), PevalWarning, stacklevel=2)
 
     def _weight(self, name: str) -> _Cost | None:
         if name in self._weights:
-            return _Cost(_Resort.NONE, self._weights[name])
+            return _Cost(_Fallback.NONE, self._weights[name])
         if name == "GlobalPhase" and name not in self._options.fixed_decomps:
-            return _Cost(_Resort.NONE, 1.0)
+            return _Cost(_Fallback.NONE, 1.0)
         if name in _FREE or name.rstrip(")").rpartition("(")[2] == "Region":
-            return _Cost(_Resort.NONE, 0.0)
+            return _Cost(_Fallback.NONE, 0.0)
         return _UNASKED_MEASUREMENT if name in MEASUREMENTS else None
 
     def _declarations(self, rep: Any) -> list[tuple[Any, int, dict[Any, int]]]:
@@ -235,6 +238,7 @@ class Router:
         return self._declared[rep]
 
     def is_users(self, rule: Any) -> bool:
+        """Whether a rule is in the options, is defined outside the framework, or is peval's."""
         rule = private.innermost_rule(rule)
         module = getattr(private.rule_function(rule), "__module__", None) or ""
         return rule in self._given or not is_framework_module(module) or module.startswith("peval.")
@@ -243,17 +247,17 @@ class Router:
         """Knuth's form of Dijkstra's search: a route is ready once all its operators are final."""
         heap: list[tuple[_Cost, int, int, _Node, Route | None]] = []
         waiting: dict[Route, int] = {}
-        users: dict[_Node, list[tuple[int, int, _Node, Route]]] = defaultdict(list)
+        parents: dict[_Node, list[tuple[int, int, _Node, Route]]] = defaultdict(list)
         for position, node in enumerate(fresh):
             if node.cost < _NO_ROUTE:
                 heap.append((node.cost, position, -1, node, None))
-            if node.cost.resort < _Resort.LEFT_AS_IT_IS:
+            if node.cost.fallback < _Fallback.LEFT_AS_IT_IS:
                 continue
             for rank, route in enumerate(node.routes or ()):
                 open_children = [child for child, _ in route.children if not child.is_final]
                 waiting[route] = len(open_children)
                 for child in open_children:
-                    users[child].append((position, rank, node, route))
+                    parents[child].append((position, rank, node, route))
                 if not open_children:
                     heap.append((route.rank, position, rank, node, route))
         heapq.heapify(heap)
@@ -263,10 +267,10 @@ class Router:
                 continue
             node.cost, node.best, node.is_final = cost, best, True
             node.is_exact = best is None or best.is_exact
-            for position, rank, user, route in users[node]:
+            for position, rank, parent, route in parents[node]:
                 waiting[route] -= 1
                 if not waiting[route]:
-                    heapq.heappush(heap, (route.rank, position, rank, user, route))
+                    heapq.heappush(heap, (route.rank, position, rank, parent, route))
         for node in fresh:
             node.is_final = True
 
@@ -296,5 +300,5 @@ def _diverges(node: _Node) -> bool:
 
 
 def _is_stock_rule_of(rep: Any, rule: Any) -> bool:
-    """Then its fault is PennyLane's, and the operator's `decomposition()` stands in for it."""
+    """Whether PennyLane itself lists this rule for the operator. Its faults are not the user's."""
     return private.is_pennylanes(rule) and rule in list(qml.list_decomps(rep.name))

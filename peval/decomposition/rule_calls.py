@@ -1,4 +1,4 @@
-"""Running PennyLane's own rules, with corrections where one is known to be wrong or slow."""
+"""Calling a rule on an operator, with a correction where PennyLane's is wrong or slow."""
 
 from functools import partial
 from typing import Any
@@ -25,9 +25,10 @@ WITHOUT_CONTROLS = Route(OwnRule("its base", lambda op: qml.apply(op.base)), Fal
 
 
 def apply_rule(rule: Any, op: Any) -> None:
+    """Queue a rule's operators for `op`, through its correction if it has one."""
     if isinstance(rule, OwnRule):
         rule.apply(op)
-    elif (inner := _wrapped_rule(rule)) and _needs_care(op.base):
+    elif (inner := _wrapped_rule(rule)) and _may_be_corrected(op.base):
         powers.under_modifier(partial(apply_rule, inner), op)
     elif (correction := correction_for(op)) and private.is_pennylanes(rule):
         correction(op, Stock(rule.name, partial(_call, rule)))
@@ -43,11 +44,11 @@ def _wrapped_rule(rule: Any) -> Any:
     return None
 
 
-def _needs_care(op: Any) -> bool:
+def _may_be_corrected(op: Any) -> bool:
     """Whether a correction may apply to the operator, or to what it is an adjoint or control of."""
     if correction_for(op) or hyperparameters.are_left_out(op):
         return True
-    return _is_modifier(op) and _needs_care(op.base)
+    return _is_modifier(op) and _may_be_corrected(op.base)
 
 
 def _is_modifier(op: Any) -> bool:
@@ -77,13 +78,14 @@ def _has_known_bits(op: Any) -> bool:
 
 
 def apply_given_rule(rule: Any, op: Any) -> None:
-    """A rule that the user wrote, or one of PennyLane's that the user chose."""
+    """Apply a rule that the user wrote, or one of PennyLane's that the user chose."""
     if not isinstance(rule, OwnRule) and private.is_pennylanes(private.innermost_rule(rule)):
         op = with_wide_integers(op)
     apply_rule(rule, op)
 
 
 def apply_builtin_rule(rule: Any, op: Any) -> None:
+    """Apply a rule that peval chose. For a known root of a gate, the result is checked."""
     op = with_wide_integers(op)
     if powers.is_known_root(op):
         powers.apply_checked(partial(apply_rule, rule), op)
@@ -92,7 +94,7 @@ def apply_builtin_rule(rule: Any, op: Any) -> None:
 
 
 def backup_routes(op: Any) -> list[Route]:
-    """The operator's `decomposition()`, which tape mode also falls back on, and ours for powers."""
+    """Routes outside the graph: the operator's `decomposition()`, and peval's rules for powers."""
     exponent = powers.exponent(op)
     rules = [] if exponent is None else powers.rules(op)
     ours = [Route(OwnRule(name, rule), False) for name, rule in rules]
@@ -105,7 +107,7 @@ def backup_routes(op: Any) -> list[Route]:
 
 
 def _may_decompose(op: Any) -> bool:
-    """The operator may be an example, whose parameters are zeros that mislead or are refused."""
+    """Whether `decomposition()` may work. `op` may be a kind's example, with zero parameters."""
     if op.name == "GlobalPhase":  # Its decomposition is empty.
         return False
     if type(private.peel_modifiers(op)[0]) is qml.ops.Exp:
@@ -118,7 +120,7 @@ def _may_decompose(op: Any) -> bool:
 
 def _decomposition(op: Any) -> None:
     stock = Stock(f"{op.name}.decomposition", _call_method)
-    if _is_modifier(op) and _needs_care(op.base) and not _has_own_adjoint(op):
+    if _is_modifier(op) and _may_be_corrected(op.base) and not _has_own_adjoint(op):
         powers.under_modifier(_decomposition, op)  # The method would call that of the base.
     elif correction := correction_for(op):
         correction(op, stock)
@@ -145,7 +147,7 @@ def _call_method(op: Any) -> None:
 
 
 def _rolled_trotter(rule: Any, op: Any) -> None:
-    """PennyLane builds every step's operators anew. The steps are equal, so this loops over one."""
+    """Emit a Trotter product as a loop over one step, where PennyLane builds each step anew."""
     capture, steps = active.get(), op.hyperparameters["n"]
     *coefficients, time = op.data
     keywords = {**op.hyperparameters, "n": 1}

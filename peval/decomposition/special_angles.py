@@ -35,7 +35,7 @@ _MAGNITUDES = np.cos(np.arange(5) * np.pi / 8) ** 2
 
 @dataclass(frozen=True)
 class OwnRule:
-    """A rule of peval's that takes the operator itself."""
+    """A rule of peval's. It takes the operator, where PennyLane's take its parameters and wires."""
 
     name: str
     apply: Callable[[Any], Any]
@@ -49,6 +49,7 @@ def is_special(params: Sequence[Value]) -> bool:
 
 
 def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> list[Route]:
+    """Routes that replace a known gate by a Pauli or a Clifford+T word, and a global phase."""
     known = [value.concrete() for value in params if isinstance(value, Known)]
     is_gate = kind.base_class.__module__.startswith("pennylane.ops.")
     if not is_gate or len(known) < len(params) or kind.name == "GlobalPhase":

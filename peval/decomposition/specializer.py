@@ -1,8 +1,11 @@
-"""Replacing each gate of a program by a call of its specialised rule."""
+"""The IR walk that replaces each gate outside the gate set by a call of its body.
+
+Adjoints and controls of regions are resolved on the way, so no `Region` comes out.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -72,7 +75,7 @@ class Context:
     def lower(
         self, expander: Expander, block: Block, allowance: Allowance
     ) -> tuple[list[Instruction], Assumptions]:
-        """Specialise the code of a body."""
+        """Take the code that a rule emitted to the gate set, and give what that assumed."""
         demand = Demand(self.limits, stopped=self.demand.stopped)
         specializer = Specializer(self, expander, allowance, demand)
         with self.evaluator.scope(closed=True) as code:
@@ -81,6 +84,8 @@ class Context:
 
 
 class Specializer(Interpreter):
+    """Rewrites a block for one `Expander`, and collects the assumptions that the result makes."""
+
     def __init__(
         self,
         context: Context,
@@ -90,12 +95,12 @@ class Specializer(Interpreter):
         modifiers: tuple[Modifier, ...] = (),
         assumptions: Assumptions | None = None,
     ) -> None:
-        """`modifiers` are the adjoints and controls around the code, innermost first."""
         super().__init__(context.evaluator, demand)
         self.context = context
         self.expander = expander
         self.allowance = allowance
         self.modifiers = modifiers
+        """The adjoints and controls around the code, innermost first."""
         self.assumptions = assumptions or Assumptions()
 
     def gate(self, gate: Any) -> None:
@@ -105,7 +110,7 @@ class Specializer(Interpreter):
             elif self.modifiers or len(set(gate.wires)) < len(gate.wires):
                 block, arguments = self.context.modified_gates.apply(gate, self.modifiers)
                 for instruction in block.code:
-                    _hand_down_origin(gate, instruction)
+                    _inherit_origin(gate, instruction)
                 self._with(()).run(block, arguments, {})
             elif self._stays(gate):
                 self._keep(gate)
@@ -121,7 +126,7 @@ class Specializer(Interpreter):
             raise
 
     def call(self, call: Call) -> None:
-        """A call that an earlier directive left."""
+        """Decompose a body from an earlier directive: once where that is sound, else inline."""
         key = self.expander, call.body, self.allowance
         block = call.body.as_block()
         if not self.modifiers and key not in self.context.redone:
@@ -131,12 +136,8 @@ class Specializer(Interpreter):
             except LabelRead:
                 self.context.redone[key] = None
         redone = None if self.modifiers else self.context.redone[key]
-        if (
-            redone
-            and redone.body
-            and self._suits(redone, call)
-            and not redone.assumptions.sensitive
-        ):
+        is_reusable = redone and self._suits(redone, call) and not redone.assumptions.sensitive
+        if redone and redone.body and is_reusable:
             self.assumptions.add(redone.assumptions)
             self._keep(replace(call, body=redone.body))
         else:
@@ -191,7 +192,7 @@ class Specializer(Interpreter):
         Reverser(self.evaluator, self.demand).reverse(prune(code), {})
 
     def _expand_holder(self, gate: Any) -> None:
-        """The rules see the operator's objects as they were when it was applied."""
+        """Expand a gate with the objects that it holds restored to how they were when applied."""
         if any(held.is_spent for held in gate.kind.held):
             gate = replace(gate, kind=copy(gate.kind))  # No other gate has this kind.
         with as_they_were(gate.kind.held):
@@ -201,15 +202,15 @@ class Specializer(Interpreter):
         unknown = [value for value in gate.params if isinstance(value, Unknown)]
         if unknown and self._is_sensitive(gate) and self._resolve(gate, unknown):
             return
-        # Slots stand for distinct wires, and the parts of a product may share one at run time.
+        # Placeholder wires are distinct, but the parts of a product may share a wire at run time.
         may_share = Unknown in map(type, gate.wires) and _may_share_a_wire(gate)
-        expansion, shown = self._expansion(gate, TRY_TRACERS if may_share else TRY_SLOTS)
+        expansion, view = self._expansion(gate, _TRACER_VIEWS if may_share else _SLOT_VIEWS)
         if expansion is None:
             if any(_source(wire) is Source.WIRE for wire in gate.wires):
                 raise LabelRead  # The rule above has hidden the label.
             if self._resolve(gate, [wire for wire in gate.wires if _is_index(wire)]):
                 return
-            expansion, shown = self._expansion(gate, TRY_TRACERS)
+            expansion, view = self._expansion(gate, _TRACER_VIEWS)
         if expansion is None:
             message = f"A rule for {gate.kind.name} reads the label of an allocated wire."
             fix = "Pass wires on to operators without computing with them."
@@ -219,31 +220,30 @@ class Specializer(Interpreter):
         if expansion.body is None:
             self._keep(gate)
         else:
-            wires = tuple([w for w, s in zip(gate.wires, shown, strict=True) if type(s) is Hidden])
+            wires = tuple([w for w, s in zip(gate.wires, view, strict=True) if type(s) is Hidden])
             self._note_fixed(gate.wires)
             self.emit(Call(expansion.body, tuple(unknown), wires, gate.origin))
 
     def _expansion(
         self, gate: Any, views: Sequence[Callable[[Any], WireView]]
     ) -> tuple[Expansion | None, WireView]:
-        """The specialisation for the first view of the wires that is sound for this gate."""
+        """The expansion for the first view of the wires that is sound for this gate."""
         if self.expander.is_rolled(gate.kind, gate.params):
             views = views[-1:]
-        for view in views:
-            shown = view(gate.wires)
-            expansion = self.expander.expand(Request(gate.kind, gate.params, shown, self.allowance))
-            if expansion is not None and self._suits(expansion, gate, shown):
-                return expansion, shown
+        for make_view in views:
+            view = make_view(gate.wires)
+            expansion = self.expander.expand(Request(gate.kind, gate.params, view, self.allowance))
+            if expansion is not None and self._suits(expansion, gate, view):
+                return expansion, view
         return None, ()
 
-    def _suits(self, expansion: Expansion, gate: Any, shown: WireView | None = None) -> bool:
-        """Whether the hidden wires are none of those that the expansion must avoid."""
+    def _suits(self, expansion: Expansion, gate: Any, view: WireView | None = None) -> bool:
+        """Whether no wire behind a placeholder can have a label that the expansion must avoid."""
         avoid = expansion.assumptions.avoid
         if not avoid:
             return True
-        views = shown or (Hidden.SLOT,) * len(gate.wires)
-        for wire, view in zip(gate.wires, views, strict=True):
-            if view is not Hidden.SLOT:
+        for wire, seen in zip(gate.wires, view or _slots(gate.wires), strict=True):
+            if seen is not Hidden.SLOT:
                 continue
             if wire in avoid:
                 return False
@@ -261,7 +261,7 @@ class Specializer(Interpreter):
         if routes and routes[0].is_users:
             return True
         try:
-            expansion, _ = self._expansion(gate, TRY_SLOTS)
+            expansion, _ = self._expansion(gate, _SLOT_VIEWS)
         except PevalError:
             return True
         return expansion is None or expansion.assumptions.sensitive
@@ -276,9 +276,8 @@ class Specializer(Interpreter):
 
         def emit(case: Sequence[Known]) -> None:
             env = dict(zip(variables, case, strict=True))
-            self.gate(
-                Gate(gate.kind, read(env, gate.params), read_wires(env, gate.wires), gate.origin)
-            )
+            params, wires = read(env, gate.params), read_wires(env, gate.wires)
+            self.gate(Gate(gate.kind, params, wires, gate.origin))
 
         if choice.count == 1:
             emit(choice.cases[0])
@@ -292,8 +291,8 @@ class Specializer(Interpreter):
         return True
 
 
-def _hand_down_origin(gate: Gate, modified: Any) -> None:
-    """The user's own `RX` under a control counts as a `CRX`, as it would outside control flow."""
+def _inherit_origin(gate: Gate, modified: Any) -> None:
+    """Give a modified gate its origin. The user's `RX` under a control counts as a `CRX`."""
     if type(modified) is not Gate:
         modified.site = gate.site
     elif gate.origin and gate.origin.operator == gate.kind.name:
@@ -311,12 +310,11 @@ def _labels(wires: Sequence[Wire]) -> WireView:
 
 
 def _labels_and_tracers(wires: Sequence[Wire]) -> WireView:
-    shown: Sequence[Hashable] = _labels(wires)
-    return tuple(Hidden.TRACER if _is_index(w) else s for w, s in zip(wires, shown, strict=True))
+    return _labels([Hidden.TRACER if _is_index(wire) else wire for wire in wires])
 
 
-TRY_SLOTS = (_slots, _labels)
-TRY_TRACERS = (_labels_and_tracers,)
+_SLOT_VIEWS = (_slots, _labels)
+_TRACER_VIEWS = (_labels_and_tracers,)
 
 
 def _may_share_a_wire(gate: Any) -> bool:
