@@ -1,11 +1,11 @@
-"""The context of a compilation whose options may ask for the store or for workers."""
+"""The decomposition context that adds the rule library and workers, where the options ask."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peval.cache.recording import Offer, RecordingExpander
+from peval.cache.recording import Prefetched, RecordingExpander
 from peval.decomposition.expander import Expander
 from peval.decomposition.specializer import Context
 from peval.operators.options import Options
@@ -15,22 +15,25 @@ from peval.store.store import Store
 
 @dataclass
 class ReusingContext(Context):
+    """A `Context` whose expanders record their work if the options give a cache or an executor."""
+
     stores: dict[Path, Store] = field(default_factory=dict)
     """One for each folder, so that a damaged store gives one warning."""
-    offers: dict[Options, dict[str, Offer]] = field(default_factory=dict)
+    prefetched: dict[Options, dict[str, Prefetched]] = field(default_factory=dict)
 
     def expander(self, options: Options) -> Expander:
         if options not in self.expanders:
             store = self.store(options)
             if store or options.executor is not None:
                 expander = self.expanders[options] = self.recording(options, store)
-                expander.offers = self.offers.setdefault(options, {})
+                expander.prefetched = self.prefetched.setdefault(options, {})
         return super().expander(options)
 
     def recording(self, options: Options, store: Store | None) -> RecordingExpander:
         return RecordingExpander(options, self, store)
 
     def store(self, options: Options) -> Store | None:
+        """The rule library that the options name, if any."""
         # peval's own passes, such as lowering for the device, have no `cache` of the user's.
         is_users = type(options) is Options and options.gate_set is not None
         folder = folder_of(options.cache) if is_users else None
@@ -43,7 +46,7 @@ class ReusingContext(Context):
 
 @contextmanager
 def saving(expander: Expander) -> Iterator[None]:
-    """Store what the library has made when a directive ends, even if it ends in an error."""
+    """Write an expander's new bodies to the rule library on exit, even after an error."""
     try:
         yield
     finally:

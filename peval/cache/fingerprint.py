@@ -1,7 +1,7 @@
-"""A digest of everything that a piece of Python can read, which is the same in every process.
+"""A digest of a Python object and all that it can read, which is the same in every process.
 
-Library code is named, since its version is in the key. Other code is read: its bytecode, closure,
-defaults and the globals that it names, and so on through whatever those hold.
+Framework code is hashed by name, since its version is in the cache key. Other code is hashed by its
+bytecode, closure, defaults and the globals that it names, and so on through what they hold.
 """
 
 import builtins
@@ -57,20 +57,22 @@ _first_seen: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 class Fingerprint(NamedTuple):
+    """A digest, which may be used in a cache key only if it has no `problem`."""
+
     digest: str
     problem: str | None = None
     """Why equal digests would not prove equal behaviour, as in `uses time.time`."""
 
 
-class Walker:
-    """Takes one fingerprint. It goes on past a problem, so that the rest can still be compared."""
+class Fingerprinter:
+    """Takes one fingerprint. It goes on past a problem, so that the digests stay comparable."""
 
     def __init__(self, *, by_value: bool = False, is_probe: bool = False) -> None:
-        """With `by_value`, an object that is only equal to itself is a problem."""
+        """With `by_value`, an object that compares by identity is a problem."""
         self.seen: dict[int, tuple[int, Any]] = {}
-        """The functions, classes and objects that it met, by address."""
+        """The functions, classes and objects visited, by `id`."""
         self.modules: set[str] = set()
-        """The modules of the user's code that it read."""
+        """The modules of the user's code that was read."""
         self._by_value = by_value
         self._is_probe = is_probe
         self._hash = hashlib.sha256()
@@ -219,7 +221,7 @@ class Walker:
                 self._name(module)
             else:
                 self._refuse(f"imports {module} inside {function.__name__}")
-        # A library that is held in a variable may be asked for any attribute that the code names.
+        # A module that is held in a variable may be asked for any attribute that the code names.
         suspects = [impure_names(name.partition(".")[0]) for name in (*packages, *reads.imports)]
         for name in sorted(reads.names & _REFLECTION.union(*suspects)):
             self._refuse(f"uses {name}")
@@ -239,7 +241,7 @@ class Walker:
                 value = in_this_thread(getattr(value, attribute))
             except Exception:  # The rule would raise too, if it came to this line.
                 value = _ABSENT
-        # What a library holds is its own, unless the user can change it or has replaced it.
+        # The versions cover a module's attributes, unless the user may have replaced one.
         if path is None or isinstance(value, _REPLACEABLE):
             self._visit(value)
         return value
@@ -269,10 +271,10 @@ class Walker:
         self._all("attributes", [(name, attributes[name]) for name in sorted(names)])
 
     def _memoised(self, wrapper: Any) -> None:
-        """`functools.cache` and `jax.jit` go on giving old answers when what they read changes."""
+        """Visit a `functools.cache` or `jax.jit`. It is a problem if its results may be stale."""
         self._all(type(wrapper).__name__, [wrapper.__wrapped__])
         if not (self._is_probe or self._problem):
-            now = Walker(is_probe=True).take(wrapper.__wrapped__).digest
+            now = Fingerprinter(is_probe=True).take(wrapper.__wrapped__).digest
             # What it read before peval first met it cannot be known.
             first = "" if wrapper not in _first_seen and _may_be_outdated(wrapper) else now
             if _first_seen.setdefault(wrapper, first) != now:
@@ -352,8 +354,8 @@ def _compares_by_identity(cls: type) -> bool:
     return not any("__eq__" in vars(base) for base in cls.__mro__[:-1])
 
 
-class _Glance(Walker):
-    """Orders the members of a set, which may lead back to it. A tie can only cause a miss."""
+class _ShallowFingerprinter(Fingerprinter):
+    """A short digest to sort a set's members by. A tie can only cause a cache miss."""
 
     def __init__(self) -> None:
         super().__init__(is_probe=True)
@@ -364,7 +366,7 @@ class _Glance(Walker):
 
 
 def _order(member: Any) -> str:
-    return _Glance().take(member).digest
+    return _ShallowFingerprinter().take(member).digest
 
 
 def _is_vouched_module(module: ModuleType) -> bool:
@@ -372,13 +374,12 @@ def _is_vouched_module(module: ModuleType) -> bool:
 
 
 def _is_exported(item: Any) -> bool:
-    """Whether a library holds this very class or function under its own name."""
+    """Whether a framework module holds this very class or function under its own name."""
     module = getattr(item, "__module__", None) if callable(item) else None
     if not isinstance(module, str) or not is_vouched(module):
         return False
-    return (
-        loaded(module, getattr(item, "__qualname__", None) or getattr(item, "__name__", "")) is item
-    )
+    name = getattr(item, "__qualname__", None) or getattr(item, "__name__", "")
+    return loaded(module, name) is item
 
 
 def loaded(module: str, qualified_name: str) -> Any:

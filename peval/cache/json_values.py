@@ -8,7 +8,7 @@ import base64
 import json
 import struct
 from enum import Enum
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from pennylane.measurements import MeasurementProcess
@@ -16,6 +16,7 @@ from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence
 
 from peval.cache.fingerprint import loaded
+from peval.cache.keys import Digests
 from peval.core.values import Array, Known
 from peval.introspection.trust import is_vouched
 from peval.operators import kinds
@@ -28,23 +29,19 @@ _COLLECTIONS = {"tuple": tuple, "list": list}
 
 
 class NotStorable(Exception):
-    """Something cannot be written as data. The text names it."""
-
-
-class References(Protocol):
-    def reference(self, item: Any) -> str | None: ...
-
-    def resolve(self, reference: str) -> Any: ...
+    """A value cannot be written as JSON data. The message names the value."""
 
 
 class JsonValues:
-    def __init__(self, references: References | None) -> None:
+    """Writes and reads values and kinds. Without `references`, a user's object is not storable."""
+
+    def __init__(self, references: Digests | None) -> None:
         self._references = references
         self._texts: dict[OperatorKind, str] = {}
         self._kinds: dict[str, OperatorKind] = {}
 
     def write(self, item: Any) -> Any:
-        """JSON's own values stand for themselves. Anything else is a list with a tag first."""
+        """`item` as JSON data: itself if JSON has its type, or else a list with a tag first."""
         cls = type(item)
         if item is None or cls is bool or cls is str or (cls is int and item.bit_length() < 256):
             return item
@@ -136,9 +133,8 @@ def kind_of(skeleton: Skeleton, signature: kinds.Signature, wire_count: int) -> 
     if kind is None:
         zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
         example = rebuild(skeleton, zeros, range(wire_count))
-        kind = kinds._interned[skeleton, signature] = OperatorKind(
-            skeleton, signature, wire_count, example
-        )
+        kind = OperatorKind(skeleton, signature, wire_count, example)
+        kinds._interned[skeleton, signature] = kind
     return kind
 
 
@@ -182,12 +178,14 @@ def _is_vouched_class(cls: type) -> bool:
 
 
 def write_dtype(dtype: Any) -> str:
+    """The name of a numeric dtype. Any other is not storable."""
     if not (isinstance(dtype, np.dtype) and dtype.kind in _NUMERIC_KINDS):
         raise NotStorable(f"a value of type {dtype}")
     return dtype.str
 
 
 def read_dtype(name: str) -> np.dtype[Any]:
+    """The inverse of `write_dtype`."""
     dtype = np.dtype(name)
     if dtype.kind not in _NUMERIC_KINDS:
         raise TypeError("not a numeric type")
@@ -195,8 +193,10 @@ def read_dtype(name: str) -> np.dtype[Any]:
 
 
 def write_array(array: Array) -> list[Any]:
+    """An array as its dtype, its shape and its bytes in base 64."""
     return [write_dtype(array.dtype), array.shape, base64.b64encode(array.tobytes()).decode()]
 
 
 def read_array(dtype: str, shape: list[int], text: str) -> Array:
+    """The inverse of `write_array`."""
     return np.frombuffer(base64.b64decode(text), read_dtype(dtype)).reshape(shape).copy()

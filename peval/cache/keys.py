@@ -1,4 +1,4 @@
-"""The digests that make up an entry's address, for one set of options."""
+"""The three digests that address an entry in the rule library: its scope, key and stamp."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -6,7 +6,7 @@ from dataclasses import astuple
 from hashlib import sha256
 from typing import Any
 
-from peval.cache.fingerprint import Fingerprint, Walker
+from peval.cache.fingerprint import Fingerprint, Fingerprinter
 from peval.core.values import Known, Partial, Value
 from peval.decomposition.expander import Request
 from peval.introspection.trust import versions
@@ -20,8 +20,8 @@ def base_name(name: str) -> str:
     return name.rstrip(")").rpartition("(")[2]
 
 
-class Stamps:
-    """Each fingerprint is taken once, before the code that it covers first runs."""
+class Digests:
+    """The fingerprints for one set of options. Each is taken before the code it covers runs."""
 
     def __init__(self, options: Options, is_users: Callable[[Any], bool]) -> None:
         self._options = options
@@ -41,35 +41,34 @@ class Stamps:
         """The modules of the user's code that a fingerprint has covered."""
 
     def scope(self) -> Fingerprint:
-        """Of the versions and the options. The work wires and the expansions are in the key."""
+        """The digest of the versions and the options, except the allowance and the rules."""
         o = self._options
         gates = tuple((o.gate_set or {}).items())
         settings = versions(), gates, o.weighted, o.strict, o.optimize, astuple(o.limits)
         return self._take("scope", (settings, o.stopping_condition), "the stopping condition")
 
     def key(self, request: Request) -> Fingerprint:
-        kind, params, shown, allowance = request
-        view = self._taken.get((shown, *map(type, shown))) or self._take(
-            (shown, *map(type, shown)), shown, "a wire's label", by_value=True
-        )
+        """The digest of a request: its kind, parameter values, wire view and allowance."""
+        kind, params, view, allowance = request
+        wires = self._take((view, *map(type, view)), view, "a wire's label", by_value=True)
         values = _digest([*map(_value_digest, params), tuple(allowance)])
-        return _joined([self.of_kind(kind), view, Fingerprint(values)])
+        return _joined([self.of_kind(kind), wires, Fingerprint(values)])
 
     def of_kind(self, kind: OperatorKind) -> Fingerprint:
         item = kind.skeleton, kind.signature
         return self._take(kind, item, f"the operator {kind.name}", by_value=True)
 
     def stamp(self, names: frozenset[str]) -> Fingerprint:
-        """Of every rule that these operators have, whether or not it would be chosen."""
+        """The digest of every rule that these operators have, chosen or not."""
         if names not in self._stamps:
             self._stamps[names] = _joined([self._of_operator(name) for name in sorted(names)])
         return self._stamps[names]
 
     def recheck(self) -> None:
-        """Mark what has changed since its fingerprint: a rule that keeps a count, say."""
+        """Give a problem to each fingerprint whose object has changed, as a counter would."""
         for slot, (item, subject, by_value) in self._changeable.items():
             old = self._taken[slot]
-            if not old.problem and Walker(by_value=by_value).take(item) != old:
+            if not old.problem and Fingerprinter(by_value=by_value).take(item) != old:
                 self._taken[slot] = old._replace(problem=f"{subject} changed as the rules ran")
                 self._stamps.clear()
 
@@ -87,7 +86,7 @@ class Stamps:
 
     def _name_of(self, item: Any) -> str:
         if ("name", id(item)) not in self._taken:
-            self._taken["name", id(item)] = Walker().take(item)
+            self._taken["name", id(item)] = Fingerprinter().take(item)
         return f"{_label(item)} {self._taken['name', id(item)].digest}"
 
     def _of_operator(self, name: str) -> Fingerprint:
@@ -99,12 +98,12 @@ class Stamps:
 
     def _take(self, slot: Hashable, item: Any, subject: str, by_value: bool = False) -> Fingerprint:
         if slot not in self._taken:
-            walker = Walker(by_value=by_value)
-            digest, problem = walker.take(item)
+            fingerprinter = Fingerprinter(by_value=by_value)
+            digest, problem = fingerprinter.take(item)
             self._taken[slot] = Fingerprint(digest, problem and f"{subject} {problem}")
-            self._seen.update((address, item) for address, (_, item) in walker.seen.items())
-            if walker.modules:
-                self.modules |= walker.modules
+            self._seen.update((address, item) for address, (_, item) in fingerprinter.seen.items())
+            if fingerprinter.modules:
+                self.modules |= fingerprinter.modules
                 self._changeable[slot] = item, subject, by_value
         return self._taken[slot]
 
@@ -123,8 +122,8 @@ def _value_digest(value: Value) -> object:
     return str(aval.dtype), aval.shape, aval.weak_type, known
 
 
-def _digest(plain: object) -> str:
-    return sha256(ascii(plain).encode()).hexdigest()[:32]
+def _digest(data: object) -> str:
+    return sha256(ascii(data).encode()).hexdigest()[:32]
 
 
 def _joined(parts: Iterable[Fingerprint]) -> Fingerprint:

@@ -1,6 +1,6 @@
 """An expansion as the JSON text of an entry's payload, and back.
 
-Values, origins and kinds are written once each, in tables, and instructions give their positions.
+Values, producers and kinds are written once each, in tables, and instructions give their positions.
 A callee is a position in `below`, which lists the keys of other entries.
 """
 
@@ -51,17 +51,15 @@ def write_payload(
     callees: Mapping[Body, int],
     encoding: JsonValues,
 ) -> str:
-    """`below` has the key of each request that the rules made, and how often they used it."""
+    """An outcome as JSON text. `below` has the key and use count of each request under it."""
     payload: dict[str, Any] = {"below": below, "outcome": "failed" if failed else "reads labels"}
     if no_route is not None:
         payload["no route"] = no_route.message, no_route.fix, no_route.chain
     if expansion is not None:
         assumptions = expansion.assumptions
         avoid = sorted(map(encoding.write, assumptions.avoid), key=repr)
-        payload |= {
-            "outcome": "kept",
-            "needs": [avoid, assumptions.compares, assumptions.sensitive],
-        }
+        assumed = [avoid, assumptions.compares, assumptions.sensitive]
+        payload |= {"outcome": "kept", "needs": assumed}
         if expansion.body is not None:
             payload |= {"outcome": "body", **_Writer(encoding, callees).body(expansion.body)}
     return json.dumps(payload, separators=(",", ":"))
@@ -80,7 +78,7 @@ def read_expansion(
 
 
 def read_error(payload: Mapping[str, Any]) -> PevalError | None:
-    """The error of an operator that has no route to the gate set."""
+    """The "no route" error in a parsed payload, if it has one."""
     if "no route" not in payload:
         return None
     message, fix, chain = payload["no route"]
@@ -177,13 +175,8 @@ class _Writer:
         if isinstance(producer, Cause):
             if producer.source is Source.LIMIT:
                 raise NotStorable(f"a value that the limit {producer.name} kept unknown")
-            return [
-                "cause",
-                producer.source,
-                producer.name,
-                inputs,
-                self._encoding.write(producer.domain),
-            ]
+            domain = self._encoding.write(producer.domain)
+            return ["cause", producer.source, producer.name, inputs, domain]
         name = producer.primitive.name
         if type(producer) is not Compute or producer.primitive not in FIRST_ORDER:
             raise NotStorable(f"the run-time operation {name}")
@@ -237,14 +230,12 @@ class _Reader:
     def _producer(self, data: list[Any]) -> Compute | Cause:
         match data:
             case ["cause", source, name, inputs, domain]:
-                return Cause(
-                    Source(source), name, None, self._all(inputs), self._encoding.read(domain)
-                )
+                domain = self._encoding.read(domain)
+                return Cause(Source(source), name, None, self._all(inputs), domain)
             case ["compute", name, params, inputs, outputs] if PRIMITIVES[name] in FIRST_ORDER:
                 params = {key: self._encoding.read(value) for key, value in params.items()}
-                return Compute(
-                    PRIMITIVES[name], params, self._all(inputs), self._all(outputs), True
-                )
+                inputs, outputs = self._all(inputs), self._all(outputs)
+                return Compute(PRIMITIVES[name], params, inputs, outputs, True)
         raise ValueError("an unknown origin")
 
     def _block(self, data: list[Any]) -> Block:

@@ -1,8 +1,7 @@
-"""A library that writes its specialisations down, and takes ready-made ones from the store or
-from workers.
+"""The expander that saves its bodies to the rule library, and loads them from it or from workers.
 
-It records what each specialisation asked for. Taking a ready-made one replays that record, so
-the bodies are shared and the uses are counted just as if the rules had run here.
+Each body is recorded with the requests that its rules made. Loading replays that record, so bodies
+are shared and uses are counted just as if the rules had run here.
 """
 
 from __future__ import annotations
@@ -16,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from peval.cache.json_values import JsonValues, NotStorable
-from peval.cache.keys import Stamps, base_name
+from peval.cache.keys import Digests, base_name
 from peval.cache.payloads import UNREADABLE, read_error, read_expansion, write_payload
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Assumptions, Expander, Expansion, Ranking, Request
@@ -35,11 +34,11 @@ from peval.store.store import Store
 _SAVE_EVERY = 10.0
 """Seconds. A long compilation that is killed keeps most of its work."""
 
-_ACCIDENTS = (MemoryError, RecursionError, OSError, ImportError)
+_TRANSIENT_ERRORS = (MemoryError, RecursionError, OSError, ImportError)
 
 
-class Offer(NamedTuple):
-    """A specialisation that a worker made for this compilation."""
+class Prefetched(NamedTuple):
+    """A `Record` in the form that a worker sends back."""
 
     operator: str
     consulted: frozenset[str]
@@ -49,6 +48,8 @@ class Offer(NamedTuple):
 
 @dataclass(eq=False)
 class Record:
+    """The outcome of one request, and what that outcome depends on."""
+
     key: str | None
     """`None` if the request has no sound fingerprint."""
     operator: str
@@ -57,7 +58,7 @@ class Record:
     expansion: Expansion | None = None
     failed: bool = False
     error: PevalError | None = None
-    """That of a failure, if it is only text. For any other, the rules are run again."""
+    """A "no route" error, which can be stored. Any other is raised by running the rules again."""
     retraces: int = 0
     below: Counter[Record] = field(default_factory=Counter)
     """The requests that its rules made, losing rules too, and how often each result was used."""
@@ -70,18 +71,23 @@ class Record:
     is_rerun: bool = False
     """Whether it is a known failure, run again for its error. Its work was counted before."""
 
+    def as_prefetched(self) -> Prefetched:
+        return Prefetched(self.operator, self.consulted, self.retraces, self.payload)
+
 
 class RecordingExpander(Expander):
+    """An `Expander` that tries the rule library and the workers' results before running rules."""
+
     def __init__(self, options: Options, context: Context, store: Store | None) -> None:
         super().__init__(options, context.evaluator, context.counts, context.lower)
-        self.router: _Surveyor = _Surveyor(options)
-        self.stamps = Stamps(options, self.router.is_users)
-        self.offers: dict[str, Offer] = {}
+        self.router: _DependencyRouter = _DependencyRouter(options)
+        self.digests = Digests(options, self.router.is_users)
+        self.prefetched: dict[str, Prefetched] = {}
         self.records: dict[Hashable, Record] = {}
         """By `Request.key`."""
         self._store = store
-        self._scope = self.stamps.scope()
-        self._encoding = JsonValues(self.stamps)
+        self._scope = self.digests.scope()
+        self._encoding = JsonValues(self.digests)
         self._stopped = context.demand.stopped
         self._by_key: dict[str, Record | None] = {}
         self._owners: dict[int, Record] = {}
@@ -117,18 +123,18 @@ class RecordingExpander(Expander):
         slot = request.kind, ranking.rep, request.allowance.work_wires
         if slot not in self._consulted:
             self._consulted[slot] = self.router.consulted(*slot)
-            self.stamps.stamp(self._consulted[slot])
+            self.digests.stamp(self._consulted[slot])
         if self._frames:
             self._frames[-1].consulted |= self._consulted[slot]
         return ranking
 
     def save(self) -> None:
-        """Put what is new in the store, and note on its decision what cannot go there."""
+        """Write new records to the rule library. One that cannot go there gets a note on why."""
         records, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
         if self._store is None:
             return
         if records:
-            self.stamps.recheck()
+            self.digests.recheck()
         entries, refused = [], dict[Record, str]()
         for record in records:
             problem = record.problem or self._unsound(record)
@@ -139,17 +145,11 @@ class RecordingExpander(Expander):
             refused[record] = problem
             if (body := _body(record)) and body.decision:
                 body.decision.notes += (f"Not stored: {problem}.",)
-        self._store.save(
-            Scope(self._scope.digest, options_in_words(self.options), versions()), entries
-        )
-
-    def ready(self, request: Request) -> Record | None:
-        """The specialisation, if the store or a worker has it."""
-        key, problem = self.stamps.key(request)
-        return None if problem else self._find(key)
+        scope = Scope(self._scope.digest, options_in_words(self.options), versions())
+        self._store.save(scope, entries)
 
     def _build(self, request: Request) -> Expansion:
-        key, problem = self.stamps.key(request)
+        key, problem = self.digests.key(request)
         known = None if problem else self._find(key)
         if known is not None:
             self.records[request.key()] = known
@@ -163,7 +163,7 @@ class RecordingExpander(Expander):
         own = frozenset({base_name(private.to_name(request.kind.name)), "GlobalPhase"})
         record = Record(None if problem else key, request.kind.name, own, problem=problem)
         record.is_rerun = known is not None
-        self.stamps.stamp(own)
+        self.digests.stamp(own)
         try:
             with self._recording(record):
                 record.expansion = self._make(request, record)
@@ -214,17 +214,15 @@ class RecordingExpander(Expander):
                 frame.problem = frame.problem or f"the rules for {kind.name} {what}"
             raise
 
-    def _follow(
-        self, route: Route, request: Request, assumptions: Assumptions, on_trial: bool
-    ) -> Body:
+    def _follow(self, route: Route, request: Request, assumed: Assumptions, on_trial: bool) -> Body:
         frame = self._frames[-1]
         frame.retraces += 1
         try:
-            return super()._follow(route, request, assumptions, on_trial)
+            return super()._follow(route, request, assumed, on_trial)
         except PevalError as error:
-            if isinstance(error.__cause__, _ACCIDENTS):
-                accident = f"{route.rule.name} raised {type(error.__cause__).__name__}"
-                frame.problem = frame.problem or accident
+            if isinstance(error.__cause__, _TRANSIENT_ERRORS):
+                problem = f"{route.rule.name} raised {type(error.__cause__).__name__}"
+                frame.problem = frame.problem or problem
             raise
 
     def _finish(self, request: Request, record: Record) -> None:
@@ -257,7 +255,7 @@ class RecordingExpander(Expander):
             if entry.consulted not in self._names:
                 self._names[entry.consulted] = frozenset(entry.consulted.split("\n"))
             record = Record(key, entry.operator, self._names[entry.consulted], is_new=False)
-            if self.stamps.stamp(record.consulted) != (entry.address.stamp, None):
+            if self.digests.stamp(record.consulted) != (entry.address.stamp, None):
                 continue
             try:
                 if self._read(record, entry.payload):
@@ -270,12 +268,12 @@ class RecordingExpander(Expander):
         return None
 
     def _from_worker(self, key: str) -> Record | None:
-        if (offer := self.offers.get(key)) is None:
+        if (found := self.prefetched.get(key)) is None:
             return None
-        record = Record(key, offer.operator, offer.consulted, retraces=offer.retraces)
-        self.stamps.stamp(record.consulted)
+        record = Record(key, found.operator, found.consulted, retraces=found.retraces)
+        self.digests.stamp(record.consulted)
         try:
-            return record if self._read(record, offer.payload) else None
+            return record if self._read(record, found.payload) else None
         except LookupError:
             return None
 
@@ -311,13 +309,12 @@ class RecordingExpander(Expander):
             self._unsaved.append(record)
 
     def _unsound(self, record: Record) -> str | None:
-        changed = (
-            self.stamps.of_kind(self._kinds[record]).problem if record in self._kinds else None
-        )
-        return self.stamps.scope().problem or self.stamps.stamp(record.consulted).problem or changed
+        digests = self.digests
+        changed = digests.of_kind(self._kinds[record]).problem if record in self._kinds else None
+        return digests.scope().problem or digests.stamp(record.consulted).problem or changed
 
     def _entry(self, record: Record) -> Entry:
-        stamp, body = self.stamps.stamp, _body(record)
+        stamp, body = self.digests.stamp, _body(record)
         return Entry(
             Address(self._scope.digest, str(record.key), stamp(record.consulted).digest),
             record.operator,
@@ -328,7 +325,7 @@ class RecordingExpander(Expander):
         )
 
 
-class _Surveyor(Router):
+class _DependencyRouter(Router):
     def consulted(self, kind: OperatorKind, rep: Any, free: int | None) -> frozenset[str]:
         """The operators whose rules had a part in ranking those of this one."""
         names = {private.to_name(kind.name)}
@@ -353,7 +350,7 @@ def _body(record: Record) -> Body | None:
 
 def options_in_words(options: Options) -> str:
     """The gate set as on the command line, and after a semicolon any other option that is set."""
-    weights: dict[str, Any] = dict(options.gate_set or {})
+    weights = options.gate_set or {}
     gates = ",".join(name if w == 1 else f"{name}={w:g}" for name, w in weights.items())
     flags = {
         "optimize": options.optimize,
