@@ -16,18 +16,19 @@ _LARGE = 1e3
 
 
 def is_known(value: Any) -> bool:
-    """Whether it may be looked at. A differentiated value may not: its gate must stay."""
+    """Whether a value is a constant. A differentiated one is not, since its gate must stay."""
     if isinstance(value, jax.core.Tracer):
         return False
     return not (qml.math.requires_grad(value) or qml.math.is_abstract(value))
 
 
 def is_zero(angle: Any, tolerance: float = ROUNDING) -> bool:
+    """Whether an angle, or every entry of an array, is known and within `tolerance` of zero."""
     return is_known(angle) and bool(np.all(np.abs(qml.math.toarray(angle)) <= tolerance))
 
 
 def widened(angle: Any) -> Any:
-    """As a wide float, so that an integer or a float32 does not round what is added to it."""
+    """An angle as a 64-bit float, so that sums do not round. A large one is reduced modulo 4π."""
     if isinstance(angle, jax.core.Tracer):
         return angle if angle.dtype.kind == "c" else jnp.asarray(angle, float)
     if not is_known(angle) or qml.math.ndim(angle):
@@ -35,12 +36,12 @@ def widened(angle: Any) -> Any:
     number = complex(angle)
     if number.imag:
         return number
-    # Every rotation repeats after 4π. Through exp, since multiples of a rounded π lose accuracy.
-    return (
-        2 * cmath.phase(cmath.exp(0.5j * number)) if _LARGE < abs(number) < np.inf else number.real
-    )
+    if _LARGE < abs(number) < np.inf:  # Through exp, since multiples of a rounded π lose accuracy.
+        return 2 * cmath.phase(cmath.exp(0.5j * number))
+    return number.real
 
 
 def total(angles: Iterable[Any]) -> Any:
+    """The sum of the widened angles, leaving out known zeros."""
     terms = [widened(angle) for angle in angles]
     return reduce(add, [term for term in terms if not is_zero(term, 0)] or [0.0])

@@ -1,4 +1,4 @@
-"""PennyLane's circuit optimisations, for when the user stacks one before a decomposition."""
+"""Running a PennyLane transform on a block of IR, when the user puts one before a decomposition."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,13 +26,11 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
         capture = Capture(evaluator, is_rule=True)
         with capture.frame() as code:
             # One tracer for each run-time value, so that a transform can tell equal angles.
-            tracer, show = cache(capture.tracing.wrap_numpy), capture.tracing.wrap_numpy
-            ops = [
-                g.kind.build(
-                    [(tracer if type(p) is Unknown else show)(p) for p in g.params], g.wires
-                )
-                for g in gates
-            ]
+            tracer, wrap = cache(capture.tracing.wrap_numpy), capture.tracing.wrap_numpy
+            ops = []
+            for gate in gates:
+                params = [tracer(p) if type(p) is Unknown else wrap(p) for p in gate.params]
+                ops.append(gate.kind.build(params, gate.wires))
             with qml.QueuingManager.stop_recording():
                 (tape,), _ = transform(qml.tape.QuantumScript(ops), *bound.args, **bound.kwargs)
             origins = {id(op): gate.origin for op, gate in zip(ops, gates, strict=True)}
@@ -57,7 +55,7 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
             if is_on_fixed_wires(instruction):
                 stretch.append(instruction)
             elif isinstance(instruction, Compute):
-                code.append(instruction)  # Arithmetic does not part the gates around it.
+                code.append(instruction)  # Arithmetic does not end a stretch.
             else:
                 code += [*rewrite_gates(stretch), map_blocks(instruction, rewrite)]
                 stretch = []

@@ -18,11 +18,12 @@ _AXES = {
     for name, gate in GATES.items()
     if set(gate.axis) - {"I"} and not gate.controls
 } | dict.fromkeys([qml.PCPhase, qml.DiagonalQubitUnitary], "Z")
-"""Each commutes with this Pauli on any of its wires."""
+"""For each gate class, the Pauli that it commutes with on any of its wires."""
 _WIDEST_MATRIX = 3
 
 
 def commute_controlled(ops: Sequence[Any], direction: str = "right") -> list[Any]:
+    """Move each one-qubit gate as far in `direction` as controlled gates let it."""
     if direction not in ("left", "right"):
         message = f"commute_controlled has no direction {direction!r}."
         raise PevalError(Code.BAD_OPTION, message, "Use 'left' or 'right'.")
@@ -32,7 +33,7 @@ def commute_controlled(ops: Sequence[Any], direction: str = "right") -> list[Any
 
 def _moved_to_front(ops: Sequence[Any]) -> list[Any]:
     places: list[list[Any]] = []
-    """Each ends with an operator that stays. Before it are the gates that stopped there."""
+    """Each list ends with an operator that stays, after the gates that were moved up to it."""
     passable: dict[Hashable, list[list[Any]]] = defaultdict(list)
     for op, wires in zip(ops, blocked_wires(ops), strict=True):
         if len(wires) == len(op.wires) == 1:
@@ -63,7 +64,7 @@ _WRAPPERS = (*private.ADJOINTS, *private.POWERS, qml.ops.Controlled, qml.Control
 
 def _commutes(gate: Any, controlled: Any) -> bool:
     (wire,) = gate.wires
-    target = qml.PauliZ(wire) if wire in _control_wires(controlled) else _core(controlled)
+    target = qml.PauliZ(wire) if wire in _control_wires(controlled) else _innermost(controlled)
     if wire not in target.wires:
         return False
     if (axis := _axis(gate)) and axis == _axis(target):
@@ -74,13 +75,13 @@ def _commutes(gate: Any, controlled: Any) -> bool:
     return is_zero(first @ second - second @ first)
 
 
-def _core(op: Any) -> Any:
-    return _core(op.base) if isinstance(op, _WRAPPERS) else op
+def _innermost(op: Any) -> Any:
+    return _innermost(op.base) if isinstance(op, _WRAPPERS) else op
 
 
 def _axis(op: Any) -> str | None:
-    """A user's gate may give its own, as `basis`."""
-    core = _core(op)
+    """The Pauli that an operator commutes with, if known. A user's gate may give it as `basis`."""
+    core = _innermost(op)
     if _control_wires(op) or (type(core) not in _AXES and len(core.wires) > 1):
         return None
     axis = _AXES.get(type(core)) or getattr(type(core), "basis", None)

@@ -1,4 +1,4 @@
-"""One-qubit gates as the angles of a `Rot`, which fix the sign of its matrix too."""
+"""One-qubit gates as the Euler angles of a `Rot`. The angles fix the matrix's sign too."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -25,8 +25,9 @@ class Euler(NamedTuple):
         return is_zero(self.theta, tolerance) and is_zero(total([self.phi, self.omega]), tolerance)
 
 
-def in_turn(turns: Sequence[Euler]) -> Euler:
-    return reduce(_then, [Euler(*map(widened, turn)) for turn in turns])
+def compose(rotations: Sequence[Euler]) -> Euler:
+    """The one rotation that equals these, applied first to last."""
+    return reduce(_then, [Euler(*map(widened, rotation)) for rotation in rotations])
 
 
 def _then(first: Euler, second: Euler) -> Euler:
@@ -39,11 +40,8 @@ def _then(first: Euler, second: Euler) -> Euler:
     if is_zero(second.theta):
         return Euler(first.phi, first.theta, total([between, second.omega]))
     cos, sin = qml.math.cos, qml.math.sin
-    half, mean, gap = (
-        between / 2,
-        (second.theta + first.theta) / 2,
-        (second.theta - first.theta) / 2,
-    )
+    half = between / 2
+    mean, gap = (second.theta + first.theta) / 2, (second.theta - first.theta) / 2
     middle = _of_column(
         (cos(half) * cos(mean), -sin(half) * cos(gap)),
         (cos(half) * sin(mean), -sin(half) * sin(gap)),

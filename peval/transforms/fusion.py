@@ -8,21 +8,21 @@ import pennylane as qml
 
 from peval.operators import _pennylane as private
 from peval.transforms.angles import is_known, is_zero, total, widened
-from peval.transforms.euler import Euler, in_turn, of_matrix
+from peval.transforms.euler import Euler, compose, of_matrix
 from peval.transforms.neighbours import runs, without_adjoints
 
-_RIGHT = np.pi / 2
+_HALF_PI = np.pi / 2
 _ANGLES: dict[type, Callable[..., tuple[Any, Any, Any, Any]]] = {
-    qml.Hadamard: lambda: (np.pi, _RIGHT, 0.0, _RIGHT),
-    qml.PauliX: lambda: (_RIGHT, np.pi, -_RIGHT, _RIGHT),
-    qml.PauliY: lambda: (0.0, np.pi, 0.0, _RIGHT),
-    qml.SX: lambda: (_RIGHT, _RIGHT, -_RIGHT, _RIGHT / 2),
-    qml.RX: lambda angle: (_RIGHT, angle, -_RIGHT, 0.0),
+    qml.Hadamard: lambda: (np.pi, _HALF_PI, 0.0, _HALF_PI),
+    qml.PauliX: lambda: (_HALF_PI, np.pi, -_HALF_PI, _HALF_PI),
+    qml.PauliY: lambda: (0.0, np.pi, 0.0, _HALF_PI),
+    qml.SX: lambda: (_HALF_PI, _HALF_PI, -_HALF_PI, _HALF_PI / 2),
+    qml.RX: lambda angle: (_HALF_PI, angle, -_HALF_PI, 0.0),
     qml.RY: lambda angle: (0.0, angle, 0.0, 0.0),
     qml.RZ: lambda angle: (angle, 0.0, 0.0, 0.0),
     qml.PhaseShift: lambda angle: (angle, 0.0, 0.0, angle / 2),
     qml.U1: lambda angle: (angle, 0.0, 0.0, angle / 2),
-    qml.U2: lambda phi, delta: (delta, _RIGHT, phi, (phi + delta) / 2),
+    qml.U2: lambda phi, delta: (delta, _HALF_PI, phi, (phi + delta) / 2),
     qml.U3: lambda theta, phi, delta: (delta, theta, phi, (phi + delta) / 2),
     qml.Rot: lambda phi, theta, omega: (phi, theta, omega, 0.0),
 }
@@ -32,24 +32,25 @@ _ANGLES: dict[type, Callable[..., tuple[Any, Any, Any, Any]]] = {
 def single_qubit_fusion(
     ops: Sequence[Any], atol: float | None = 1e-8, exclude_gates: Collection[str] | None = None
 ) -> list[Any]:
+    """Replace each run of one-qubit gates by a `Rot`, with one `GlobalPhase` for all runs."""
     excluded = exclude_gates or ()
-    turns = {id(op): _turn(op) for op in ops if op.name not in excluded and _is_fusable(op)}
+    rotations = {id(op): _as_rot(op) for op in ops if op.name not in excluded and _is_fusable(op)}
     fused, phases = [], []
-    for run, followers in runs(ops, lambda *pair: all(id(op) in turns for op in pair)):
+    for run, followers in runs(ops, lambda *pair: all(id(op) in rotations for op in pair)):
         # As in PennyLane, a lone gate becomes a Rot too, unless it is the last that could.
         is_last = len(run) == 1 and all(op.name in excluded for op in followers)
-        if is_last or id(run[0]) not in turns:
+        if is_last or id(run[0]) not in rotations:
             fused += run
             continue
-        phases += [turns[id(op)][1] for op in run]
-        if not (turn := in_turn([turns[id(op)][0] for op in run])).is_identity(atol or 0.0):
-            fused.append(qml.Rot(*turn, wires=run[0].wires))
+        phases += [rotations[id(op)][1] for op in run]
+        if not (rotation := compose([rotations[id(op)][0] for op in run])).is_identity(atol or 0.0):
+            fused.append(qml.Rot(*rotation, wires=run[0].wires))
     phase = total(phases)
     return fused if is_zero(phase) else [*fused, qml.GlobalPhase(-phase)]
 
 
 def _is_fusable(op: Any) -> bool:
-    """Whether this version of PennyLane fuses it. Up to 0.45, a gate says so with a method."""
+    """Whether this version of PennyLane fuses a gate. Up to 0.45, a method of the gate says so."""
     base = without_adjoints(op)[0]
     if len(op.wires) != 1 or isinstance(base, qml.ops.Conditional | qml.operation.StatePrepBase):
         return False
@@ -67,11 +68,11 @@ def _is_fusable(op: Any) -> bool:
     return is_zero(matrix @ matrix.conj().T - np.eye(2), 1e-12)
 
 
-def _turn(op: Any) -> tuple[Euler, Any]:
+def _as_rot(op: Any) -> tuple[Euler, Any]:
     base, is_inverted = without_adjoints(op)
     if type(base) in _ANGLES:
         *angles, phase = _ANGLES[type(base)](*map(widened, base.data))
-        turn = Euler(*angles)
+        rotation = Euler(*angles)
     else:
-        turn, phase = of_matrix(base.matrix())
-    return (turn.inverse(), -phase) if is_inverted else (turn, phase)
+        rotation, phase = of_matrix(base.matrix())
+    return (rotation.inverse(), -phase) if is_inverted else (rotation, phase)

@@ -9,10 +9,11 @@ import pennylane as qml
 from pennylane.ops.qubit import attributes
 
 from peval.transforms.angles import is_known
-from peval.transforms.neighbours import Anatomy, blocked_wires, without_adjoints
+from peval.transforms.neighbours import OperatorParts, blocked_wires, without_adjoints
 
 
 def cancel_inverses(ops: Sequence[Any], recursive: bool = True) -> list[Any]:
+    """Remove adjacent pairs of inverses, and with `recursive` the pairs that this uncovers."""
     kept: dict[int, Any] = {}
     stacks: dict[Hashable, list[int]] = defaultdict(lambda: [-1])
     for position, (op, wires) in enumerate(zip(ops, blocked_wires(ops), strict=True)):
@@ -34,7 +35,7 @@ def _are_inverses(first: Any, second: Any) -> bool:
         return False
     if is_inverted == also_inverted and first not in attributes.self_inverses:
         return False
-    one, other = Anatomy(first), Anatomy(second)
+    one, other = OperatorParts(first), OperatorParts(second)
     return (
         one.skeleton == other.skeleton
         and _wire_roles(first, one.wires) == _wire_roles(second, other.wires)

@@ -1,4 +1,4 @@
-"""Merging rotations of one kind, and global phases."""
+"""Merging adjacent rotations of the same type, and global phases."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -8,28 +8,29 @@ from pennylane.ops.qubit.attributes import composable_rotations
 
 from peval.ir.gate_table import GATES
 from peval.transforms.angles import is_zero, total, widened
-from peval.transforms.euler import Euler, in_turn
-from peval.transforms.neighbours import Anatomy, runs, without_adjoints
+from peval.transforms.euler import Euler, compose
+from peval.transforms.neighbours import OperatorParts, runs, without_adjoints
 
 
 def merge_rotations(
     ops: Sequence[Any], atol: float = 1e-8, include_gates: Collection[str] | None = None
 ) -> list[Any]:
+    """Add up adjacent rotations of one type on the same wires, and drop those that cancel."""
+
     def joins(first: Any, second: Any) -> bool:
         first, second = _as_rotation(first), _as_rotation(second)
         if type(first) is not type(second) or first not in composable_rotations:
             return False
-        if first.wires != second.wires or not (
-            include_gates is None or first.name in include_gates
-        ):
+        is_included = include_gates is None or first.name in include_gates
+        if first.wires != second.wires or not is_included:
             return False
-        return Anatomy(first).skeleton == Anatomy(second).skeleton
+        return OperatorParts(first).skeleton == OperatorParts(second).skeleton
 
-    groups = runs([part for op in ops for part in _opened(op)], joins)
+    groups = runs([part for op in ops for part in _adjoint_resolved(op)], joins)
     return [op for run, _ in groups for op in (_merged(run, atol) if len(run) > 1 else run)]
 
 
-def _opened(op: Any) -> Iterator[Any]:
+def _adjoint_resolved(op: Any) -> Iterator[Any]:
     """The adjoint of a rotation as a rotation, and that of a product as its factors."""
     base, is_inverted = without_adjoints(op)
     if base is op:
@@ -38,7 +39,7 @@ def _opened(op: Any) -> Iterator[Any]:
         yield base
     elif isinstance(base, qml.ops.Prod) and all(f.has_matrix for f in base.operands):
         for factor in base.operands:
-            yield from _opened(qml.adjoint(factor))
+            yield from _adjoint_resolved(qml.adjoint(factor))
     elif isinstance(base, qml.Rot):
         yield _with_angles(base, Euler(*base.data).inverse())
     elif base in composable_rotations:
@@ -48,15 +49,11 @@ def _opened(op: Any) -> Iterator[Any]:
 
 
 _FIXED_ROTATIONS = {
-    f"Adjoint({name})": (
-        getattr(qml, like),
-        -angle,
-        (GATES[name].phase - GATES[like].phase) * angle,
-    )
-    for name, like in (("S", "PhaseShift"), ("T", "PhaseShift"), ("SX", "RX"))
+    f"Adjoint({name})": (getattr(qml, to), -angle, (GATES[name].phase - GATES[to].phase) * angle)
+    for name, to in (("S", "PhaseShift"), ("T", "PhaseShift"), ("SX", "RX"))
     if (angle := GATES[name].angle)
 }
-"""Each is a rotation by an angle, and a `GlobalPhase`. Alone, it stays as it is."""
+"""The rotation, angle and global phase that each gate becomes if it has a neighbour to join."""
 
 
 def _as_rotation(op: Any) -> Any:
@@ -71,8 +68,8 @@ def _merged(run: Sequence[Any], tolerance: float) -> Iterator[Any]:
         yield qml.GlobalPhase(phase)
     run = list(map(_as_rotation, run))
     if isinstance(run[0], qml.Rot):
-        if not (turn := in_turn([Euler(*op.data) for op in run])).is_identity(tolerance):
-            yield _with_angles(run[0], turn)
+        if not (rotation := compose([Euler(*op.data) for op in run])).is_identity(tolerance):
+            yield _with_angles(run[0], rotation)
         return
     angles = [total(column) for column in zip(*(op.data for op in run), strict=True)]
     if not all(is_zero(angle, tolerance) for angle in angles):
@@ -84,6 +81,7 @@ def _with_angles(op: Any, angles: Sequence[Any]) -> Any:
 
 
 def combine_global_phases(ops: Sequence[Any]) -> list[Any]:
+    """Replace all the `GlobalPhase` gates by one at the end."""
     phases = [op.data[0] for op in ops if isinstance(op, qml.GlobalPhase)]
     others = [op for op in ops if not isinstance(op, qml.GlobalPhase)]
     return [*others, qml.GlobalPhase(total(phases))] if phases else others

@@ -11,7 +11,7 @@ from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk
 
 
-class Anatomy:
+class OperatorParts:
     """An operator's structure, its parameters, and all the wires that it uses, work wires too."""
 
     def __init__(self, op: Any) -> None:
@@ -19,7 +19,7 @@ class Anatomy:
         if type(op).__module__.startswith("pennylane.ops.qubit.") and not op.hyperparameters:
             self.skeleton, walk.params = (type(op), len(op.wires)), list(op.data)
         else:
-            for value in private.parameters(op):  # Those of any framework, not only numpy and JAX.
+            for value in private.parameters(op):  # Torch's too, not only numpy's and JAX's.
                 walk.param(value)
             self.skeleton = walk.visit(op)
         self.params: list[Any] = walk.params
@@ -27,23 +27,25 @@ class Anatomy:
 
 
 def blocked_wires(ops: Sequence[Any]) -> list[Sequence[Hashable]]:
-    """For each operator, the wires on which no gate may pass it unasked."""
+    """For each operator, the wires that it uses, or all wires if its own are not certain."""
     used = [_wires(op) for op in ops]
     everything = list(dict.fromkeys(wire for wires in used for wire in wires))
-    return [everything if _is_wall(op) else wires for op, wires in zip(ops, used, strict=True)]
+    return [
+        everything if _blocks_all_wires(op) else wires for op, wires in zip(ops, used, strict=True)
+    ]
 
 
 def _wires(op: Any) -> Sequence[Hashable]:
     if isinstance(op, qml.ops.Conditional):
         return _wires(op.base)
-    return Anatomy(op).wires if isinstance(op, qml.operation.Operator) else list(op.wires)
+    return OperatorParts(op).wires if isinstance(op, qml.operation.Operator) else list(op.wires)
 
 
-def _is_wall(op: Any) -> bool:
-    """Whether it may use or look at wires that it does not list."""
+def _blocks_all_wires(op: Any) -> bool:
+    """Whether an operator may use or read wires that it does not list."""
     if isinstance(op, Region | qml.Snapshot) or any(map(qml.math.is_abstract, op.wires)):
         return True
-    return any(map(_is_wall, _parts(op)))
+    return any(map(_blocks_all_wires, _parts(op)))
 
 
 def _parts(op: Any) -> Iterator[Any]:
@@ -57,7 +59,7 @@ def runs(
 ) -> list[tuple[list[Any], list[Any]]]:
     """Group the operators that follow each other on the same wires, where `joins` allows it.
 
-    Each group stands where its first operator did, and comes with those that directly follow it.
+    Gives (group, the operators directly after it), in the order of each group's first operator.
     """
     groups: list[tuple[list[Any], list[Any]]] = []
     latest: dict[Hashable, int | None] = defaultdict(lambda: None)

@@ -12,10 +12,12 @@ from peval.transforms.euler import of_matrix
 
 
 def remove_barrier(ops: Sequence[Any]) -> list[Any]:
+    """Drop every `Barrier`."""
     return [op for op in ops if op.name != "Barrier"]
 
 
 def unitary_to_rot(ops: Sequence[Any]) -> list[Any]:
+    """Replace each `QubitUnitary` on one or two wires by rotations and CNOTs, phase included."""
     return [gate for op in ops for gate in _as_rotations(op)]
 
 
