@@ -1,4 +1,4 @@
-"""The keywords of `peval.decompose`, checked and in one spelling."""
+"""Checking the keywords of `peval.decompose`, and giving each gate in them its canonical name."""
 
 import difflib
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import pennylane as qml
 from pennylane.decomposition import DecompositionRule
@@ -26,6 +26,8 @@ OWN_KEYWORDS = frozenset({"optimize", "layout", "cache", "executor", "limits"})
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Options:
+    """The settings of one directive. Two are equal only if they are the same object."""
+
     gate_set: Mapping[str, float] | None = None
     """Weights by name. `None` accepts every operator."""
     weighted: bool = False
@@ -55,6 +57,7 @@ _KEYWORDS = [f.name for f in fields(Options) if f.name != "weighted"]
 
 
 def parse_options(keywords: Mapping[str, Any]) -> Options:
+    """Check and normalise the keywords. A mistake raises a `PevalError` with a suggestion."""
     for keyword in keywords:
         if keyword not in _KEYWORDS:
             raise _bad(f"There is no option {keyword!r}.", _suggest(keyword, _KEYWORDS))
@@ -117,7 +120,7 @@ def _as_list(items: Any) -> list[Any]:
 
 def gate_name(gate: Any) -> str:
     """PennyLane's name for a gate that is given as a class, a name or an alias."""
-    if isinstance(gate, Operator) or (isinstance(gate, type) and issubclass(gate, Operator)):
+    if isinstance(gate, Operator) or _is_operator_class(gate):
         return str(private.to_name(gate))
     if gate is qml.measure or gate is qml.pauli_measure or isinstance(gate, type):
         gate = gate.__name__
@@ -129,17 +132,13 @@ def gate_name(gate: Any) -> str:
         return f"{'C' if modifier == 'Controlled' else modifier}({gate_name(inner[:-1])})"
     canonical = name if bracket else private.to_name(name)
     exported = vars(qml).get(canonical)  # Far quicker than listing every class.
-    if (
-        isinstance(exported, type)
-        and issubclass(exported, Operator)
-        and exported.__name__ == canonical
-    ):
+    if _is_operator_class(exported) and exported.__name__ == canonical:
         return canonical
     known = operator_names()
     if canonical in known:
         return canonical
     alias = getattr(qml, name, None) if name.isidentifier() else None
-    if isinstance(alias, type) and issubclass(alias, Operator):
+    if _is_operator_class(alias):
         return str(private.to_name(alias))
     if name in private.subroutine_names():
         return name
@@ -147,7 +146,12 @@ def gate_name(gate: Any) -> str:
     raise PevalError(Code.UNKNOWN_GATE, message, _suggest(name, sorted(known)), user_site())
 
 
+def _is_operator_class(item: Any) -> TypeGuard[type]:
+    return isinstance(item, type) and issubclass(item, Operator)
+
+
 def operator_names() -> set[str]:
+    """The names of all loaded operator classes, and of the mid-circuit measurements."""
     return {cls.__name__ for cls in private.operator_classes()} | MEASUREMENTS
 
 
