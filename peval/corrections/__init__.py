@@ -1,11 +1,11 @@
 """Corrections to PennyLane, where its rules do not do what their operator's manual says.
 
-A correction stands between peval and each of PennyLane's rules for one class of operator, and that
-class's `decomposition()`. It also holds where PennyLane wraps the rule in adjoints and controls.
-docs/corrections.md lists them.
+An operator goes in, and its class's correction comes out, if it has one. peval calls that in place
+of each of PennyLane's rules for the class and of its `decomposition()`, also under adjoints and
+controls. A fault in a constructor or a helper needs a patch instead: its replacement is in these
+modules too, and its entry in `peval.patches.registry`. docs/corrections.md lists both kinds.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,14 +14,11 @@ import pennylane as qml
 from peval.corrections import (
     arithmetic,
     basis_changes,
-    controls,
     evolutions,
     exponents,
-    integers,
     layers,
     lookups,
     orbitals,
-    products,
     states,
     unitaries,
 )
@@ -74,37 +71,3 @@ def _of_class(cls: type) -> Correction | None:
         if {"decomposition", "compute_decomposition"} & vars(parent).keys():
             break
     return None
-
-
-def patches() -> list[tuple[Any, str, Callable[[Any], Any]]]:
-    """The corrections to constructors and helpers, which no rule can stand in for."""
-
-    def template(name: str) -> Any:
-        return private.module(f"templates.subroutines.{name}")
-
-    def preparation(name: str) -> Any:
-        return private.module(f"templates.state_preparations.{name}")
-
-    return [
-        (qml.BasisState, "__init__", integers.wide_basis_state),
-        (qml.ops.Prod, "_build_pauli_rep", products.without_long_sums),
-        (qml.ops.ChangeOpBasis, "_build_pauli_rep", products.without_long_sums),
-        (qml.ops.Pow, "__init__", exponents.without_pauli_products),
-        (
-            private.module("ops.qubit.parametric_ops_multi_qubit"),
-            "decomp_int_to_powers_of_two",
-            integers.wide_signed_digits,
-        ),
-        (preparation("mottonen"), "_get_alpha_y", states.accurate_tilts),
-        (private.module(states.MULTIPLEXER), "_get_alpha_y", states.accurate_tilts),
-        (preparation("sum_of_slaters"), "np", integers.with_wide_arrays),
-        (
-            private.module("ops.op_math.decompositions.controlled_decompositions"),
-            "_mcx_one_worker",
-            controls.with_toggle_detection,
-        ),
-        (template("arithmetic.mod_exp"), "np", integers.with_wide_gcd),
-        (template("arithmetic.multiplier"), "np", integers.with_wide_gcd),
-        (template("arithmetic.out_poly"), "math", integers.with_exact_comparisons),
-        (template("select"), "_select_decomp_unary_not_partial", lookups.corrected_unary_select),
-    ]

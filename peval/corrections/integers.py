@@ -11,12 +11,13 @@ import pennylane as qml
 from peval.introspection.sites import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk, rebuild
+from peval.patches.thread_local import Overlay
 
 _WIDEST_INT64 = 62
 
 
 def with_wide_integers(op: Any) -> Any:
-    """Rules negate, double and multiply angles in their own type, where a short integer wraps."""
+    """The operator with its integer parameters in 64 bits. Shorter ones would wrap in a rule."""
     if not any(map(_is_short_integer, op.data)) or not is_framework_module(type(op).__module__):
         return op
     walk = Walk(private.parameters(op), op.wires.labels)
@@ -60,18 +61,8 @@ def wide_signed_digits(original: Callable[[int, int], list[int]]) -> Callable[..
     return signed_digits
 
 
-class Overlay:
-    """A module with some names replaced, to stand for it inside one other module."""
-
-    def __init__(self, module: Any, **names: Any) -> None:
-        vars(self).update(names, _module=module)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._module, name)
-
-
 def with_wide_gcd(numpy: Any) -> Overlay:
-    """For the constructors of `Multiplier` and `ModExp`."""
+    """numpy with a `gcd` for integers of any size, for `Multiplier` and `ModExp`."""
     return Overlay(numpy, gcd=math.gcd)
 
 

@@ -1,4 +1,8 @@
-"""Catalyst's `graph_decomposition`, which knows its rules by name only."""
+"""Finding the rules for Catalyst's `graph_decomposition`, which knows them by name only.
+
+Each `decomposition_rule` that a traced function calls becomes a PennyLane rule, which is kept until
+the session ends. `with_rules` then turns the pass's names into `fixed_decomps` and `alt_decomps`.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,14 +13,24 @@ import pennylane as qml
 
 from peval.core.errors import Code, PevalError
 from peval.operators import _pennylane as private
+from peval.patches.thread_local import Overlay
 
 registered: dict[str, tuple[str | None, Any]] = {}
 """By name, the operator and rule of each `decomposition_rule` that the traced function called."""
 
 
-def register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: int) -> None:
-    """Stands in for Catalyst's primitive. `func_jaxpr` has the types that the user passed."""
-    types = func_jaxpr
+def without_tracing(jax: Any) -> Overlay:
+    """`jax` for `decomposition_rule`, whose `make_jaxpr` only hands back the argument types."""
+    return Overlay(jax, make_jaxpr=_given_types)
+
+
+def registering(primitive: Any) -> Overlay:
+    """Catalyst's primitive for a rule, whose `bind` adds the rule to `registered`."""
+    return Overlay(primitive, bind=_register)
+
+
+def _register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: int) -> None:
+    types = func_jaxpr  # From `_given_types`.
     params = len(types) - 1 if is_qreg else num_params
     shapes: list[Any] = [() if isinstance(t, type) else np.shape(t) for t in types]
     takes_array = bool(shapes[params:] and shapes[-1])
@@ -38,8 +52,7 @@ def register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: i
     registered[rule.__name__] = pyfun.target_gate, made
 
 
-def given_types(_: Callable[..., Any]) -> Callable[..., Sequence[Any]]:
-    """Stands in for the `make_jaxpr` with which Catalyst traces a rule for every value at once."""
+def _given_types(_: Callable[..., Any]) -> Callable[..., Sequence[Any]]:
     return lambda *types, **named: (*types, *named.values())
 
 

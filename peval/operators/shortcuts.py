@@ -1,10 +1,13 @@
-"""Faster forms of the PennyLane helpers that rules call for each gate. The answers are the same."""
+"""Faster replacements for the PennyLane helpers that rules call for each gate.
+
+Each takes the original and returns a function with the same answers. The two for wires are also
+needed for correctness: they note where placeholder wires were taken to differ from other wires.
+"""
 
 import inspect
 import sys
 from collections.abc import Callable, Sequence
 from itertools import chain
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from pennylane.wires import Wires
 
 from peval.introspection.placeholders import Placeholder, Slot, assume_distinct
 from peval.operators import _pennylane as private
+from peval.patches.thread_local import Overlay
 
 _INTEGERS = (int, np.int64)
 _PLACEHOLDERS = frozenset({Placeholder, Slot})
@@ -19,7 +23,7 @@ _sources: dict[Any, str] = {}
 
 
 def allclose(original: Callable[..., Any]) -> Callable[..., Any]:
-    """Rules ask it of single bits, and numpy takes a hundred times as long as the comparison."""
+    """`qml.math.allclose`, without numpy for a single bit, where it is a hundred times slower."""
 
     def close(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
         if type(a) in _INTEGERS and type(b) is int and abs(b) < 2 and not (args or kwargs):
@@ -30,6 +34,8 @@ def allclose(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def quick_all_wires(original: Callable[..., Any]) -> Any:
+    """`Wires.all_wires`, which joins placeholder wires without hashing them."""
+
     def all_wires(list_of_wires: Any, sort: bool = False) -> Any:
         registers = [w if type(w) is Wires else Wires(w) for w in list_of_wires]
         labels, types = _labels(registers)
@@ -45,6 +51,8 @@ def quick_all_wires(original: Callable[..., Any]) -> Any:
 
 
 def shared_wires(original: Callable[..., Any]) -> Any:
+    """`Wires.shared_wires`, which sees without hashing that distinct placeholders share none."""
+
     def intersection(list_of_wires: Any) -> Any:
         registers = list(list_of_wires)
         if len(registers) > 1 and all(isinstance(register, Wires) for register in registers):
@@ -61,7 +69,7 @@ def _labels(registers: Sequence[Any]) -> tuple[list[Any], set[type]]:
     labels = list(chain.from_iterable([register.labels for register in registers]))
     types = set(map(type, labels))
     if Placeholder in types or (Slot in types and len(types) > 1):
-        assume_distinct(labels, sys._getframe(2))
+        assume_distinct(labels, sys._getframe(2))  # Whoever called the method of `Wires`.
     return labels, types
 
 
@@ -72,5 +80,6 @@ def _source(function: Any) -> str:
     return _sources[code]
 
 
-INSPECT = SimpleNamespace(**{**vars(inspect), "getsource": _source})
-"""Without it, each adjoint or controlled rule would tokenise its own source file."""
+def with_cached_sources(original: Any) -> Overlay:
+    """`inspect`, with a `getsource` that reads each function's source once."""
+    return Overlay(original, getsource=_source)

@@ -1,1 +1,1 @@
-"""Every change that peval makes to PennyLane and Catalyst, and how it is held to one thread."""
+"""The table of names that peval patches in PennyLane and Catalyst, and how a patch is installed."""

@@ -1,4 +1,8 @@
-"""Giving one thread its own copy of the state that PennyLane keeps for the whole process."""
+"""Giving one thread its own stack of recording queues and its own capture switch.
+
+PennyLane keeps both for the whole process. Inside these contexts a thread neither sees nor changes
+those of any other thread.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,13 +10,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import pennylane as qml
-from pennylane.capture.switches import disable, enable, enabled
-from pennylane.queuing import AnnotatedQueue, QueuingManager
 
-from peval.patches.thread_local import replaced
-
-_STOP_RECORDING = QueuingManager.stop_recording.__wrapped__
-"""PennyLane also uses it as a decorator, which holds on to this function."""
+from peval.patches.registry import Patch
+from peval.patches.targets import applies
+from peval.patches.thread_local import always, patched
 
 
 class _Own(threading.local):
@@ -57,16 +58,6 @@ class _Queues:
             self.stack = outer
 
 
-_METHODS = (
-    *("add_active_queue", "remove_active_queue", "recording", "active_context"),
-    *("append", "remove"),
-)
-
-
-def _always(value: Any) -> Callable[[Any], Any]:
-    return lambda _: value
-
-
 @contextmanager
 def own_queues() -> Iterator[None]:
     """Start with nothing recording, on a stack of queues that no other thread sees or waits for."""
@@ -74,32 +65,42 @@ def own_queues() -> Iterator[None]:
         yield from _own.queues.paused()
         return
     queues = _Queues()
+    replacements = {
+        Patch.QUEUE_PUSH: staticmethod(queues.add_active_queue),
+        Patch.QUEUE_POP: staticmethod(queues.remove_active_queue),
+        Patch.QUEUE_IS_RECORDING: staticmethod(queues.recording),
+        Patch.QUEUE_TOP: staticmethod(queues.active_context),
+        Patch.QUEUE_APPEND: staticmethod(queues.append),
+        Patch.QUEUE_REMOVE: staticmethod(queues.remove),
+        Patch.QUEUE_PAUSE: queues.paused,
+        Patch.QUEUE_LOCK: threading.RLock(),
+        Patch.TAPE_LOCK: threading.RLock(),
+    }
     with ExitStack() as stack:
-        for name in _METHODS:
-            method = staticmethod(getattr(queues, name))
-            stack.enter_context(replaced(QueuingManager, name, _always(method)))
-        stack.enter_context(replaced(_STOP_RECORDING, "__code__", _always(queues.paused)))
-        for recorder in (AnnotatedQueue, qml.tape.QuantumTape):
-            stack.enter_context(replaced(recorder, "_lock", _always(threading.RLock())))
+        for patch, replacement in replacements.items():
+            stack.enter_context(patched(patch, always(replacement)))
         stack.callback(setattr, _own, "queues", None)
         _own.queues = queues
         yield
 
 
-_SWITCHES: dict[Any, Callable[[], Any]] = {
-    enabled: lambda: _own.captures,
-    enable: lambda: setattr(_own, "captures", True),
-    disable: lambda: setattr(_own, "captures", False),
+_SWITCHES: dict[Patch, Callable[[], Any]] = {
+    Patch.SWITCH_STATE: lambda: _own.captures,
+    Patch.SWITCH_ON: lambda: setattr(_own, "captures", True),
+    Patch.SWITCH_OFF: lambda: setattr(_own, "captures", False),
 }
+_IS_SWITCH_SHARED = applies(Patch.SWITCH_STATE.value)
 
 
 @contextmanager
 def capture_switched(is_on: bool) -> Iterator[None]:
     """Set the capture switch for a while, in this thread only."""
     with ExitStack() as stack:
-        if _own.captures is None:
-            for function, own in _SWITCHES.items():
-                stack.enter_context(replaced(function, "__code__", _always(own)))
+        if not _IS_SWITCH_SHARED:
+            stack.enter_context(qml.capture.toggle_ctx(is_on))
+        elif _own.captures is None:
+            for patch, own in _SWITCHES.items():
+                stack.enter_context(patched(patch, always(own)))
         stack.callback(setattr, _own, "captures", _own.captures)
         _own.captures = is_on
         yield

@@ -1,20 +1,21 @@
-"""Replacing a name in a module or class for one thread, while the others keep the original.
+"""Installing a patch for one thread, while the others keep the original.
 
-The owner holds a stand-in for as long as any thread has a replacement. It looks up what the calling
-thread should get, and adds no frame, since some replacements look at who called them.
+A registry entry and its replacement go in. The target's owner then holds a stand-in for as long as
+any thread has a replacement, and gets the original back afterwards. The stand-in looks up what the
+calling thread should get, and adds no frame, since some replacements look at who called them.
 """
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from operator import attrgetter
 from types import CodeType, FunctionType
 from typing import Any
 
-Repair = Callable[[Any], Any]
-"""Makes the replacement from the original."""
+from peval.patches.registry import Patch
+from peval.patches.targets import Replacer, locate
 
 _installing = threading.Lock()
 
@@ -63,7 +64,7 @@ def in_this_thread(item: Any) -> Any:
     return item._choice.value if type(item) in (_Global, _Member, _Property) else item
 
 
-class _Patch:
+class _Name:
     """One name, and what each thread has put in its place."""
 
     def __init__(self, owner: Any, name: str) -> None:
@@ -112,7 +113,7 @@ class _Patch:
 
 
 @cache
-def _forwarding(code: CodeType, patch: _Patch) -> CodeType:
+def _forwarding(code: CodeType, name: _Name) -> CodeType:
     """Code that calls the thread's choice. It needs no globals, and takes the same closure."""
     cells = ", ".join(code.co_freevars)
     call = f"[..., {cells}][0](*args, **kwargs)"
@@ -120,28 +121,48 @@ def _forwarding(code: CodeType, patch: _Patch) -> CodeType:
     made: CodeType = eval(f"lambda {cells}: lambda *args, **kwargs: {body}")(
         *code.co_freevars
     ).__code__
-    target = _Global(patch.choice)
+    target = _Global(name.choice)
     return made.replace(co_consts=tuple(target if c is ... else c for c in made.co_consts))
 
 
-_patches: dict[tuple[int, str], _Patch] = {}
+_names: dict[Patch, _Name | None] = {}
 
 
 @contextmanager
-def replaced(owner: Any, name: str, repair: Repair) -> Iterator[None]:
-    """For a while and in this thread only, let an attribute be `repair` of what it is now.
+def patched(patch: Patch, replacer: Replacer) -> Iterator[None]:
+    """For a while and in this thread only, let the target be `replacer` of what it is now.
 
-    A function's `__code__` stands for the function itself, under every name that it was imported
-    by. A module's attribute must be one that is called, or whose attributes are read.
+    A module's attribute must be one that is called, or whose attributes are read.
     """
-    key = id(owner), name
-    patch = _patches.get(key) or _patches.setdefault(key, _Patch(owner, name))
-    with patch:
-        chosen = vars(patch.choice)
+    try:
+        name = _names[patch]
+    except KeyError:
+        found = locate(patch.value)
+        name = _names.setdefault(patch, _Name(*found) if found else None)
+    if name is None:
+        yield
+        return
+    with name:
+        chosen = vars(name.choice)
         outer = dict(chosen)
-        chosen["value"] = repair(patch.choice.value)
+        chosen["value"] = replacer(name.choice.value)
         try:
             yield
         finally:
             chosen.clear()
             chosen.update(outer)
+
+
+def always(replacement: Any) -> Replacer:
+    """A replacer that has no use for the original."""
+    return lambda _: replacement
+
+
+class Overlay:
+    """A module with some names replaced, to stand for it inside one other module."""
+
+    def __init__(self, module: Any, **names: Any) -> None:
+        vars(self).update(names, _module=module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)

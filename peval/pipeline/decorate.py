@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial, wraps
 from typing import Any
@@ -20,11 +21,16 @@ from peval.core.stack import with_room
 from peval.operators import _pennylane as private
 from peval.passes import Host
 from peval.patches.isolation import capture_switched, own_queues
-from peval.patches.thread_local import replaced
+from peval.patches.registry import Patch
+from peval.patches.targets import patched_subclass
+from peval.patches.thread_local import patched
 from peval.pipeline.driver import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.eager import run_eagerly, tape_transform
 from peval.session import session
-from peval.transforms import OWN_VERSIONS, corrected
+from peval.transforms import corrected, with_own_versions
+
+as_written = ContextVar("as_written", default=False)
+"""Whether decorated functions run as if they had no decorator, as verification needs."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,10 @@ def _isolated() -> Iterator[None]:
 
 @cache
 def _isolating(cls: Any) -> type:
-    methods = {"capture": _isolated()(cls.capture), "generate_ir": cls.generate_ir}
-    return type(cls.__name__, (cls,), {name: deep_recursion()(m) for name, m in methods.items()})
+    def isolated(method: Any) -> Any:
+        return deep_recursion()(_isolated()(method))
+
+    return patched_subclass(cls, {Patch.QJIT_CAPTURE: isolated, Patch.QJIT_LOWER: deep_recursion()})
 
 
 def _redirected(
@@ -120,6 +128,8 @@ def _wrapper(decoration: Decoration) -> Callable[..., Any]:
 
 
 def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if as_written.get():
+        return call(*args, **kwargs)
     is_capturing = active.get() is not None or qml.capture.enabled()
     if is_capturing and decoration.obstacle:
         raise out_of_order(decoration.obstacle, has_pass=False)
@@ -133,7 +143,7 @@ def _dispatch(decoration: Decoration, call: Callable[..., Any], args: Any, kwarg
             function = corrected(directive.transform)(function)
         else:
             function = partial(run_eagerly, directive, function)
-    with replaced(*OWN_VERSIONS):
+    with patched(Patch.TAPE_TRANSFORM, with_own_versions):
         return function()
 
 

@@ -20,7 +20,8 @@ from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
 from peval.passes import Host, PassContext
 from peval.patches.isolation import own_queues
-from peval.patches.thread_local import replaced
+from peval.patches.registry import Patch
+from peval.patches.thread_local import patched
 from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
@@ -42,7 +43,7 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
 
     with (
         own_queues(),
-        replaced(qml.QNode, "__call__", decomposing),
+        patched(Patch.QNODE, decomposing),
         qml.queuing.AnnotatedQueue() as queue,
     ):
         result = function()

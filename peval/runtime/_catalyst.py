@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from catalyst import QJIT
 from catalyst.compiled_functions import CompiledFunction
 from catalyst.compiler import Compiler
 from catalyst.pipelines import CompileOptions
@@ -12,7 +11,6 @@ from catalyst.utils.exceptions import CompileError
 from catalyst.utils.filesystem import WorkspaceManager
 
 __all__ = [
-    "QJIT",
     "CompileError",
     "CompileOptions",
     "CompiledFunction",

@@ -5,7 +5,7 @@ that starts where another array does, such as `x[0]`, gives that array. This imp
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
@@ -35,15 +35,17 @@ def _copy_of(memref: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     return np.frombuffer(data, dtype).reshape(shape)
 
 
-class ExactBoundary(catalyst.QJIT):  # type: ignore[misc]
-    """A mixin for Catalyst's `QJIT` that runs the compiled function through `call`."""
+def exact_run(original: Callable[..., Any]) -> Callable[..., Any]:
+    """`QJIT.run` through `call`, for what `peval.qjit` gives."""
 
-    def run(self, args: Any, kwargs: Any) -> Any:
+    def run(self: Any, args: Any, kwargs: Any) -> Any:
         function = self.compiled_function
         if function.out_type is None or self.compile_options.abstracted_axes is not None:
-            return super().run(args, kwargs)
+            return original(self, args, kwargs)
         args = catalyst.filter_static_args(args, self.compile_options.static_argnums)
         dtypes = [physical_aval(aval).dtype for aval, _ in function.out_type]
         results = call(function, jax.tree.leaves((args, kwargs)), dtypes)
         pairs = zip(results, function.out_type, strict=True)
         return self.out_treedef.unflatten([result for result, (_, kept) in pairs if kept])
+
+    return run

@@ -11,6 +11,8 @@ from jax.interpreters.mlir import make_ir_context
 
 from peval.core.errors import Code, PevalError
 from peval.ir.opid import type_text
+from peval.patches.registry import Patch
+from peval.patches.targets import patched_subclass
 
 _LONGEST_DIAGNOSTIC = 2000
 
@@ -64,6 +66,6 @@ def with_exact_boundary(compiled: Any) -> Any:
 
 @cache
 def _with_boundary(cls: type) -> type:
-    from peval.runtime.boundary import ExactBoundary
+    from peval.runtime.boundary import exact_run
 
-    return type(cls.__name__, (ExactBoundary, cls), {})  # PennyLane knows the class by its name.
+    return patched_subclass(cls, {Patch.QJIT_RUN: exact_run})

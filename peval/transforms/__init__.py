@@ -67,13 +67,11 @@ def corrected(bound: Any) -> Any:
     return qml.transforms.core.BoundTransform(own, bound.args, bound.kwargs) if own else bound
 
 
-def _in_place_of_stock(original: property) -> property:
+def with_own_versions(original: property) -> property:
+    """`Transform.tape_transform`, for where PennyLane applies one itself, as in `qml.compile`."""
+
     def tape_transform(transform: Any) -> Any:
         function = original.__get__(transform)
         return _BY_FUNCTION.get(function, function)
 
     return property(tape_transform)
-
-
-OWN_VERSIONS = qml.transforms.core.Transform, "tape_transform", _in_place_of_stock
-"""A repair, for where PennyLane applies a transform itself: in a rule, say, or `qml.compile`."""

@@ -4,6 +4,7 @@ import gc
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import catalyst  # noqa: F401  # Its names are patched once it is imported.
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +12,8 @@ import pennylane as qml
 import pytest
 
 import peval
-from peval import session
+from peval.patches.registry import Patch
+from peval.patches.targets import locate
 from peval.patches.thread_local import in_this_thread
 from tests.support import ROTATIONS, qnode
 
@@ -72,7 +74,9 @@ def test_plain_qnode_runs_during_a_trace():
 
 
 def test_every_replaced_name_is_the_original_for_other_threads():
-    places = [(qml.QNode, "__call__"), *(patch[:2] for patch in session._repairs())]
+    targets = filter(None, [locate(patch.value) for patch in Patch])
+    # A function's code is swapped for all threads, and forwards to each one's own.
+    places = [(owner, name) for owner, name in targets if name != "__code__"]
 
     def look():
         return [in_this_thread(getattr(owner, name)) for owner, name in places]

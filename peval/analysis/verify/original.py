@@ -1,4 +1,8 @@
-"""Running the user's function as it is written, with no decomposition and nothing captured."""
+"""Running the user's function as it is written, for verification to compare the program with.
+
+A function and concrete arguments go in, and the tapes that it records come out. Nothing is
+captured, and every decomposition and optimisation is switched off, peval's and PennyLane's.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,8 +17,9 @@ from peval.capture.transforms import can_run_early
 from peval.core._jax import quantum_config
 from peval.corrections.exponents import without_pauli_products
 from peval.patches.isolation import capture_switched, own_queues
-from peval.patches.thread_local import replaced
-from peval.pipeline import decorate
+from peval.patches.registry import Patch
+from peval.patches.thread_local import always, patched
+from peval.pipeline.decorate import as_written
 
 MOST_OPERATORS = 100_000
 
@@ -32,7 +37,7 @@ class _BoundedQueue(qml.queuing.AnnotatedQueue):  # type: ignore[misc]
 
 @dataclass
 class Original:
-    """What a function did."""
+    """The tapes that a function recorded, and what it returned."""
 
     tapes: list[Any] = field(default_factory=list)
     """One for each QNode that ran."""
@@ -62,7 +67,7 @@ def record_workflow(function: Any, args: Sequence[Any], runs: bool) -> Original:
         original.results.append(_execute(run, original.tapes[-1], returned, qnode))
         return original.results[-1]
 
-    with _undecomposed(original), replaced(qml.QNode, "__call__", lambda _: call):
+    with _undecomposed(original), patched(Patch.QNODE, always(call)):
         original.returned = function(*args)
     return original
 
@@ -129,18 +134,13 @@ def _undecomposed(original: Original) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(plain_pennylane())
         stack.enter_context(jax.disable_jit())
-        stack.enter_context(replaced(decorate, "_dispatch", lambda _: _undecorated))
-        stack.enter_context(replaced(type(stock), "tape_transform", without_stock))
-        # PennyLane would take for ever to make a high power of a Pauli gate.
-        stack.enter_context(replaced(qml.ops.Pow, "__init__", without_pauli_products))
+        stack.callback(as_written.reset, as_written.set(True))
+        stack.enter_context(patched(Patch.TAPE_TRANSFORM, without_stock))
+        stack.enter_context(patched(Patch.POWER_PRODUCTS, without_pauli_products))
         try:
             yield
         except _Stop:
             original.is_whole = False
-
-
-def _undecorated(_: Any, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    return call(*args, **kwargs)
 
 
 def _unchanged(tape: Any, *_: Any, **__: Any) -> Any:
