@@ -22,6 +22,7 @@ _ROTATIONS = frozenset(
 
 
 def adjoint(op: Any, stock: Stock) -> None:
+    """Invert only the middle part if the outer ones cancel, and otherwise all three."""
     if _cancels(op.base):
         stock.apply(op)
     else:
@@ -30,6 +31,7 @@ def adjoint(op: Any, stock: Stock) -> None:
 
 
 def controlled(op: Any, stock: Stock) -> None:
+    """Control only the middle part if the outer ones cancel, and otherwise all three."""
     if _cancels(op.base):
         stock.apply(op)
     else:

@@ -36,12 +36,13 @@ def with_whole_exponents(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def is_awkward(op: Any) -> bool:
-    """Whether a power's exponent is a whole number, but not a small int."""
+    """Whether a power's exponent is a whole float or a large integer, and so needs `power`."""
     z = whole(op.z)
     return isinstance(z, int) and (z is not op.z or abs(z) > _MOST_PRODUCTS)
 
 
 def power(op: Any, stock: Stock) -> None:
+    """Apply a power with an integer exponent. A huge one is first reduced exactly."""
     z, gate = whole(op.z), _innermost(op.base)
     size = abs(z) if isinstance(z, int) else 0
     if gate.name in ("Adder", "PhaseAdder") and size * gate.hyperparameters["mod"] > _ROUGH:
@@ -98,7 +99,7 @@ def _set_exponent(op: Any, z: int) -> None:
 
 
 def without_pauli_products(original: Callable[..., None]) -> Callable[..., None]:
-    """`Pow.__init__`, which multiplies a Pauli base out once for each unit of the exponent."""
+    """`Pow.__init__`, without one Pauli product for each unit of a high exponent."""
 
     def initialise(self: Any, base: Any = None, z: Any = 1, *args: Any, **kwargs: Any) -> None:
         is_high = isinstance(z, Integral) and int(z) > _MOST_PRODUCTS

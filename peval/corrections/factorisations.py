@@ -22,6 +22,7 @@ _DIRECTIONS = np.exp(1j * np.pi * (np.arange(7) + 0.25) / 7)
 
 
 def nearest_unitary(matrix: Array) -> Array:
+    """The unitary, or isometry, that is closest to the matrix."""
     left, _, right = np.linalg.svd(matrix)
     return np.asarray(left @ right)
 
@@ -58,6 +59,7 @@ class Cartan(NamedTuple):
 
 
 def cartan(matrix: Any, xp: Any) -> Cartan:
+    """The Cartan (KAK) decomposition of a two-qubit unitary."""
     magic = _MAGIC.conj().T @ matrix @ _MAGIC
     square = magic @ magic.T
     # It is symmetric and unitary, so a real basis makes it diagonal.

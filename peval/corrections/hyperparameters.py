@@ -18,6 +18,7 @@ from peval.operators import _pennylane as private
 
 
 def are_left_out(op: Any) -> bool:
+    """Whether PennyLane would call this operator's rules without its hyperparameters."""
     gate = _innermost(op)
     if is_framework_module(type(gate).__module__) or not gate.hyperparameters:
         return False
@@ -35,6 +36,7 @@ def _reconstruction() -> Any:
 
 
 def call_with_them(rule: Any, op: Any) -> None:
+    """Run a rule on the operator, with the hyperparameters that PennyLane would leave out."""
     gate, keywords = _innermost(op), dict(private.representation(op).params)
     if gate is op:
         taken = inspect.signature(private.rule_function(rule)).parameters

@@ -1,4 +1,8 @@
-"""Holding the gates of a numerical synthesis against the matrix that they should make."""
+"""Checking the gates of a numerical synthesis against the matrix that they should make.
+
+A known matrix and some ways to synthesise it go in. The first gates that give the matrix are
+applied, and if none do it is an error.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -24,6 +28,7 @@ Construction = Callable[[Array], None]
 
 
 def is_run_time(value: Any) -> bool:
+    """Whether the value is traced, so that its numbers cannot be checked now."""
     return isinstance(value, jax.core.Tracer)
 
 
@@ -70,6 +75,7 @@ def _has_own_matrix(op: Any) -> bool:
 
 
 def to_numpy(value: Any) -> Array:
+    """A dense numpy array, from a sparse matrix or any framework's tensor."""
     if type(value) in (np.ndarray, float, np.float64):
         return np.asarray(value)
     return np.asarray(value.toarray() if scipy.sparse.issparse(value) else qml.math.toarray(value))

@@ -15,6 +15,7 @@ from peval.corrections.stock import Stock
 
 
 def basis_rotation(op: Any, stock: Stock) -> None:
+    """PennyLane's gates if they give the matrix, and otherwise our own Givens rotations."""
     (matrix,), wires = op.data, list(op.wires)
     if is_run_time(matrix):
         _rotations(_one_particle(matrix * 1.0, jnp), wires)

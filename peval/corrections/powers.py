@@ -25,12 +25,13 @@ Rule = Callable[[Any], None]
 
 
 def exponent(op: Any) -> Any:
-    """`None` if the operator is not a power."""
+    """The exponent under any adjoints and controls, or `None` if the operator is not a power."""
     base = private.peel_modifiers(op)[0]
     return whole(base.z) if isinstance(base, private.POWERS) else None
 
 
 def is_high(op: Any) -> bool:
+    """Whether the operator is a power that is too high to write out as copies of its base."""
     power = exponent(op)
     return isinstance(power, Integral) and abs(int(power)) > _MOST_COPIES
 
@@ -58,6 +59,7 @@ def without_copies(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def is_known_root(op: Any) -> bool:
+    """Whether the operator is a fractional power whose matrix is known and small."""
     power = exponent(op)
     if power is None or is_traced(power, *private.parameters(op)) or np.ndim(power):
         return False
@@ -65,7 +67,7 @@ def is_known_root(op: Any) -> bool:
 
 
 def rules(op: Any) -> list[tuple[str, Rule]]:
-    """Ours, with their names, for when PennyLane has none that works."""
+    """peval's own rules for a power, with their names, for when PennyLane has none that works."""
     power = exponent(op)
     if isinstance(power, Integral) or (is_traced(power) and power.dtype.kind in "iu"):
         return [("a loop over the base", repeated)]
@@ -73,6 +75,8 @@ def rules(op: Any) -> list[tuple[str, Rule]]:
 
 
 def repeated(op: Any) -> None:
+    """Apply an integer power as a loop over its base, or over the inverse if it is negative."""
+
     def loop(power: Any) -> None:
         z, step = whole(power.z), partial(qml.apply, power.base)
         _repeat(step, z)
@@ -96,7 +100,10 @@ def _repeat(action: Callable[[], Any], times: Any) -> None:
 
 
 def apply_checked(rule: Rule, op: Any) -> None:
-    """PennyLane's rules take (Z**2)**0.5 for Z, and RX(8)**0.5 for RX(4). Their matrices do not."""
+    """Run a rule for a fractional power, and raise unless its gates give the operator's matrix.
+
+    PennyLane's rules take (Z**2)**0.5 for Z, and RX(8)**0.5 for RX(4). Their matrices do not.
+    """
     with qml.queuing.AnnotatedQueue() as queue:
         rule(op)
     with qml.QueuingManager.stop_recording():

@@ -34,5 +34,6 @@ Correction = Callable[[Any, Stock], None]
 
 
 def apply_all(gates: list[Any]) -> None:
+    """Queue these very gates, in order."""
     for gate in gates:
         qml.QueuingManager.append(gate)  # A copy might not share a body with the gate's equals.

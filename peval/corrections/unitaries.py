@@ -34,6 +34,7 @@ _CYCLE = (_ONE - 1j * factor.PAULIS.sum(axis=0)) / 2
 
 
 def qubit_unitary(op: Any, stock: Stock) -> None:
+    """For `QubitUnitary`: PennyLane's gates if they give the matrix, and otherwise ours."""
     (matrix,), wires = op.data, list(op.wires)
     if op.batch_size is not None or (is_run_time(matrix) and len(wires) != 2):
         stock.apply(op)
@@ -64,7 +65,7 @@ def controlled_unitary(op: Any, stock: Stock) -> None:
 
 
 def special_unitary(op: Any, stock: Stock) -> None:
-    """PennyLane takes run-time weights for trainable ones, and gives the operator back."""
+    """For `SpecialUnitary`, which PennyLane gives back whole if its weights are run-time values."""
     if isinstance(op.data[0], Traced):
         qml.QubitUnitary(op.matrix(), op.wires)
     else:

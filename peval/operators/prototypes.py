@@ -1,4 +1,8 @@
-"""Making the commonest gates by filling in a copy, at a tenth of the cost of their constructors."""
+"""Making the commonest gates by filling in a copy, at a tenth of the cost of their constructors.
+
+A gate's class and arguments go in. What comes out has the attributes that the constructor would
+set, or is `None` if the arguments need the constructor's checks.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
