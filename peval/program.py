@@ -8,7 +8,7 @@ from typing import Any
 
 from jax.extend.core import ClosedJaxpr
 
-from peval.analysis.explain.explaining import explain
+from peval.analysis.explain.build import explain
 from peval.analysis.explain.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verify.verification import Verification, verify
@@ -22,8 +22,8 @@ from peval.ir.nodes import Module
 from peval.ir.printer import as_jaxpr
 from peval.ir.sizes import fewest_steps
 from peval.pipeline.compilation import Compilation, flat_arguments
-from peval.pipeline.driver import TO_CATALYST, new_context, run_passes
 from peval.pipeline.order import Group
+from peval.pipeline.pass_runner import TO_CATALYST, new_context, run_passes
 from peval.runtime.execute import compile_text
 from peval.session import session
 

@@ -17,13 +17,13 @@ from peval import transforms
 from peval.capture import control_flow, hooks, modifiers, workflow
 from peval.core._jax import quantum_config
 from peval.core.recursion import deep_recursion
-from peval.corrections import controls, exponents, integers, lookups, powers, products, states
+from peval.corrections import controls, integers, lookups, power_exponents, powers, products, states
 from peval.introspection.placeholders import composite_wires
 from peval.operators import _pennylane as private
-from peval.operators import catalyst_rules, shortcuts
-from peval.patches.isolation import capture_switched, own_queues
+from peval.operators import catalyst_rules, fast_helpers
 from peval.patches.registry import Patch
 from peval.patches.targets import Replacer
+from peval.patches.thread_isolation import capture_switched, own_queues
 from peval.patches.thread_local import always, patched
 
 _PENNYLANE: dict[Patch, Replacer] = {
@@ -48,12 +48,12 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.CONSTRUCTOR: always(hooks.construct),
     Patch.WIRE_LABELS: hooks.wire_labels,
     Patch.WIRE_AT: hooks.wire_at,
-    Patch.ALL_WIRES: shortcuts.quick_all_wires,
-    Patch.SHARED_WIRES: shortcuts.shared_wires,
+    Patch.ALL_WIRES: fast_helpers.quick_all_wires,
+    Patch.SHARED_WIRES: fast_helpers.shared_wires,
     Patch.COMPOSITE_WIRES: composite_wires,
     Patch.TAPE_TRANSFORM: transforms.with_own_versions,
     Patch.POWER_COPIES: powers.without_copies,
-    Patch.POWER_PRODUCTS: exponents.without_pauli_products,
+    Patch.POWER_PRODUCTS: power_exponents.without_pauli_products,
     Patch.PRODUCT_TERMS: products.without_long_sums,
     Patch.BASIS_CHANGE_TERMS: products.without_long_sums,
     Patch.BASIS_STATE: integers.wide_basis_state,
@@ -66,8 +66,8 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.POLYNOMIAL_COEFFICIENTS: integers.with_exact_comparisons,
     Patch.TOGGLE_DETECTION: controls.with_toggle_detection,
     Patch.UNARY_SELECT: lookups.corrected_unary_select,
-    Patch.ALLCLOSE: shortcuts.allclose,
-    Patch.RULE_SOURCE: shortcuts.with_cached_sources,
+    Patch.ALLCLOSE: fast_helpers.allclose,
+    Patch.RULE_SOURCE: fast_helpers.with_cached_sources,
 }
 
 _CATALYST: dict[Patch, Replacer] = {

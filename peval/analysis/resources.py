@@ -13,7 +13,7 @@ from peval.counting.qubits import Allocations
 from peval.counting.symbolic import tidy
 from peval.ir.footprints import Footprints
 from peval.ir.nodes import Kernel, Module
-from peval.ir.opid import check_style
+from peval.ir.op_id import check_style
 from peval.ir.walk import nested
 
 

@@ -10,7 +10,7 @@ import pennylane as qml
 from pennylane.wires import DynamicWire
 
 from peval.backends.catalyst.allocations import preparation
-from peval.core.choices.batch import evaluate
+from peval.core.choices.batch_evaluation import evaluate
 from peval.core.choices.one_of import one_of
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
@@ -19,8 +19,7 @@ from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.provenance import causes
 from peval.core.values import Compute, Known, Unknown, Value
-from peval.ir.classical import index, known_range
-from peval.ir.demand import Demand
+from peval.ir.classical_code import index, known_range
 from peval.ir.interpreter import Env, Interpreter, read, read_wires, select
 from peval.ir.nodes import (
     Allocate,
@@ -37,6 +36,7 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
+from peval.ir.unrolling import Demand
 
 MAX_OPERATORS = 5_000_000
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peval.cache.recording import Prefetched, RecordingExpander
+from peval.cache.caching_expander import Prefetched, RecordingExpander
 from peval.decomposition.expander import Expander
 from peval.decomposition.specializer import Context
 from peval.operators.options import Options

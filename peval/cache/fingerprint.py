@@ -32,9 +32,14 @@ from pennylane.wires import Wires
 
 from peval.core.values import Known
 from peval.introspection.bytecode import reads_of
-from peval.introspection.sites import is_framework_module
-from peval.introspection.trust import impure_names, is_impure, is_vouched, remembered_results
-from peval.operators.held import Held
+from peval.introspection.source_lines import is_framework_module
+from peval.introspection.versioned_code import (
+    impure_names,
+    is_impure,
+    is_vouched,
+    remembered_results,
+)
+from peval.operators.held_objects import Held
 from peval.patches.thread_local import in_this_thread
 
 _ATOMS = frozenset({type(None), bool, str, bytes, type(...), type(NotImplemented)})

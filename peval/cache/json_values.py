@@ -18,9 +18,9 @@ from pennylane.pauli import PauliSentence
 from peval.cache.fingerprint import loaded
 from peval.cache.keys import Digests
 from peval.core.values import Array, Known
-from peval.introspection.trust import is_vouched
+from peval.introspection.versioned_code import is_vouched
 from peval.operators import kinds
-from peval.operators.held import Held, Recipe
+from peval.operators.held_objects import Held, Recipe
 from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import Skeleton, plain_arity, rebuild
 

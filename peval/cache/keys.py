@@ -9,7 +9,7 @@ from typing import Any
 from peval.cache.fingerprint import Fingerprint, Fingerprinter
 from peval.core.values import Known, Partial, Value
 from peval.decomposition.expander import Request
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options

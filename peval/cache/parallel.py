@@ -20,14 +20,14 @@ from uuid import uuid4
 
 import cloudpickle
 
+from peval.cache.caching_expander import Record, RecordingExpander
 from peval.cache.context import ReusingContext
-from peval.cache.recording import Record, RecordingExpander
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
 from peval.decomposition.expander import Assumptions, Expansion, Request
 from peval.decomposition.specializer import Context
-from peval.introspection.trust import is_installed, versions
+from peval.introspection.versioned_code import is_installed, versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind

@@ -11,14 +11,14 @@ from typing import Any
 
 import cloudpickle
 
+from peval.cache.caching_expander import Prefetched, Record, RecordingExpander
 from peval.cache.context import ReusingContext
 from peval.cache.json_values import kind_of
-from peval.cache.recording import Prefetched, Record, RecordingExpander
-from peval.cache.relay import RelayedWarning
+from peval.cache.worker_warnings import RelayedWarning
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
 from peval.decomposition.expander import Request
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
 from peval.session import session

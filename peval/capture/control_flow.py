@@ -17,16 +17,16 @@ from jax.core import ShapedArray
 from pennylane.operation import Operator
 from pennylane.queuing import AnnotatedQueue, QueuingManager
 
-from peval.capture.effects import BranchEffects, LoopEffects, Trace, TracedLoop
-from peval.capture.recorder import Capture
+from peval.capture.operator_queue import Capture
+from peval.capture.side_effects import BranchEffects, LoopEffects, Trace, TracedLoop
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
 from peval.core.recursion import TooDeep
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.placeholders import LABEL_TYPES
-from peval.introspection.sites import user_site
-from peval.introspection.unsettled import SideEffect
-from peval.ir.classical import INDEX, index, index_domain, known_range
+from peval.introspection.source_lines import user_site
+from peval.introspection.unsettled_state import SideEffect
+from peval.ir.classical_code import INDEX, index, index_domain, known_range
 from peval.ir.nodes import Block, Branch, Loop, While
 
 _ARRAYS = (bool, int, float, complex, np.ndarray, np.generic, jax.Array)

@@ -11,15 +11,15 @@ import jax
 import pennylane as qml
 
 from peval.capture.directives import Directive
+from peval.capture.jax_trace import NEEDS_VALUE
+from peval.capture.operator_queue import Capture, InsideJax, check_closed
 from peval.capture.readouts import capture_results
-from peval.capture.recorder import Capture, InsideJax, check_closed
-from peval.capture.tracing import NEEDS_VALUE
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
-from peval.introspection.sites import describe_causes, raising_site
 from peval.introspection.snapshots import Snapshot
+from peval.introspection.source_lines import describe_causes, raising_site
 from peval.ir.nodes import Block, Module
 
 

@@ -15,10 +15,10 @@ import pennylane as qml
 from pennylane.exceptions import WireError
 
 from peval.capture import control_flow, modifiers, workflow
-from peval.capture.recorder import Capture, active
+from peval.capture.operator_queue import Capture, active
 from peval.introspection.placeholders import LABEL_TYPES
 from peval.operators import _pennylane as private
-from peval.operators import prototypes
+from peval.operators import fast_construction
 from peval.patches.targets import Replacer
 from peval.patches.thread_local import Overlay
 
@@ -106,7 +106,10 @@ def functools_under_capture(original: Any) -> Overlay:
 
 def construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     """Make an operator. A list of numbers, which PennyLane hands to numpy, may hold traced ones."""
-    if cls in prototypes.GATES and (gate := prototypes.copied(cls, args, kwargs)) is not None:
+    if (
+        cls in fast_construction.GATES
+        and (gate := fast_construction.copied(cls, args, kwargs)) is not None
+    ):
         qml.QueuingManager.append(gate)
         return gate
     try:

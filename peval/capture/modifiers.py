@@ -10,10 +10,10 @@ from pennylane.allocation import Allocate, Deallocate
 from pennylane.measurements import MeasurementProcess
 
 from peval.capture.control_flow import ModifierQueue, dequeue_operators
-from peval.capture.recorder import Region
+from peval.capture.operator_queue import Region
 from peval.core.errors import Code, PevalError, Site
 from peval.core.recursion import one_level_deeper
-from peval.introspection.sites import user_site
+from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Measure
 from peval.ir.reverse import unrestored_wires
 from peval.ir.walk import nested

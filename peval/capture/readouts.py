@@ -11,7 +11,7 @@ from jax.core import ShapedArray
 from pennylane.measurements import MeasurementProcess
 
 from peval.capture.control_flow import is_traced
-from peval.capture.recorder import Capture
+from peval.capture.operator_queue import Capture
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.introspection.placeholders import Placeholder

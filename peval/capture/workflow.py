@@ -11,12 +11,12 @@ import pennylane as qml
 from jax.extend.core import Primitive
 
 from peval.capture.directives import Directive, out_of_order, under_directive
+from peval.capture.operator_queue import Capture
 from peval.capture.readouts import capture_results
-from peval.capture.recorder import Capture
 from peval.capture.transforms import can_run_early, is_one_stretch, transform_name
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.introspection.sites import user_site
+from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Block, Gate, Kernel, Readout, Wrapped
 from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private

@@ -5,7 +5,7 @@ import shutil
 from importlib.util import find_spec
 from typing import Any
 
-from peval.cli.compiling import Compiled
+from peval.cli.compile_target import Compiled
 from peval.core.errors import Code, PevalError
 
 _DECIMALS = 2

@@ -9,13 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from peval.analysis.explain.generic import generic_circuit
+from peval.analysis.explain.generic_circuit import generic_circuit
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.wording import table
-from peval.cli.compiling import Compiled
-from peval.cli.target import Listing
+from peval.cli.compile_target import Compiled
+from peval.cli.target_options import Listing
 from peval.core._jax import quantum_config
-from peval.core.annotate import describe
+from peval.core.describe_value import describe
 from peval.core.errors import PevalError, PevalWarning
 from peval.ir.printer import jaxpr_text
 from peval.pipeline.compilation import module_after

@@ -7,9 +7,9 @@ import typer
 from typer.core import TyperGroup
 
 from peval.cli import rules
-from peval.cli.exits import Status
-from peval.cli.failures import reported
-from peval.cli.target import Listing, Target, target_command
+from peval.cli.error_messages import reported
+from peval.cli.exit_codes import Status
+from peval.cli.target_options import Listing, Target, target_command
 from peval.cli.terminal import working, write, write_diagnostic
 from peval.pipeline.order import PASS_NAMES
 
@@ -85,7 +85,7 @@ def explain(
     ] = False,
 ) -> None:
     """Say what was specialised, what was not, and what to change."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
 
     program = compile_target(target).program
     with working("Comparing with the generic circuit"):
@@ -97,7 +97,7 @@ def explain(
 @command
 def verify(target: Target) -> None:
     """Simulate the specialised program beside the original."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
 
     compiled = compile_target(target, needs_values=True)
     with working("Simulating"):
@@ -128,7 +128,7 @@ def resources(
     import json
 
     from peval.cli.budgets import overruns, parse_budget
-    from peval.cli.compiling import compile_target, warn_without_gates
+    from peval.cli.compile_target import compile_target, warn_without_gates
     from peval.cli.listings import detailed_table
 
     budgets = [parse_budget(text) for text in budget_texts or ()]
@@ -159,7 +159,7 @@ def show(
     ] = None,
 ) -> None:
     """Print the program at one stage, or after one pass."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
     from peval.cli.listings import listing, listing_after
     from peval.cli.parsing import parse_pass
 
@@ -180,7 +180,7 @@ def diff(
     counts_only: Annotated[bool, typer.Option("--counts", help="Leave out the IR.")] = False,
 ) -> None:
     """Compare the generic circuit with the specialised one."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
     from peval.cli.listings import difference
 
     compiled = compile_target(target)
@@ -192,7 +192,7 @@ def diff(
 @command
 def run(target: Target) -> None:
     """Run the program with Catalyst, and print the result."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
     from peval.cli.listings import result_text
 
     compiled = compile_target(target, needs_values=True)
@@ -210,9 +210,9 @@ def draw(
     ] = None,
 ) -> None:
     """Draw the specialised circuit."""
-    from peval.cli.compiling import compile_target
+    from peval.cli.compile_target import compile_target
     from peval.cli.drawing import as_png, as_text, tape_to_draw
-    from peval.cli.files import check_output, save
+    from peval.cli.output_files import check_output, save
 
     if output is not None:
         check_output(output, (".png",))
@@ -234,8 +234,8 @@ def report(
     ],
 ) -> None:
     """Write an HTML page of costs, explanations and rules."""
-    from peval.cli.compiling import compile_target
-    from peval.cli.files import check_output, save
+    from peval.cli.compile_target import compile_target
+    from peval.cli.output_files import check_output, save
 
     check_output(output, (".html", ".htm"))
     compiled = compile_target(target)

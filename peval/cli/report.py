@@ -10,7 +10,7 @@ from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, 
 from peval.analysis.explain.rule_tree import RuleNode, rule_tree
 from peval.analysis.resources import Resources
 from peval.analysis.wording import counted, factor, gate_list, number, size_of
-from peval.cli.compiling import Compiled
+from peval.cli.compile_target import Compiled
 from peval.cli.terminal import printable
 from peval.core._jax import quantum_config
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peval.cli.exits import Status
+from peval.cli.exit_codes import Status
 from peval.cli.terminal import printable, working, write, write_diagnostic
 from peval.core.errors import Code, PevalError
 
@@ -62,7 +62,7 @@ def build(
     parts = [text.partition(":") for text in operators or ()]
     named = [(name, _sizes(own) if colon else []) for name, colon, own in parts]
     with working("Loading PennyLane"):
-        from peval.introspection.trust import versions
+        from peval.introspection.versioned_code import versions
         from peval.pipeline.prebuild import Builder, plan
 
         options = {"num_work_wires": work_wires, "optimize": optimize, "cache": folder}
@@ -151,7 +151,7 @@ def export(
     cache: Folder = None,
 ) -> None:
     """Write the rules as MLIR functions, each with `target_gate` and `resources`."""
-    from peval.cli.files import check_output, save
+    from peval.cli.output_files import check_output, save
     from peval.cli.parsing import parse_gate_set
 
     if output is not None:
@@ -160,7 +160,7 @@ def export(
     inventory = _inventory(_folder(cache))
     _warn_of_damage(inventory)
     with working("Exporting"):
-        from peval.cli.exported import as_bytecode, export_rules
+        from peval.cli.export_rules import as_bytecode, export_rules
 
         text, remarks = export_rules(inventory, weights)
         is_bytecode = output is not None and output.suffix.lower() == ".mlirbc"

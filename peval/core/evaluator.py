@@ -1,7 +1,7 @@
 """The online partial evaluator: equations go in, and what cannot be computed yet comes out."""
 
 from peval.core.builder import Builder
-from peval.core.higher_order.rules import RULES
+from peval.core.higher_order.handlers import RULES
 
 
 class Evaluator(Builder):

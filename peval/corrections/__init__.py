@@ -15,14 +15,14 @@ from peval.corrections import (
     arithmetic,
     basis_changes,
     evolutions,
-    exponents,
     layers,
     lookups,
     orbitals,
+    power_exponents,
     states,
     unitaries,
 )
-from peval.corrections.stock import Correction
+from peval.corrections.stock_rule import Correction
 from peval.operators import _pennylane as private
 
 _BY_NAME: dict[str, Correction] = {
@@ -54,7 +54,7 @@ _BY_NAME: dict[str, Correction] = {
 def correction_for(op: Any) -> Correction | None:
     """The correction to the rules that are this operator's own, and not those of its base."""
     if isinstance(op, qml.ops.Pow):
-        return exponents.power if exponents.is_awkward(op) else None
+        return power_exponents.power if power_exponents.is_awkward(op) else None
     if isinstance(op, private.ADJOINTS):
         return _BY_NAME.get(f"Adjoint({type(op.base).__name__})")
     if type(op) in private.GENERIC_CONTROLS:

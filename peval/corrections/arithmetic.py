@@ -6,7 +6,7 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
 
 _ROUGH = 2**16
 """From this modulus on, PennyLane's angles of up to modulus × π lose digits that matter."""

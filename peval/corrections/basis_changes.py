@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 
-from peval.capture.tracing import Traced
+from peval.capture.jax_trace import Traced
 from peval.core.values import Known
-from peval.corrections.matrices import TOLERANCE, is_run_time, own_matrix
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
+from peval.corrections.synthesis_checks import TOLERANCE, is_run_time, own_matrix
 from peval.introspection.placeholders import Placeholder
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split

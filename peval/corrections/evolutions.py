@@ -8,8 +8,8 @@ import pennylane as qml
 import scipy.linalg
 
 from peval.core.errors import Code, PevalError
-from peval.corrections.matrices import TOLERANCE, is_run_time, product, to_numpy
-from peval.corrections.stock import Stock, apply_all
+from peval.corrections.stock_rule import Stock, apply_all
+from peval.corrections.synthesis_checks import TOLERANCE, is_run_time, product, to_numpy
 
 
 def exponential(op: Any, stock: Stock) -> None:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import pennylane as qml
 
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk, rebuild
 from peval.patches.thread_local import Overlay

@@ -5,8 +5,8 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.capture.recorder import active
-from peval.corrections.stock import Stock
+from peval.capture.operator_queue import active
+from peval.corrections.stock_rule import Stock
 
 
 def strongly_entangling(op: Any, stock: Stock) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
 
 
 def corrected_unary_select(original: Callable[..., list[Any]]) -> Callable[..., list[Any]]:

@@ -10,8 +10,8 @@ import pennylane as qml
 
 from peval.core.values import Array
 from peval.corrections.factorisations import givens
-from peval.corrections.matrices import TOLERANCE, apply_first_right, is_run_time, to_numpy
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
+from peval.corrections.synthesis_checks import TOLERANCE, apply_first_right, is_run_time, to_numpy
 
 
 def basis_rotation(op: Any, stock: Stock) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import pennylane as qml
 
 from peval.capture.control_flow import is_traced
-from peval.capture.recorder import active
-from peval.corrections.exponents import whole
+from peval.capture.operator_queue import active
+from peval.corrections.power_exponents import whole
 from peval.operators import _pennylane as private
 
 _MOST_COPIES = 32

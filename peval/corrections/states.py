@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from peval.corrections.matrices import TOLERANCE, is_run_time
-from peval.corrections.stock import Stock, apply_all
+from peval.corrections.stock_rule import Stock, apply_all
+from peval.corrections.synthesis_checks import TOLERANCE, is_run_time
 from peval.operators import _pennylane as private
 
 MULTIPLEXER = "templates.state_preparations.multiplexer_state_prep"

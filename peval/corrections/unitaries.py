@@ -13,17 +13,17 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from peval.capture.tracing import Traced
+from peval.capture.jax_trace import Traced
 from peval.core.values import Array
 from peval.corrections import factorisations as factor
-from peval.corrections.matrices import (
+from peval.corrections.stock_rule import Stock
+from peval.corrections.synthesis_checks import (
     TOLERANCE,
     Construction,
     apply_first_right,
     is_run_time,
     product,
 )
-from peval.corrections.stock import Stock
 
 Wires = Sequence[Hashable]
 

@@ -12,9 +12,9 @@ from peval.core.errors import PevalWarning, Site, place
 from peval.core.intervals import bounds, size
 from peval.core.values import Known, Value
 from peval.counting import symbolic
-from peval.counting.effort import Effort, TooHard
-from peval.counting.iterations import Controls, Env, cases_of_loop, known_value, periodic_cases
-from peval.ir.classical import known_range
+from peval.counting.loop_cases import Controls, Env, cases_of_loop, known_value, periodic_cases
+from peval.counting.work_limit import Effort, TooHard
+from peval.ir.classical_code import known_range
 from peval.ir.nodes import (
     Body,
     Branch,
@@ -279,7 +279,7 @@ class Counting:
         if steps is None and (period := periodic_cases(loop, limits, varying, env, effort)):
             share, length = symbolic.share_of_period, symbolic.maximum(0, trips)
             return _total([(step(case), share(length, *places)) for case, places in period])
-        from peval.counting.summation import Summation  # It loads sympy.
+        from peval.counting.loop_sums import Summation  # It loads sympy.
 
         counter = symbolic.new_counter(self._depth)
         self._depth += 1

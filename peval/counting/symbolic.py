@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from peval.core.elements import Elements
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import all_bounds, size
 from peval.core.provenance import history
+from peval.core.scalar_packing import Elements
 from peval.core.values import Cause, Compute, Known, Source, Unknown, Value
-from peval.counting.effort import Effort, TooHard, are_small, formula_size
+from peval.counting.work_limit import Effort, TooHard, are_small, formula_size
 
 _LARGEST_COUNT = 2**10_000
 """Python refuses to print an integer that is much longer."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from peval.core.intervals import size
-from peval.ir.classical import known_range
+from peval.ir.classical_code import known_range
 from peval.ir.gate_table import GATES
 from peval.ir.nodes import Body, Branch, Call, Gate, Instruction, Kind, Loop, Measure, While
 from peval.operators import _pennylane as private

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peval.capture.tracing import NEEDS_VALUE
+from peval.capture.jax_trace import NEEDS_VALUE
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
@@ -28,7 +28,7 @@ from peval.decomposition.rule_calls import (
 )
 from peval.decomposition.special_angles import exact_routes, is_special
 from peval.introspection.placeholders import Comparisons, LabelRead
-from peval.introspection.sites import raising_site
+from peval.introspection.source_lines import raising_site
 from peval.ir.nodes import Block, Body, Decision, Instruction
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind

@@ -8,12 +8,12 @@ import numpy as np
 import pennylane as qml
 from pennylane.exceptions import WireError
 
-from peval.capture.recorder import Capture
+from peval.capture.operator_queue import Capture
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Source, Unknown
 from peval.introspection.placeholders import Placeholder
-from peval.ir.classical import INDEX
+from peval.ir.classical_code import INDEX
 from peval.ir.nodes import Block, Gate, Wire
 from peval.operators import _pennylane as private
 

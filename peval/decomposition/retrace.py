@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from pennylane.decomposition import DecompositionRule
 
-from peval.capture.recorder import Capture, check_closed
-from peval.core.approximation import declared_errors
+from peval.capture.operator_queue import Capture, check_closed
+from peval.core.declared_errors import declared_errors
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Known, Partial, Source, Unknown, Value
 from peval.introspection.bytecode import reads_of
 from peval.introspection.placeholders import Comparisons, LabelRead, Slot
-from peval.introspection.sites import is_framework_module
-from peval.ir.classical import INDEX
+from peval.introspection.source_lines import is_framework_module
+from peval.ir.classical_code import INDEX
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind

@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError, PevalWarning
-from peval.corrections.exponents import with_whole_exponents
+from peval.corrections.power_exponents import with_whole_exponents
 from peval.decomposition.costs import times
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.options import MEASUREMENTS, Options
 

@@ -8,14 +8,14 @@ import pennylane as qml
 from pennylane.decomposition import DecompositionRule
 
 from peval.capture import control_flow
-from peval.capture.recorder import active
+from peval.capture.operator_queue import active
 from peval.corrections import correction_for, hyperparameters, powers
 from peval.corrections.integers import with_wide_integers
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
 from peval.corrections.unitaries import controlled_unitary
 from peval.decomposition.routes import Route
 from peval.decomposition.special_angles import OwnRule
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 
 _PHASES = ("GlobalPhase", "Identity")

@@ -11,7 +11,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array, Known, Value
-from peval.corrections.matrices import own_matrix
+from peval.corrections.synthesis_checks import own_matrix
 from peval.decomposition.costs import Costs
 from peval.decomposition.routes import Route
 from peval.ir.gate_table import GATES, GateMeaning

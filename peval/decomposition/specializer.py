@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from peval.capture.modifiers import measurement_under_modifier
-from peval.capture.recorder import Region
+from peval.capture.operator_queue import Region
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
@@ -29,9 +29,7 @@ from peval.decomposition.modified_gates import ModifiedGates, Modifier, open_reg
 from peval.decomposition.retrace import Hidden, WireView
 from peval.decomposition.special_angles import is_special
 from peval.introspection.placeholders import LabelRead
-from peval.introspection.sites import describe_causes
-from peval.ir.aliases import may_coincide
-from peval.ir.demand import Demand
+from peval.introspection.source_lines import describe_causes
 from peval.ir.interpreter import Env, Interpreter, read, read_wires
 from peval.ir.nodes import (
     Block,
@@ -46,9 +44,11 @@ from peval.ir.nodes import (
     Wrapped,
 )
 from peval.ir.reverse import Reverser
+from peval.ir.unrolling import Demand
 from peval.ir.walk import prune
-from peval.operators.gates import error_marker
-from peval.operators.held import as_they_were
+from peval.ir.wire_aliasing import may_coincide
+from peval.operators.held_objects import as_they_were
+from peval.operators.make_gate import error_marker
 from peval.operators.options import Options
 
 

@@ -4,8 +4,8 @@ import sys
 from functools import cache, lru_cache
 from types import MemberDescriptorType
 
-from peval.introspection.sites import is_framework_module
-from peval.introspection.trust import is_installed
+from peval.introspection.source_lines import is_framework_module
+from peval.introspection.versioned_code import is_installed
 
 
 @cache

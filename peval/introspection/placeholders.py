@@ -13,14 +13,14 @@ from pennylane.wires import DynamicWire
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
-from peval.introspection.sites import (
+from peval.introspection.source_lines import (
     describe_causes,
     is_framework,
     is_framework_module,
     prints,
     user_site,
 )
-from peval.ir.aliases import may_coincide
+from peval.ir.wire_aliasing import may_coincide
 
 _PASS_LABELS_ON = frozenset({"wires", "is_abstract", "__getitem__", "subset"})
 """PennyLane's functions whose answers say nothing about a label. Nor do its constructors."""

@@ -27,13 +27,13 @@ from pennylane import QNode
 from pennylane.operation import Operator
 from pennylane.wires import DynamicWire, Wires
 
-from peval.introspection import places
+from peval.introspection import mutable_state
 from peval.introspection.bytecode import reads_of, uses_of
 from peval.introspection.classes import has_foreign_base, is_installed_package, slot_names
+from peval.introspection.mutable_state import UNSET, Place
 from peval.introspection.placeholders import Placeholder
-from peval.introspection.places import UNSET, Place
-from peval.introspection.sites import is_framework_module
-from peval.introspection.unsettled import Unsettled
+from peval.introspection.source_lines import is_framework_module
+from peval.introspection.unsettled_state import Unsettled
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, np.float64, np.int64, range})
 _OPEN_MODULES = ("types", "argparse", "collections", "scipy.sparse")
@@ -146,7 +146,7 @@ class Snapshot:
         stored = {*self._stored, *(f"_{name}" for name in self._stored)}
         for attributes in self._operators if stored else ():
             for name in stored & attributes.keys():
-                self._save(places.entry(attributes, name), name)
+                self._save(mutable_state.entry(attributes, name), name)
         self._operators.clear()
 
     def _is_users(self, module: str | None) -> bool:
@@ -234,9 +234,9 @@ class Snapshot:
             else:
                 self._large.append(item)
                 self._follow(_samples(item))
-        elif issubclass(cls, places.GENERATORS):
+        elif issubclass(cls, mutable_state.GENERATORS):
             self._may_change = True  # Large data may hold more of them.
-            self._save(places.generator(item))
+            self._save(mutable_state.generator(item))
         elif issubclass(cls, partial):
             self._follow([item.func, item.args, item.keywords])
         elif issubclass(cls, io.IOBase):
@@ -245,7 +245,7 @@ class Snapshot:
         elif not is_users and issubclass(cls, Iterator | Queue):
             self._may_change = True
             self.streams.append(item)
-            self._save(places.stream(item))
+            self._save(mutable_state.stream(item))
         elif issubclass(cls, QNode):
             self._follow([item.func])
         elif self._is_thorough and not is_users and issubclass(cls, Operator | Wires):
@@ -263,8 +263,8 @@ class Snapshot:
 
     def _save_data(self, item: Any) -> None:
         if isinstance(item, np.ndarray):
-            self._save(places.array(item))
-        elif place := places.container(item):
+            self._save(mutable_state.array(item))
+        elif place := mutable_state.container(item):
             self._save(place)
         else:
             self._follow(item.values() if type(item) is MappingProxyType else item)
@@ -285,7 +285,7 @@ class Snapshot:
             names = list(slot_names(cls))
         for name in names if takes_all else self._names.intersection(names):
             if self._is_new((id(holder), name), holder):
-                self._save(places.variable(holder, name), name)
+                self._save(mutable_state.variable(holder, name), name)
         if is_class or not cls.__dictoffset__:
             return
         namespace = object.__getattribute__(holder, "__dict__")
@@ -298,7 +298,7 @@ class Snapshot:
     def _foreign_attributes(self, item: Any) -> None:
         """The data in an installed package's object. It may be the user's own package."""
         held = [object.__getattribute__(item, "__dict__")] if type(item).__dictoffset__ else []
-        slots = [places.variable(item, name) for name in slot_names(type(item))]  # type: ignore[arg-type]
+        slots = [mutable_state.variable(item, name) for name in slot_names(type(item))]  # type: ignore[arg-type]
         self._foreign.extend([*held, *slots])
 
     def _namespace(self, names: dict[str, Any]) -> None:
@@ -326,9 +326,9 @@ class Snapshot:
             self._seen.update((id(cell), cell) for cell in _autograph_cells(cells))
         for name, cell in zip(code.co_freevars, cells, strict=True):
             if self._is_new(id(cell), cell) and is_users:
-                self._save(places.cell(cell), name)
+                self._save(mutable_state.cell(cell), name)
             elif not is_users:
-                self._follow(places.cell(cell).read())
+                self._follow(mutable_state.cell(cell).read())
         self._follow([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
         if not is_users:
             return
@@ -343,13 +343,13 @@ class Snapshot:
         for first, *attributes in reads.chains:
             self._global(names, first, attributes)
         for cell in cells:
-            if self._is_users_module(module := places.cell(cell).read()[0]):
+            if self._is_users_module(module := mutable_state.cell(cell).read()[0]):
                 for name in reads.names & vars(module).keys():
                     self._global(vars(module), name, [])
 
     def _global(self, names: dict[str, Any], name: str, attributes: list[str]) -> None:
         if self._is_new((id(names), name), names):
-            self._save(places.entry(names, name), name)
+            self._save(mutable_state.entry(names, name), name)
         if attributes and self._is_users_module(module := names.get(name)):
             self._global(vars(module), attributes[0], attributes[1:])
 
@@ -375,7 +375,7 @@ def _samples(data: Any) -> list[Any]:
 
 def _autograph_cells(cells: Iterable[Any]) -> list[Any]:
     """The variables that autograph passes through its loop or branch as values."""
-    held = [places.cell(cell).read()[0] for cell in cells]
+    held = [mutable_state.cell(cell).read()[0] for cell in cells]
     return [
         cell
         for function in held

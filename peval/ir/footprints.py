@@ -10,10 +10,10 @@ from numbers import Integral
 
 from peval.core.intervals import bounds
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.aliases import may_coincide
 from peval.ir.gate_table import meaning_of
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
 from peval.ir.walk import blocks, is_allocated, outputs
+from peval.ir.wire_aliasing import may_coincide
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Value
-from peval.ir.demand import Demand
 from peval.ir.interpreter import Env, Interpreter, read
 from peval.ir.nodes import Block, Body, Call, Instruction, Loop, While
+from peval.ir.unrolling import Demand
 from peval.ir.walk import calls
 
 

@@ -14,8 +14,7 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown, Value
-from peval.ir.classical import INDEX, classical, index, index_domain, known_range
-from peval.ir.demand import Demand, RolledLoop, Unroll
+from peval.ir.classical_code import INDEX, classical, index, index_domain, known_range
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -33,6 +32,7 @@ from peval.ir.nodes import (
     Wire,
     Wrapped,
 )
+from peval.ir.unrolling import Demand, RolledLoop, Unroll
 from peval.ir.walk import blocks, nested, operands, prune
 
 Env: TypeAlias = dict[Unknown, Any]

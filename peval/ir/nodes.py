@@ -17,7 +17,7 @@ from jax.extend.core import Primitive
 from peval.core.choices.one_of import is_bit
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Compute, Unknown, Value
-from peval.ir.opid import OpId
+from peval.ir.op_id import OpId
 
 Wire: TypeAlias = Hashable
 """A label (usually an int), or an `Unknown`: a body's wire, an allocated one, a run-time index."""

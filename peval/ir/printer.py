@@ -11,7 +11,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive, Var
 from peval.core._jax import DebugInfo, JaxprPpContext, new_jaxpr_eqn, print_jaxpr
 from peval.core.primitives import abstract_eval
 from peval.core.values import Compute, Known, Unknown, Value
-from peval.ir.classical import INDEX
+from peval.ir.classical_code import INDEX
 from peval.ir.nodes import (
     Allocate,
     Block,

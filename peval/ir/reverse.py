@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.ir.classical import INDEX, classical, classical_code, index, index_domain, last_index
+from peval.ir.classical_code import (
+    INDEX,
+    classical,
+    classical_code,
+    index,
+    index_domain,
+    last_index,
+)
 from peval.ir.interpreter import Env, Interpreter, read
 from peval.ir.nodes import Allocate, Block, Branch, Call, Gate, Instruction, Loop, Release, While
 from peval.ir.walk import nested, prune

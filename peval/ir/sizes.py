@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from peval.core.intervals import size
-from peval.ir.classical import known_range
+from peval.ir.classical_code import known_range
 from peval.ir.nodes import Body, Call, Gate, Instruction, Loop
 from peval.ir.walk import blocks, bodies, calls, nested, takes_allocated
 

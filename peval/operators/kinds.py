@@ -16,13 +16,14 @@ from pennylane.ops import CompositeOp
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Value
 from peval.introspection.placeholders import Slot
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.ir.nodes import Wire
-from peval.ir.opid import OpId
+from peval.ir.op_id import OpId
 from peval.operators import _pennylane as private
-from peval.operators.held import Held
-from peval.operators.op_ids import op_id
-from peval.operators.prototypes import labels_of
+from peval.operators.fast_construction import labels_of
+from peval.operators.held_objects import Held
+from peval.operators.nested_modifiers import flattened
+from peval.operators.op_id_of_operator import op_id
 from peval.operators.skeletons import (
     Skeleton,
     Walk,
@@ -33,8 +34,7 @@ from peval.operators.skeletons import (
     plain_skeleton,
     rebuild,
 )
-from peval.operators.towers import flattened
-from peval.patches.isolation import capture_switched, own_queues
+from peval.patches.thread_isolation import capture_switched, own_queues
 
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 

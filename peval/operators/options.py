@@ -14,7 +14,7 @@ from pennylane.operation import Operator
 
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
-from peval.introspection.sites import user_site
+from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Kind
 from peval.operators import _pennylane as private
 

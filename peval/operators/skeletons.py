@@ -24,12 +24,12 @@ from peval.core.recursion import TooDeep
 from peval.core.values import Known
 from peval.introspection.classes import slot_names
 from peval.introspection.placeholders import LabelRead, Placeholder, Slot
-from peval.introspection.sites import is_framework_module, user_site
-from peval.introspection.unsettled import Unsettled
+from peval.introspection.source_lines import is_framework_module, user_site
+from peval.introspection.unsettled_state import Unsettled
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
-from peval.operators.held import Held, Recipe, is_fixed, reduced
-from peval.patches.isolation import capture_switched, own_queues
+from peval.operators.held_objects import Held, Recipe, is_fixed, reduced
+from peval.patches.thread_isolation import capture_switched, own_queues
 
 Skeleton: TypeAlias = tuple[Any, ...]
 

@@ -26,8 +26,8 @@ from peval.ir.nodes import (
     Wire,
 )
 from peval.ir.walk import census, nested, rewrite_blocks
-from peval.operators.gates import make_gate
 from peval.operators.kinds import split
+from peval.operators.make_gate import make_gate
 from peval.passes import PassContext
 
 _MOST_MATRIX_WIRES = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Unknown
-from peval.introspection.sites import is_framework_module
+from peval.introspection.source_lines import is_framework_module
 from peval.ir.nodes import (
     Call,
     Gate,

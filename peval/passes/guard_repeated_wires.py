@@ -15,7 +15,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Unknown
-from peval.ir.classical import index
+from peval.ir.classical_code import index
 from peval.ir.nodes import Block, Gate, Instruction, Measure, Module, Wire
 from peval.ir.walk import is_allocated, map_blocks, nested, prune
 from peval.passes import PassContext

@@ -16,8 +16,7 @@ from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.values import Known, Unknown, Value
 from peval.decomposition.special_angles import TOLERANCE
-from peval.ir.classical import classical, known_range
-from peval.ir.demand import Demand
+from peval.ir.classical_code import classical, known_range
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import (
     Block,
@@ -30,8 +29,9 @@ from peval.ir.nodes import (
     Origin,
     Readout,
 )
+from peval.ir.unrolling import Demand
 from peval.ir.walk import free_variables, map_blocks, prune
-from peval.operators.gates import make_gate
+from peval.operators.make_gate import make_gate
 from peval.passes import PassContext
 
 

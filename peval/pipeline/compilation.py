@@ -14,15 +14,15 @@ from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
 from peval.capture.workflow import as_directive
 from peval.core.errors import Code, PevalError
+from peval.core.frame_stack import with_room
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
-from peval.core.stack import with_room
 from peval.core.values import Known
 from peval.decomposition.expander import RetraceCounts
 from peval.ir.nodes import Block, Module
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
 from peval.pipeline import decorate
-from peval.pipeline.driver import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
+from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
 

@@ -9,23 +9,23 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.backends.replay import replay
+from peval.backends.pennylane_capture import replay
 from peval.capture.directives import EVERYTHING, Directive, out_of_order
 from peval.capture.functions import capture_module
-from peval.capture.recorder import active
+from peval.capture.operator_queue import active
 from peval.capture.transforms import can_run_early, transform_name
 from peval.capture.workflow import as_directive, capture_directive, early_directive, split_pipeline
 from peval.core.errors import Code, PevalError
+from peval.core.frame_stack import with_room
 from peval.core.recursion import deep_recursion
-from peval.core.stack import with_room
 from peval.operators import _pennylane as private
 from peval.passes import Host
-from peval.patches.isolation import capture_switched, own_queues
 from peval.patches.registry import Patch
 from peval.patches.targets import patched_subclass
+from peval.patches.thread_isolation import capture_switched, own_queues
 from peval.patches.thread_local import patched
-from peval.pipeline.driver import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
-from peval.pipeline.eager import run_eagerly, tape_transform
+from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
+from peval.pipeline.without_capture import run_eagerly, tape_transform
 from peval.session import session
 from peval.transforms import corrected, with_own_versions
 

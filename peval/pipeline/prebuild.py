@@ -19,8 +19,8 @@ from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
 from peval.operators.options import gate_name
-from peval.pipeline.driver import new_context, run_passes
 from peval.pipeline.order import Group
+from peval.pipeline.pass_runner import new_context, run_passes
 from peval.session import session
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.core.approximation import declare_error
+from peval.core.declared_errors import declare_error
 from peval.core.errors import Code, PevalError
 from peval.rules._angles import read_angles
 from peval.rules._synthesis import MIN_EPSILON, synthesize

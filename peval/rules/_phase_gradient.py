@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.core.approximation import declare_error
+from peval.core.declared_errors import declare_error
 from peval.core.errors import Code, PevalError
 from peval.rules._addition import add_entry, significant_bits
 from peval.rules._angles import nearest_steps, read_angles, worst_rounding

@@ -10,7 +10,7 @@ from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 
 from peval.core.errors import Code, PevalError
-from peval.ir.opid import type_text
+from peval.ir.op_id import type_text
 from peval.patches.registry import Patch
 from peval.patches.targets import patched_subclass
 
@@ -28,7 +28,7 @@ def compile_text(text: str, entry: str, results: Sequence[Any]) -> Callable[...,
     """A function of the flat arguments, which gives flat results of these abstract values."""
     require_catalyst("Program.run")
     from peval.runtime import _catalyst as catalyst
-    from peval.runtime.boundary import call
+    from peval.runtime.marshalling import call
 
     options = catalyst.CompileOptions()
     workspace = catalyst.WorkspaceManager.get_or_create_workspace(entry, None)
@@ -66,6 +66,6 @@ def with_exact_boundary(compiled: Any) -> Any:
 
 @cache
 def _with_boundary(cls: type) -> type:
-    from peval.runtime.boundary import exact_run
+    from peval.runtime.marshalling import exact_run
 
     return patched_subclass(cls, {Patch.QJIT_RUN: exact_run})

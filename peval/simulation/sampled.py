@@ -14,8 +14,9 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array
-from peval.simulation.clusters import NEGLIGIBLE, Cluster, squared
-from peval.simulation.meanings import action, meaning
+from peval.simulation.base_simulator import LEAST_WORK, Stepper, Work, with_outcomes
+from peval.simulation.entangled_clusters import NEGLIGIBLE, Cluster, squared
+from peval.simulation.meanings import apply_steps, meaning
 from peval.simulation.meanings.steps import (
     MEASUREMENTS,
     PAULIS,
@@ -30,7 +31,6 @@ from peval.simulation.meanings.steps import (
     Update,
     X,
 )
-from peval.simulation.stepping import LEAST_WORK, Stepper, Work, with_outcomes
 
 _MOST_AMPLITUDES = 2**20
 _MOST_LOST = 1e-7
@@ -217,7 +217,7 @@ class Samples(Stepper):
         cluster = self._joined(wires)
         self.work.spend(LEAST_WORK + 4 * cluster.tensor.size * len(wires))
         before = None if active == self._all else cluster.tensor.copy()
-        action.apply(cluster.tensor, cluster.axes, step)
+        apply_steps.apply(cluster.tensor, cluster.axes, step)
         if before is not None:
             cluster.tensor = np.where(self.unpack(active), cluster.tensor, before)
         # A gate on one wire cannot change what that wire is entangled with.
@@ -292,7 +292,7 @@ class Samples(Stepper):
         self.work.spend(2 * LEAST_WORK + 4 * cluster.tensor.size * len(cluster.wires))
         turned = cluster.tensor.copy()
         for wire, letter in word.items():
-            action.apply(turned, cluster.axes, Matrix(PAULIS[letter], (wire,)))
+            apply_steps.apply(turned, cluster.axes, Matrix(PAULIS[letter], (wire,)))
         first = self.choose()
         for bit in (first, 1 - first) if postselect is None else (postselect,):
             rows = (cluster.tensor + (-1) ** bit * turned).reshape(-1, self.count) / 2

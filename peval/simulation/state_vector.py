@@ -14,7 +14,8 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Array
-from peval.simulation.meanings import action, meaning, outcomes_read
+from peval.simulation.base_simulator import LEAST_WORK, MOST_WORK, Stepper, Work, with_outcomes
+from peval.simulation.meanings import apply_steps, meaning, outcomes_read
 from peval.simulation.meanings.steps import (
     ALLOCATIONS,
     MEASUREMENTS,
@@ -30,7 +31,6 @@ from peval.simulation.meanings.steps import (
     X,
     wires_of,
 )
-from peval.simulation.stepping import LEAST_WORK, MOST_WORK, Stepper, Work, with_outcomes
 
 MOST_WIRES = 22
 _MOST_AMPLITUDES = 2**24
@@ -123,7 +123,7 @@ class Simulation(Stepper):
         wires = self._known(wires_of(step))
         calls = 0 if isinstance(step, Matrix | Mirror) else 2 ** (len(wires) - len(step.controls))
         self.work.spend(max(state.size + _PYTHON_CALL * calls, LEAST_WORK))
-        action.apply(state, self._axes, step)
+        apply_steps.apply(state, self._axes, step)
 
     def _known(self, wires: Sequence[Hashable]) -> Sequence[Hashable]:
         for wire in wires:
@@ -135,8 +135,8 @@ class Simulation(Stepper):
         self.work.spend(state.size)
         # A work wire that no gate uses is not simulated.
         wires = tuple(wire for wire in promise.wires if wire in self._axes or not promise.is_work)
-        view = action.part(state, self._axes, promise.controls)
-        return view, np.asarray(action.values(state, self._axes, wires) >= promise.bound)
+        view = apply_steps.part(state, self._axes, promise.controls)
+        return view, np.asarray(apply_steps.values(state, self._axes, wires) >= promise.bound)
 
     def _breach(self, promise: Promise) -> float:
         parts = (self._breaking(history.state, promise) for history in self._histories)

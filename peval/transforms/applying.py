@@ -7,14 +7,14 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.capture.recorder import Capture
+from peval.capture.operator_queue import Capture
 from peval.capture.transforms import is_on_fixed_wires
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
 from peval.ir.inline import inline
 from peval.ir.nodes import Block, Gate, Instruction, Measure, Origin
 from peval.ir.walk import map_blocks, nested
-from peval.operators.gates import error_marker
+from peval.operators.make_gate import error_marker
 from peval.transforms import own_version
 
 

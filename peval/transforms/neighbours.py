@@ -6,7 +6,7 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.capture.recorder import Region
+from peval.capture.operator_queue import Region
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk
 

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag, expm
 from scipy.stats import unitary_group
 
 import peval
-from peval.operators.op_ids import op_id
+from peval.operators.op_id_of_operator import op_id
 from peval.passes.lower_gates import INVERTIBLE
 from tests.support import assert_close, compiled, qnode, simulate, spread, undecomposed
 

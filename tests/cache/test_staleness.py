@@ -9,7 +9,7 @@ import pennylane as qml
 import pytest
 
 import peval
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from tests.store.helpers import OPTIONS, compiled, gates, in_tape_mode, rotations, sql
 from tests.support import TOFFOLI
 

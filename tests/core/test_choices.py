@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from jax import lax
 
-from peval.core.annotate import describe
-from peval.core.choices.batch import evaluate
+from peval.core.choices.batch_evaluation import evaluate
 from peval.core.choices.one_of import one_of
+from peval.core.describe_value import describe
 from peval.core.intervals import bounds, size
 from peval.core.jaxprs import to_jaxpr
 from peval.core.limits import Limits

@@ -10,7 +10,7 @@ from peval.core.values import Compute, Known
 from peval.ir.nodes import Allocate, Branch, Call, Gate, Loop, Release
 from peval.ir.verifier import InvalidIR
 from peval.ir.walk import rewrite_blocks
-from peval.pipeline import driver
+from peval.pipeline import pass_runner
 from tests.support import ROTATIONS
 
 
@@ -63,7 +63,7 @@ BROKEN = {
 
 
 def specialized_with(run, monkeypatch):
-    monkeypatch.setitem(driver._PASSES, "merge_phases", run)
+    monkeypatch.setitem(pass_runner._PASSES, "merge_phases", run)
     return peval.specialize(circuit, 0.3, gate_set=ROTATIONS, optimize=True)
 
 

@@ -12,7 +12,7 @@ import pytest
 from pennylane.wires import Wires
 
 import peval
-from peval.capture.recorder import active
+from peval.capture.operator_queue import active
 from peval.patches.registry import USERS_CODE, Patch, Purpose
 from peval.patches.targets import applies, locate
 from tests.support import ROTATIONS, qnode

@@ -8,7 +8,7 @@ import pytest
 
 import peval
 from peval import passes
-from peval.pipeline import driver
+from peval.pipeline import pass_runner
 from peval.pipeline.order import ORDER, PASS_NAMES, Group
 from tests.support import ROTATIONS, compiled, qnode
 
@@ -44,13 +44,13 @@ WAYS_IN = {
 @pytest.mark.parametrize("way", WAYS_IN)
 def test_the_passes_start_in_their_order(way, monkeypatch):
     ran = []
-    for name, run in driver._PASSES.items():
+    for name, run in pass_runner._PASSES.items():
 
         def noted(module, context, name=name, run=run):
             ran.append(name)
             return run(module, context)
 
-        monkeypatch.setitem(driver._PASSES, name, noted)
+        monkeypatch.setitem(pass_runner._PASSES, name, noted)
     action, groups = WAYS_IN[way]
     action()
     assert ran == [name for group, names in ORDER.items() if group in groups for name in names]

@@ -9,7 +9,7 @@ import pytest
 from scipy.linalg import expm
 
 import peval
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from tests.audit.oracles import pauli
 from tests.store.helpers import FILE, sql
 from tests.store.test_commands import rules

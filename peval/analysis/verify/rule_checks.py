@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from peval.analysis.verify.closed_over import FixedWires
-from peval.analysis.verify.outlines import Outlines, operands
+from peval.analysis.verify.circuit_steps import Outlines, operands
+from peval.analysis.verify.fixed_wires import FixedWires
+from peval.analysis.verify.not_simulated import as_not_simulated
 from peval.analysis.verify.rule_samples import ParameterSamples, Run, unlifted
-from peval.analysis.verify.skipping import as_not_simulated
 from peval.analysis.verify.trials import Outcome, Trial, outline_first
 from peval.analysis.wording import constant, listed
 from peval.core.errors import Site, place
@@ -24,8 +24,8 @@ from peval.core.values import Known, Unknown
 from peval.ir.interpreter import Env, read
 from peval.ir.nodes import Block, Body, Call, Decision, Module, Wire
 from peval.ir.walk import bodies, nested
+from peval.simulation.base_simulator import LEAST_WORK, MOST_WORK, Work
 from peval.simulation.meanings.steps import NotSimulated, Register
-from peval.simulation.stepping import LEAST_WORK, MOST_WORK, Work
 
 _FIRST_LABEL = 2**20
 """The first label for placeholder wires, far from any that a rule or operator holds."""

@@ -11,10 +11,10 @@ from peval.backends.tape import CallbackInterpreter
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known, Partial, Value
-from peval.ir.classical import index, known_range
-from peval.ir.demand import Demand
+from peval.ir.classical_code import index, known_range
 from peval.ir.interpreter import Env, read
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Loop, Wrapped
+from peval.ir.unrolling import Demand
 from peval.ir.walk import reachable
 from peval.session import session
 from peval.simulation.meanings.steps import NotSimulated

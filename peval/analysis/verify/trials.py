@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 
-from peval.analysis.verify.closed_over import FixedWires
+from peval.analysis.verify.circuit_steps import Circuit
 from peval.analysis.verify.distance import distance
-from peval.analysis.verify.outlines import Circuit
+from peval.analysis.verify.fixed_wires import FixedWires
 from peval.operators import _pennylane as private
-from peval.simulation.clusters import Cluster
-from peval.simulation.domains import random_state, reference
-from peval.simulation.edge_cases import sampled_inputs
+from peval.simulation.base_simulator import Stepper, Work
+from peval.simulation.entangled_clusters import Cluster
 from peval.simulation.meanings.arithmetic import MISUSED_AND
 from peval.simulation.meanings.lookups import qrom, scratch_wires
 from peval.simulation.meanings.steps import (
@@ -29,8 +28,9 @@ from peval.simulation.meanings.steps import (
     wires_of,
 )
 from peval.simulation.sampled import Samples
+from peval.simulation.sampled_inputs import sampled_inputs
 from peval.simulation.state_vector import MOST_WIRES, Simulation, check_size
-from peval.simulation.stepping import Stepper, Work
+from peval.simulation.valid_inputs import random_state, reference
 
 _QUICK_WORK = 2**25
 """Up to this work, a state vector is tried first, as one random state covers every input."""

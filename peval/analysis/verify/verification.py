@@ -13,19 +13,19 @@ import numpy as np
 import pennylane as qml
 
 from peval.analysis.resources import count_resources
+from peval.analysis.verify.circuit_steps import with_arguments
 from peval.analysis.verify.classical import ClassicalInterpreter
 from peval.analysis.verify.distance import distance, probability
-from peval.analysis.verify.original import (
+from peval.analysis.verify.not_simulated import as_not_simulated, error_allowance
+from peval.analysis.verify.original_run import (
     MOST_OPERATORS,
     Original,
     plain_pennylane,
     record_circuit,
     record_workflow,
 )
-from peval.analysis.verify.outlines import with_arguments
 from peval.analysis.verify.rule_checks import Fault, RuleChecker, RuleChecks
 from peval.analysis.verify.rule_samples import Run
-from peval.analysis.verify.skipping import as_not_simulated, error_allowance
 from peval.analysis.verify.trials import Outcome, misused_and
 from peval.analysis.verify.wide_programs import compare_wide
 from peval.analysis.verify.without_transforms import recompile_without, transform_of

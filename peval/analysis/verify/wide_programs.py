@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.analysis.verify.outlines import Outlines
-from peval.analysis.verify.skipping import as_not_simulated
+from peval.analysis.verify.circuit_steps import Outlines
+from peval.analysis.verify.not_simulated import as_not_simulated
 from peval.analysis.verify.trials import Outcome, compare_samples, outline_first
 from peval.core.values import Known
 from peval.ir.nodes import Block
-from peval.simulation.edge_cases import sampled_inputs
+from peval.simulation.base_simulator import MOST_WORK, Work
 from peval.simulation.meanings import circuit_meaning
 from peval.simulation.meanings.steps import NotSimulated, is_reversible, wires_of
 from peval.simulation.sampled import Samples
-from peval.simulation.stepping import MOST_WORK, Work
+from peval.simulation.sampled_inputs import sampled_inputs
 
 _MOST_WORK = MOST_WORK // 4
 

@@ -9,7 +9,7 @@ from peval.capture.directives import EVERYTHING, Directive
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
 from peval.pipeline.compilation import Compilation
-from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
+from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
 

@@ -10,7 +10,7 @@ from jax import lax
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.ir.classical import INDEX, index, trip_count
+from peval.ir.classical_code import INDEX, index, trip_count
 from peval.ir.nodes import Block, Branch, Instruction, Loop
 
 

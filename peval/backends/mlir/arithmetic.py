@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
-from peval.backends.catalyst.guards import guarded
+from peval.backends.catalyst.substitutes import guarded
 from peval.backends.mlir.text import identifier
 from peval.core._jax import use_shardy_partitioner
 from peval.core.errors import Code, PevalError

@@ -12,7 +12,7 @@ from peval.backends.mlir.qubits import Qubits
 from peval.backends.mlir.text import REGISTER, listed, real_literal, tensor_type, types_of
 from peval.backends.mlir.values import Writer
 from peval.core.values import Compute, Unknown, Value
-from peval.ir.classical import index
+from peval.ir.classical_code import index
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -29,7 +29,7 @@ from peval.ir.nodes import (
     While,
     Wrapped,
 )
-from peval.ir.opid import type_text
+from peval.ir.op_id import type_text
 from peval.ir.walk import blocks, free_variables, has_effect
 
 

@@ -11,9 +11,9 @@ from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
 from peval.counting.gates import Counting, by_id
 from peval.counting.qubits import Allocations
-from peval.ir.classical import index
+from peval.ir.classical_code import index
 from peval.ir.nodes import Block, Body, DeviceSettings, Kernel, Module, Readout
-from peval.ir.opid import attribute_text
+from peval.ir.op_id import attribute_text
 from peval.ir.walk import nested
 
 _INTERNAL = "llvm.linkage = #llvm.linkage<internal>"

@@ -10,7 +10,7 @@ from peval.backends.mlir.values import Writer
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Unknown, Value
 from peval.ir.nodes import Factor, Gate, Measure, Readout, Term, Wire
-from peval.ir.opid import type_text
+from peval.ir.op_id import type_text
 
 _MOST_NUMBERS = 4096
 """The most scalars that one parameter of a `quantum.custom` gate may be spread into."""

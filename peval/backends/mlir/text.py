@@ -8,7 +8,7 @@ import numpy as np
 
 from peval.core._jax import physical_aval
 from peval.core.values import Array
-from peval.ir.opid import attribute_text, type_text
+from peval.ir.op_id import attribute_text, type_text
 
 BIT = "!quantum.bit"
 REGISTER = "!quantum.reg"

@@ -9,7 +9,7 @@ import numpy as np
 
 from peval.backends.mlir.text import dense_literal, listed, real_literal, tensor_type
 from peval.core.values import Known, Unknown, Value
-from peval.ir.opid import type_text
+from peval.ir.op_id import type_text
 
 _ELEMENTS = {"f64": np.float64, "i64": np.int64, "i1": np.bool_}
 

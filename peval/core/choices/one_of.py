@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from peval.core.choices.batch import distinct, evaluate, vectorises
-from peval.core.choices.cuts import is_evaluable, smallest_cut, steps_of
-from peval.core.choices.look_ups import ClampedCopy
+from peval.core.choices.batch_evaluation import distinct, evaluate, vectorises
+from peval.core.choices.clamped_lookups import ClampedCopy
+from peval.core.choices.deciding_integers import is_evaluable, smallest_cut, steps_of
 from peval.core.evaluator import Evaluator
 from peval.core.folding import eagerly
 from peval.core.intervals import all_bounds, size

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from peval.core.elements import pool
 from peval.core.evaluator import Evaluator
+from peval.core.scalar_packing import pool
 from peval.core.values import Array, Cause, Known, Source, Unknown, Value
-from peval.ir.classical import INDEX, index
+from peval.ir.classical_code import INDEX, index
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
 from peval.ir.walk import prune
 from peval.passes.lay_out.rows import Encoder, Opcode, Piece, Segment, Template

@@ -6,7 +6,7 @@ from dataclasses import replace
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Value
-from peval.ir.classical import index
+from peval.ir.classical_code import index
 from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
 from peval.ir.walk import has_effect, map_blocks, nested, prune, takes_allocated

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.capture.recorder import Region
-from peval.introspection.sites import is_framework_module
+from peval.capture.operator_queue import Region
+from peval.introspection.source_lines import is_framework_module
 from peval.simulation.meanings import (
     arithmetic,
-    captured,
     composites,
+    control_flow,
     evolutions,
     gates,
     lookups,
@@ -62,7 +62,7 @@ def meaning(op: Any) -> list[Step]:
 
 def circuit_meaning(ops: Sequence[Any]) -> list[Step]:
     """The steps of a sequence of operators, in order."""
-    return joined(map(meaning, captured.with_allocations_inverted(ops)))
+    return joined(map(meaning, control_flow.with_allocations_inverted(ops)))
 
 
 def is_composite(op: Any) -> bool:
@@ -83,7 +83,7 @@ def outcomes_read(op: Any) -> list[Any]:
 @cache
 def _definition(cls: type) -> Definition | None:
     if cls is Region:
-        return lambda region: circuit_meaning(captured.region_parts(region))
+        return lambda region: circuit_meaning(control_flow.region_parts(region))
     for owner in cls.__mro__:
         name = owner.__name__
         if not is_framework_module(owner.__module__):

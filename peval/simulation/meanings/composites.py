@@ -8,7 +8,7 @@ import pennylane as qml
 from scipy.linalg import fractional_matrix_power, schur
 
 from peval.operators import _pennylane as private
-from peval.simulation.meanings.action import matrix_of
+from peval.simulation.meanings.apply_steps import matrix_of
 from peval.simulation.meanings.arithmetic import fourier_transform, raised
 from peval.simulation.meanings.steps import (
     Controls,

@@ -19,7 +19,7 @@ from peval.core.jaxprs import as_jax
 from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.introspection.sites import is_framework, prints, user_site
+from peval.introspection.source_lines import is_framework, prints, user_site
 
 NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
 """What JAX raises when code uses a tracer as a concrete value."""

@@ -8,7 +8,7 @@ from typing import Any
 from jax.extend.core import Primitive
 
 from peval.capture.directives import Directive, under_directive
-from peval.capture.recorder import Region
+from peval.capture.operator_queue import Region
 from peval.core.errors import PevalError
 from peval.core.values import Compute, Unknown
 from peval.ir.nodes import Block, Gate, Instruction, Kind, Module, Wrapped
@@ -17,8 +17,8 @@ from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import rebuild
 from peval.passes import PassContext
 from peval.pipeline.compilation import Compilation
-from peval.pipeline.driver import TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.order import Group
+from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
 run_time_p = Primitive("at_run_time")

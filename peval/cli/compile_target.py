@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from peval.cli.loading import Reference
 from peval.cli.parsing import ArrayType, parse_argument, parse_gate_set
-from peval.cli.target import Target
+from peval.cli.target_options import Target
 from peval.cli.terminal import working
 from peval.core.errors import Code, PevalError, PevalWarning
 

@@ -13,15 +13,15 @@ from typing import Any
 
 import jax
 
-from peval.capture.canonical import canonical_form
-from peval.capture.recorder import Capture
+from peval.capture.compare_traces import canonical_form
+from peval.capture.operator_queue import Capture
 from peval.core.errors import Code
 from peval.core.provenance import causes
 from peval.core.values import Cause, Source, Unknown, Value
-from peval.introspection.places import UNSET
-from peval.introspection.sites import user_site
+from peval.introspection.mutable_state import UNSET
 from peval.introspection.snapshots import Change, Snapshot, same
-from peval.introspection.unsettled import FIX, SideEffect, Unsettled, settled
+from peval.introspection.source_lines import user_site
+from peval.introspection.unsettled_state import FIX, SideEffect, Unsettled, settled
 from peval.ir.nodes import Block
 
 _SAMPLES = 3

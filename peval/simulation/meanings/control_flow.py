@@ -11,9 +11,9 @@ from peval.capture.transforms import can_run_early
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
-from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Wrapped
+from peval.ir.unrolling import Demand
 from peval.ir.walk import nested
 from peval.operators import _pennylane as private
 from peval.session import session

@@ -13,7 +13,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.ir.opid import CONTROL_WORK_WIRES, OpId, attribute_text, type_text
+from peval.ir.op_id import CONTROL_WORK_WIRES, OpId, attribute_text, type_text
 from peval.operators import _pennylane as private
 
 _OWN_MLIR_OPERATION = {

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import pennylane as qml
 
 from peval.analysis.resources import count_resources
-from peval.analysis.verify.skipping import as_not_simulated, error_allowance
+from peval.analysis.verify.not_simulated import as_not_simulated, error_allowance
 from peval.backends.tape import to_tape
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
-from peval.ir.demand import Demand
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
+from peval.ir.unrolling import Demand
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import split
 from peval.session import session
+from peval.simulation.base_simulator import LEAST_WORK, Work
 from peval.simulation.meanings import meaning
 from peval.simulation.meanings.steps import NotSimulated, Step, joined
-from peval.simulation.stepping import LEAST_WORK, Work
 
 
 class Circuit(NamedTuple):

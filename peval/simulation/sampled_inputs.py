@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peval.simulation.domains import reversible_start
+from peval.simulation.base_simulator import Work
 from peval.simulation.meanings.steps import (
     Matrix,
     NotSimulated,
@@ -24,7 +24,7 @@ from peval.simulation.meanings.steps import (
     wires_of,
 )
 from peval.simulation.sampled import Samples, pack
-from peval.simulation.stepping import Work
+from peval.simulation.valid_inputs import reversible_start
 
 _UNAIMED = 32
 _MIXED = 64

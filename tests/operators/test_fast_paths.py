@@ -8,7 +8,7 @@ import pytest
 from pennylane.exceptions import WireError
 
 import peval
-from peval.operators import prototypes
+from peval.operators import fast_construction
 from peval.operators.skeletons import Walk
 from tests.support import ROTATIONS, gate_counts, tape_mode
 
@@ -17,13 +17,15 @@ def described(op):
     return [(name, Walk(op.data, op.wires).visit(value)) for name, value in vars(op).items()]
 
 
-@pytest.mark.parametrize("cls", sorted(prototypes.GATES, key=str), ids=lambda cls: cls.__name__)
+@pytest.mark.parametrize(
+    "cls", sorted(fast_construction.GATES, key=str), ids=lambda cls: cls.__name__
+)
 def test_copied_gate_equals_a_constructed_one(cls):
     params, wires = (-1.5,) * cls.num_params, [7, 2, 4][: cls.num_wires]
     made = cls(*params, wires=wires)
     for copy in (
-        prototypes.copied(cls, (*params, wires), {}),
-        prototypes.copied(cls, params, {"wires": qml.wires.Wires(wires)}),
+        fast_construction.copied(cls, (*params, wires), {}),
+        fast_construction.copied(cls, params, {"wires": qml.wires.Wires(wires)}),
     ):
         qml.assert_equal(copy, made)
         assert described(copy) == described(made)

@@ -9,7 +9,7 @@ import numpy as np
 from peval.ir.footprints import Footprints
 from peval.ir.nodes import Body, Call, Module
 from peval.ir.walk import nested
-from peval.simulation.clusters import Cluster
+from peval.simulation.entangled_clusters import Cluster
 from peval.simulation.meanings import meaning, outcomes_read
 from peval.simulation.meanings.steps import NotSimulated, Register, joined
 from peval.simulation.sampled import Samples

@@ -5,8 +5,8 @@ from numbers import Number
 from typing import Any, NoReturn
 
 from peval.core.errors import Code, PevalError
-from peval.introspection.places import Place
-from peval.introspection.sites import user_site
+from peval.introspection.mutable_state import Place
+from peval.introspection.source_lines import user_site
 
 FIX = "Return the value from the loop or branch, or index a jnp array that is made before it."
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy
 
-from peval.counting.effort import Effort, TooHard
-from peval.counting.enumeration import enumerated
 from peval.counting.symbolic import maximum, product
+from peval.counting.term_by_term_sums import enumerated
+from peval.counting.work_limit import Effort, TooHard
 
 _HIGHEST_DEGREE = 24
 _MOST_FACTORED = 100

@@ -16,7 +16,7 @@ from jax.interpreters import mlir
 
 from peval.backends.catalyst.allocations import preparation
 from peval.backends.catalyst.control_flow import is_normal, normalised
-from peval.backends.catalyst.guards import STAND_IN, guarded
+from peval.backends.catalyst.substitutes import STAND_IN, guarded
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
 from peval.ir.nodes import (

@@ -10,8 +10,8 @@ from typing import Any
 import jax
 
 from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, summed
-from peval.analysis.explain.generic import GenericCircuit, generic_circuit
-from peval.analysis.explain.obstacles import Provenance, Root, advice, trace_provenance
+from peval.analysis.explain.generic_circuit import GenericCircuit, generic_circuit
+from peval.analysis.explain.unknown_causes import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
 from peval.analysis.wording import constant, gate_list, listed, size_of
 from peval.core.errors import PevalError, Site, place

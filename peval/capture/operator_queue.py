@@ -21,17 +21,17 @@ from pennylane.measurements import MeasurementProcess
 from pennylane.queuing import QueuingManager
 from pennylane.wires import DynamicWire
 
-from peval.capture.tracing import Traced, Tracing
+from peval.capture.jax_trace import Traced, Tracing
 from peval.core._jax import current_trace, is_untraced
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.recursion import one_level_deeper
 from peval.core.values import Cause, Source, Unknown
+from peval.introspection.mutable_state import Place
 from peval.introspection.placeholders import Placeholder
-from peval.introspection.places import Place
-from peval.introspection.sites import user_site
-from peval.introspection.unsettled import settle
-from peval.ir.classical import INDEX, classical_code
+from peval.introspection.source_lines import user_site
+from peval.introspection.unsettled_state import settle
+from peval.ir.classical_code import INDEX, classical_code
 from peval.ir.nodes import (
     Allocate,
     Block,

@@ -12,6 +12,7 @@ import numpy as np
 
 from peval.core.values import Array
 from peval.operators import _pennylane as private
+from peval.simulation.base_simulator import Work
 from peval.simulation.meanings import is_composite, meaning
 from peval.simulation.meanings.steps import (
     Documented,
@@ -23,7 +24,6 @@ from peval.simulation.meanings.steps import (
     wires_of,
 )
 from peval.simulation.state_vector import Simulation
-from peval.simulation.stepping import Work
 
 
 def reference(op: Any) -> list[Step]:

@@ -7,11 +7,11 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from peval.backends.mlir.module import rules_to_mlir
+from peval.cache.caching_expander import options_in_words
 from peval.cache.json_values import JsonValues
 from peval.cache.payloads import UNREADABLE, read_expansion
-from peval.cache.recording import options_in_words
 from peval.core.errors import Code, PevalError
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from peval.ir.nodes import Body
 from peval.operators.options import parse_options
 from peval.session import session

@@ -6,15 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from peval.core.choices.batch import distinct, evaluate
-from peval.core.choices.cuts import is_evaluable
+from peval.core.choices.batch_evaluation import distinct, evaluate
+from peval.core.choices.deciding_integers import is_evaluable
 from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.provenance import causes, history
 from peval.core.values import Array, Cause, Known, Source, Unknown, Value
-from peval.counting.effort import Effort
-from peval.counting.periods import period_of, samples
-from peval.ir.classical import counted_while, index
+from peval.counting.loop_periods import period_of, samples
+from peval.counting.work_limit import Effort
+from peval.ir.classical_code import counted_while, index
 from peval.ir.nodes import Body, Branch, Call, Instruction, Loop, While
 from peval.ir.walk import nested
 

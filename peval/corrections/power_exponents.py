@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 import pennylane as qml
 
-from peval.corrections.stock import Stock
+from peval.corrections.stock_rule import Stock
 from peval.operators import _pennylane as private
 
 _ROUGH = 2**24

@@ -17,8 +17,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from peval.introspection.sites import is_framework_module
 from peval.introspection.snapshots import Snapshot
+from peval.introspection.source_lines import is_framework_module
 
 _MOST_PARTS = 10_000
 _DEEPEST = 64

@@ -11,7 +11,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, Primitive
 from peval.core.values import Known, Unknown
 from peval.ir.nodes import Block
 from peval.ir.walk import free_variables
-from peval.operators.held import Held
+from peval.operators.held_objects import Held
 from peval.operators.kinds import OperatorKind
 
 _UNCOMPARED = frozenset({"site", "qnode", "equation"})

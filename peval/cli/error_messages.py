@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from peval.cli.exits import Status
+from peval.cli.exit_codes import Status
 from peval.cli.terminal import write, write_diagnostic
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
@@ -83,7 +83,7 @@ def _show_traceback(error: BaseException) -> None:
 
 
 def _user_frames(error: BaseException) -> traceback.StackSummary:
-    from peval.introspection.sites import is_framework
+    from peval.introspection.source_lines import is_framework
 
     frames = [
         (frame, line)

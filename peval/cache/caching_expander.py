@@ -22,7 +22,7 @@ from peval.decomposition.expander import Assumptions, Expander, Expansion, Ranki
 from peval.decomposition.routes import Route, Router
 from peval.decomposition.specializer import Context
 from peval.introspection.placeholders import LabelRead
-from peval.introspection.trust import versions
+from peval.introspection.versioned_code import versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peval.counting.effort import Effort, TooHard, formula_size
+from peval.counting.work_limit import Effort, TooHard, formula_size
 
 _MOST_TERMS = 2**22
 

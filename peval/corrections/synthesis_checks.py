@@ -14,7 +14,7 @@ import scipy.sparse
 
 from peval.core.values import Array
 from peval.corrections.factorisations import PAULIS, nearest_unitary
-from peval.corrections.stock import Stock, apply_all
+from peval.corrections.stock_rule import Stock, apply_all
 from peval.operators import _pennylane as private
 
 TOLERANCE = 1e-9
