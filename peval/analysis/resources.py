@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from peval.analysis.wording import table
-from peval.counting.gates import Count, Counting, Counts, by_id, under_tag
+from peval.counting.gates import Count, Counts, GateCounter, by_id, under_tag
 from peval.counting.qubits import Allocations
 from peval.counting.symbolic import tidy
 from peval.ir.footprints import Footprints
@@ -101,7 +101,7 @@ def _as_json(value: Any) -> Any:
 def count_resources(module: Module, id_style: str = "named") -> Resources:
     """The resources of a module, with lower bounds too where the counts are not exact."""
     check_style(id_style)
-    lower, upper = Counting().program(module)
+    lower, upper = GateCounter().program(module)
     qubits = _qubits(module)
     most = _resources(upper, id_style, qubits)
     least = most if lower is upper else _resources(lower, id_style, qubits)

@@ -16,7 +16,7 @@ from jax.interpreters import mlir
 
 from peval.backends.catalyst.allocations import preparation
 from peval.backends.catalyst.control_flow import is_normal, normalised
-from peval.backends.catalyst.substitutes import STAND_IN, guarded
+from peval.backends.catalyst.substitutes import INLINED_CALL, guarded
 from peval.core.jaxprs import as_jax, bind
 from peval.core.values import Compute, Known, Unknown
 from peval.ir.nodes import (
@@ -212,7 +212,7 @@ def _wires(env: Env, wires: Sequence[Wire]) -> list[Any]:
 
 
 def _compute(compute: Compute, arguments: Sequence[Any]) -> list[Any]:
-    if compute.primitive is STAND_IN:
+    if compute.primitive is INLINED_CALL:
         return list(jaxpr_as_fun(compute.params["jaxpr"])(*arguments))
     return bind(compute, arguments)
 

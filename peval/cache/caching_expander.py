@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from peval.cache.json_values import JsonValues, NotStorable
-from peval.cache.keys import Digests, base_name
+from peval.cache.keys import Digests
 from peval.cache.payloads import UNREADABLE, read_error, read_expansion, write_payload
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Assumptions, Expander, Expansion, Ranking, Request
@@ -26,7 +26,7 @@ from peval.introspection.versioned_code import versions
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
-from peval.operators.options import Options
+from peval.operators.options import Options, base_name
 from peval.store.database import Scope
 from peval.store.entry import Address, Entry
 from peval.store.store import Store
@@ -75,7 +75,7 @@ class Record:
         return Prefetched(self.operator, self.consulted, self.retraces, self.payload)
 
 
-class RecordingExpander(Expander):
+class CachingExpander(Expander):
     """An `Expander` that tries the rule library and the workers' results before running rules."""
 
     def __init__(self, options: Options, context: Context, store: Store | None) -> None:

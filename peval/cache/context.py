@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peval.cache.caching_expander import Prefetched, RecordingExpander
+from peval.cache.caching_expander import CachingExpander, Prefetched
 from peval.decomposition.expander import Expander
 from peval.decomposition.specializer import Context
 from peval.operators.options import Options
@@ -14,7 +14,7 @@ from peval.store.store import Store
 
 
 @dataclass
-class ReusingContext(Context):
+class CachingContext(Context):
     """A `Context` whose expanders record their work if the options give a cache or an executor."""
 
     stores: dict[Path, Store] = field(default_factory=dict)
@@ -29,8 +29,8 @@ class ReusingContext(Context):
                 expander.prefetched = self.prefetched.setdefault(options, {})
         return super().expander(options)
 
-    def recording(self, options: Options, store: Store | None) -> RecordingExpander:
-        return RecordingExpander(options, self, store)
+    def recording(self, options: Options, store: Store | None) -> CachingExpander:
+        return CachingExpander(options, self, store)
 
     def store(self, options: Options) -> Store | None:
         """The rule library that the options name, if any."""
@@ -50,5 +50,5 @@ def saving(expander: Expander) -> Iterator[None]:
     try:
         yield
     finally:
-        if isinstance(expander, RecordingExpander):
+        if isinstance(expander, CachingExpander):
             expander.save()

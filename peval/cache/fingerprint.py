@@ -36,7 +36,7 @@ from peval.introspection.source_lines import is_framework_module
 from peval.introspection.versioned_code import (
     impure_names,
     is_impure,
-    is_vouched,
+    is_versioned,
     remembered_results,
 )
 from peval.operators.held_objects import Held
@@ -194,7 +194,7 @@ class Fingerprinter:
         code, names = function.__code__, function.__globals__
         # Not `__module__`, which `functools.wraps` copies.
         module = names.get("__name__") or ""
-        if is_vouched(module, names.get("__file__")):
+        if is_versioned(module, names.get("__file__")):
             self._name(f"{module}.{code.co_qualname}")
             self._put(code.co_firstlineno)
             if _is_exported(function):
@@ -222,7 +222,7 @@ class Fingerprinter:
             modules.append(self._follow(value, attributes))
         packages = [m.__name__ for m in modules if isinstance(m, ModuleType)]
         for module in reads.imports:
-            if is_vouched(module):
+            if is_versioned(module):
                 self._name(module)
             else:
                 self._refuse(f"imports {module} inside {function.__name__}")
@@ -258,9 +258,9 @@ class Fingerprinter:
             self._refuse(f"holds the whole module {module.__name__} in a variable")
 
     def _class(self, cls: type) -> None:
-        if not is_vouched(cls.__module__):
+        if not is_versioned(cls.__module__):
             self.modules.add(cls.__module__)
-        if not cls.__flags__ & _HEAP_TYPE and not is_vouched(cls.__module__):
+        if not cls.__flags__ & _HEAP_TYPE and not is_versioned(cls.__module__):
             self._refuse(f"uses the compiled class {cls.__module__}.{cls.__qualname__}")
         elif not cls.__flags__ & _HEAP_TYPE:
             self._name(f"{cls.__module__}.{cls.__qualname__}")
@@ -291,7 +291,7 @@ class Fingerprinter:
             self._refuse(f"uses the compiled function {item.__module__}.{item.__name__}")
             return
         self._visit(cls)
-        is_users = not is_vouched(cls.__module__)
+        is_users = not is_versioned(cls.__module__)
         if isinstance(item, Enum):
             self._all("member", (item.name, item.value))
             if is_users:
@@ -345,7 +345,7 @@ def _may_be_outdated(wrapper: Any) -> bool:
     if type(function) is not FunctionType:
         return True
     names = function.__globals__
-    if is_vouched(names.get("__name__") or "", names.get("__file__")):
+    if is_versioned(names.get("__name__") or "", names.get("__file__")):
         return False
     read = [names[first] for first, *_ in reads_of(function.__code__).chains if first in names]
     return not all(
@@ -375,13 +375,13 @@ def _order(member: Any) -> str:
 
 
 def _is_vouched_module(module: ModuleType) -> bool:
-    return is_vouched(module.__name__, vars(module).get("__file__"))
+    return is_versioned(module.__name__, vars(module).get("__file__"))
 
 
 def _is_exported(item: Any) -> bool:
     """Whether a framework module holds this very class or function under its own name."""
     module = getattr(item, "__module__", None) if callable(item) else None
-    if not isinstance(module, str) or not is_vouched(module):
+    if not isinstance(module, str) or not is_versioned(module):
         return False
     name = getattr(item, "__qualname__", None) or getattr(item, "__name__", "")
     return loaded(module, name) is item

@@ -18,7 +18,7 @@ from pennylane.pauli import PauliSentence
 from peval.cache.fingerprint import loaded
 from peval.cache.keys import Digests
 from peval.core.values import Array, Known
-from peval.introspection.versioned_code import is_vouched
+from peval.introspection.versioned_code import is_versioned
 from peval.operators import kinds
 from peval.operators.held_objects import Held, Recipe
 from peval.operators.kinds import OperatorKind
@@ -67,11 +67,11 @@ class JsonValues:
             return ["opaque", self.write(item.value)]
         if isinstance(item, type) and item in _NAMELESS:
             return ["nameless", _NAMELESS.index(item)]
-        if isinstance(item, type) and _is_vouched_class(item):
+        if isinstance(item, type) and _is_versioned_class(item):
             return ["class", item.__module__, item.__qualname__]
-        if isinstance(item, Enum) and _is_vouched_class(cls):
+        if isinstance(item, Enum) and _is_versioned_class(cls):
             return ["member", self.write(cls), item.name]
-        if isinstance(item, tuple) and hasattr(cls, "_fields") and _is_vouched_class(cls):
+        if isinstance(item, tuple) and hasattr(cls, "_fields") and _is_versioned_class(cls):
             return ["fields", self.write(cls), *map(self.write, item)]
         if self._references and (reference := self._references.reference(item)):
             return ["held", reference]
@@ -100,7 +100,7 @@ class JsonValues:
             case ["nameless", position]:
                 return _NAMELESS[position]
             case ["class", module, name]:
-                if not (isinstance(cls := loaded(module, name), type) and _is_vouched_class(cls)):
+                if not (isinstance(cls := loaded(module, name), type) and _is_versioned_class(cls)):
                     raise LookupError(f"{module}.{name}")
                 return cls
             case ["member", cls, name]:
@@ -173,8 +173,8 @@ def _subclass(cls: Any, base: type | tuple[type, ...]) -> Any:
 _NAMELESS: list[type] = [type(None), type(kind_of), type(JsonValues(None).read)]
 
 
-def _is_vouched_class(cls: type) -> bool:
-    return is_vouched(cls.__module__) and loaded(cls.__module__, cls.__qualname__) is cls
+def _is_versioned_class(cls: type) -> bool:
+    return is_versioned(cls.__module__) and loaded(cls.__module__, cls.__qualname__) is cls
 
 
 def write_dtype(dtype: Any) -> str:

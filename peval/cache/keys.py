@@ -12,12 +12,7 @@ from peval.decomposition.expander import Request
 from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
-from peval.operators.options import Options
-
-
-def base_name(name: str) -> str:
-    """`RZ` for `C(Adjoint(RZ))`, whose rules PennyLane makes from those of `RZ`."""
-    return name.rstrip(")").rpartition("(")[2]
+from peval.operators.options import Options, base_name
 
 
 class Digests:

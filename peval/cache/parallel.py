@@ -20,8 +20,8 @@ from uuid import uuid4
 
 import cloudpickle
 
-from peval.cache.caching_expander import Record, RecordingExpander
-from peval.cache.context import ReusingContext
+from peval.cache.caching_expander import CachingExpander, Record
+from peval.cache.context import CachingContext
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Known
@@ -40,7 +40,7 @@ _DEFAULT_TIMEOUT = 40.0
 """Seconds to wait while no worker finishes a task."""
 
 
-class _DeferringExpander(RecordingExpander):
+class _DeferringExpander(CachingExpander):
     """The expander of a dry run. It runs cheap rules, and gives other requests an empty body."""
 
     def __init__(self, options: Options, context: "_DryRun", store: Store | None) -> None:
@@ -81,16 +81,16 @@ class _DeferringExpander(RecordingExpander):
 
 
 @dataclass
-class _DryRun(ReusingContext):
+class _DryRun(CachingContext):
     tried: set[tuple[Options, str]] = field(default_factory=set)
 
-    def recording(self, options: Options, store: Store | None) -> RecordingExpander:
+    def recording(self, options: Options, store: Store | None) -> CachingExpander:
         return _DeferringExpander(options, self, store)
 
 
 def prefetch(context: Context, run: Callable[[Context], object]) -> None:
     """Have workers make the bodies that `run(context)` is going to ask for."""
-    assert isinstance(context, ReusingContext)
+    assert isinstance(context, CachingContext)
     tried: set[tuple[Options, str]] = set()
     shortfalls: list[str] = []
     for _ in range(_MOST_ROUNDS):
@@ -147,13 +147,13 @@ def _distribute(expander: _DeferringExpander, context: Context) -> list[TaskResu
     scope = expander.digests.scope().digest
     for result in results:
         stamps = {names: expander.digests.stamp(names).digest for names in result.stamps}
-        if result.offers and (stamps, scope) != (result.stamps, result.scope):
+        if result.prefetched and (stamps, scope) != (result.stamps, result.scope):
             result.shortfall = "a worker's copy of the rules, or of what they read, differs"
             continue
         with suppress(Warning):  # A filter makes it an error, which the rule must raise here.
             for warning in result.warned:
                 warning.repeat()
-            expander.prefetched.update(result.offers)
+            expander.prefetched.update(result.prefetched)
     return results
 
 

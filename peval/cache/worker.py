@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
-from peval.cache.caching_expander import Prefetched, Record, RecordingExpander
-from peval.cache.context import ReusingContext
+from peval.cache.caching_expander import CachingExpander, Prefetched, Record
+from peval.cache.context import CachingContext
 from peval.cache.json_values import kind_of
 from peval.cache.worker_warnings import RelayedWarning
 from peval.core._jax import backends_are_initialized
@@ -37,7 +37,7 @@ waiting: set[tuple[str, int]] = set()
 class TaskResult:
     """What a worker gives back for one task."""
 
-    offers: dict[str, Prefetched] = field(default_factory=dict)
+    prefetched: dict[str, Prefetched] = field(default_factory=dict)
     """By cache key."""
     stamps: dict[frozenset[str], str] = field(default_factory=dict)
     """The digests of the worker's copy of the rules, which the caller compares with its own."""
@@ -79,7 +79,7 @@ def _has_forked_jax(process_id: int) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _prepared(token: str, job: bytes) -> tuple[RecordingExpander, dict[str, list[Any]]]:
+def _prepared(token: str, job: bytes) -> tuple[CachingExpander, dict[str, list[Any]]]:
     """The expander and rule registry for a job, which all its tasks in this worker share."""
     keywords, sent, run_directive = cloudpickle.loads(job)
     own = {
@@ -93,13 +93,13 @@ def _prepared(token: str, job: bytes) -> tuple[RecordingExpander, dict[str, list
         for name, rules in sent.items()
     }
     options = Options(**keywords)
-    context = ReusingContext(options.limits, run_directive)
+    context = CachingContext(options.limits, run_directive)
     with private.registry_replaced(registry):
-        expander = context.expanders[options] = RecordingExpander(options, context, None)
+        expander = context.expanders[options] = CachingExpander(options, context, None)
     return expander, registry
 
 
-def _expand_all(expander: RecordingExpander, requests: Sequence[Request]) -> TaskResult:
+def _expand_all(expander: CachingExpander, requests: Sequence[Request]) -> TaskResult:
     result = TaskResult(scope=expander.digests.scope().digest)
     pending: list[Record] = []
     for request in requests:
@@ -110,8 +110,8 @@ def _expand_all(expander: RecordingExpander, requests: Sequence[Request]) -> Tas
         record = pending.pop()
         if record.problem is not None:
             result.shortfall = record.problem
-        elif record.key is not None and record.key not in result.offers:
-            result.offers[record.key] = record.as_prefetched()
+        elif record.key is not None and record.key not in result.prefetched:
+            result.prefetched[record.key] = record.as_prefetched()
             result.stamps[record.consulted] = expander.digests.stamp(record.consulted).digest
             pending += record.below
     return result

@@ -19,7 +19,7 @@ from peval.operators.options import Options, parse_options
 
 directive_p = Primitive("directive")
 
-EVERYTHING = Options()
+ACCEPT_ALL = Options()
 """Accepts every gate, and so only resolves control flow and modifiers."""
 
 
@@ -40,7 +40,7 @@ class Directive:
     def options(self) -> Options:
         if self.rule_names is not None:
             return parse_options(with_rules(self.keywords, self.rule_names))
-        return EVERYTHING if self.transform else parse_options(self.keywords)
+        return ACCEPT_ALL if self.transform else parse_options(self.keywords)
 
 
 def under_directive(directive: Directive, block: Block, allowance: Any = None) -> list[Wrapped]:

@@ -214,7 +214,7 @@ def derivative(original: Callable[..., Any]) -> Callable[..., Any]:
     def differentiate(function: Any, *args: Any, **kwargs: Any) -> Any:
         capture = active.get()
         assert capture is not None
-        return original(workflow.stand_in(capture, function), *args, **kwargs)
+        return original(workflow.differentiable_stand_in(capture, function), *args, **kwargs)
 
     return differentiate
 

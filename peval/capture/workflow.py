@@ -145,7 +145,7 @@ def capture_transform(capture: Capture, bound: Any, function: Callable[[], Any])
     return capture.structured(build)
 
 
-def stand_in(capture: Capture, function: Callable[..., Any]) -> Callable[..., Any]:
+def differentiable_stand_in(capture: Capture, function: Callable[..., Any]) -> Callable[..., Any]:
     """A substitute for PennyLane to differentiate: it captures `function`, and returns zeros.
 
     PennyLane then binds its derivative primitive, which is intercepted and emitted as a `Wrapped`.

@@ -33,9 +33,9 @@ _UNDERSTOOD = FIRST_ORDER | COMBINATORS
 
 
 class Builder:
-    """The evaluator's base class, which the rules for higher-order primitives can import."""
+    """The evaluator's base class, which the handlers for higher-order primitives can import."""
 
-    rules: ClassVar[Mapping[Primitive, Callable[..., list[Value]]]]
+    handlers: ClassVar[Mapping[Primitive, Callable[..., list[Value]]]]
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -64,8 +64,8 @@ class Builder:
     ) -> list[Value]:
         """The outputs of one equation. What cannot be worked out now is appended to `code`."""
         if primitive not in FIRST_ORDER:
-            if rule := self.rules.get(primitive):
-                return rule(self, primitive, params, inputs, site)
+            if handler := self.handlers.get(primitive):
+                return handler(self, primitive, params, inputs, site)
             if primitive not in COMBINATORS or not is_pure(primitive, params):
                 return self.keep(primitive, params, inputs, site)
 
@@ -100,7 +100,7 @@ class Builder:
 
         for eqn in jaxpr.eqns:
             inputs = tuple(map(read, eqn.invars))
-            if eqn.primitive in _UNDERSTOOD or eqn.primitive in self.rules:
+            if eqn.primitive in _UNDERSTOOD or eqn.primitive in self.handlers:
                 outputs = self.apply(eqn.primitive, eqn.params, inputs, site)
             else:
                 foreign = Foreign(eqn.primitive, eqn.params, inputs, (), False, site, equation=eqn)
@@ -139,7 +139,9 @@ class Builder:
         pure = is_pure(primitive, params)
         return self._emit(Compute(primitive, params, tuple(inputs), (), pure, site), avals)
 
-    def blame(self, limit: str, what: str, values: Sequence[Value], site: Site | None) -> None:
+    def warn_past_limit(
+        self, limit: str, what: str, values: Sequence[Value], site: Site | None
+    ) -> None:
         """Warn that a limit kept some new values unknown, and make it their cause."""
         for value in values:
             if isinstance(value, Unknown):
@@ -182,7 +184,7 @@ class Builder:
                 return [self.constant(*pair) for pair in zip(results, avals, strict=True)]
             outputs = self._emit(compute, avals)
             what = f"A constant of shape {avals[0].shape}"
-            self.blame("constant_size", what, outputs, compute.site)
+            self.warn_past_limit("constant_size", what, outputs, compute.site)
             return outputs
 
         tracked = fits and primitive is not prng_keys.WRAP

@@ -18,7 +18,7 @@ class Site(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-def place(site: Site | None) -> str:
+def at_site(site: Site | None) -> str:
     """Such as ` at circuit.py:3`, or nothing. A file under the working folder is named from it."""
     if site is None:
         return ""

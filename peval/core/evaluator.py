@@ -1,10 +1,10 @@
 """The online partial evaluator: equations go in, and what cannot be computed yet comes out."""
 
 from peval.core.builder import Builder
-from peval.core.higher_order.handlers import RULES
+from peval.core.higher_order.handlers import HANDLERS
 
 
 class Evaluator(Builder):
     """Folds each equation whose inputs are known, and appends the others to `code`."""
 
-    rules = RULES
+    handlers = HANDLERS

@@ -15,7 +15,7 @@ _SLOTS = 2**15 + 1
 """Chunks come in powers of two, so a frame of this size leaves half of its chunk to its callees."""
 
 
-def with_room(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def in_one_stack_chunk(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Wrap a function so that it and its callees run in one large chunk of frames."""
 
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:

@@ -8,11 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from peval.core.errors import PevalWarning, Site, place
+from peval.core.errors import PevalWarning, Site, at_site
 from peval.core.intervals import bounds, size
 from peval.core.values import Known, Value
 from peval.counting import symbolic
-from peval.counting.loop_cases import Controls, Env, cases_of_loop, known_value, periodic_cases
+from peval.counting.loop_cases import (
+    ControlFlowInputs,
+    Env,
+    cases_of_loop,
+    known_value,
+    periodic_cases,
+)
 from peval.counting.work_limit import Effort, TooHard
 from peval.ir.classical_code import known_range
 from peval.ir.nodes import (
@@ -99,11 +105,11 @@ def _gate_keys(kind: Kind) -> Counts:
     return keys
 
 
-class Counting:
+class GateCounter:
     """Counts under the keys `("name", name)`, `("id", ID)`, `T`, `Toffoli`, `rotation`, `error`."""
 
     def __init__(self) -> None:
-        self._controls = Controls()
+        self._controls = ControlFlowInputs()
         self._kinds: dict[Kind | str, CountBounds] = {}
         self._bodies: dict[Hashable, CountBounds] = {}
         self._cases_left = _MOST_CASES
@@ -198,7 +204,7 @@ class Counting:
         if site not in self._warned:
             self._warned.add(site)
             message = (
-                f"An exact count of the control flow{place(site)} would take too long, so its "
+                f"An exact count of the control flow{at_site(site)} would take too long, so its "
                 "counts are bounds. Make its arguments static, or its loops' lengths simpler."
             )
             warnings.warn(message, PevalWarning, stacklevel=2)

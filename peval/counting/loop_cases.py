@@ -43,7 +43,7 @@ class Varying:
     """Whether none of them needs run-time input."""
 
 
-class Controls:
+class ControlFlowInputs:
     """Finds the loop bounds and branch selectors that decide what some code runs."""
 
     def __init__(self) -> None:

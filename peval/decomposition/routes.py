@@ -23,7 +23,7 @@ from peval.corrections.power_exponents import with_whole_exponents
 from peval.decomposition.costs import times
 from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
-from peval.operators.options import MEASUREMENTS, Options
+from peval.operators.options import MEASUREMENTS, Options, base_name
 
 
 class _Fallback(IntEnum):
@@ -203,7 +203,7 @@ class Router:
             return _Cost(_Fallback.NONE, self._weights[name])
         if name == "GlobalPhase" and name not in self._options.fixed_decomps:
             return _Cost(_Fallback.NONE, 1.0)
-        if name in _FREE or name.rstrip(")").rpartition("(")[2] == "Region":
+        if name in _FREE or base_name(name) == "Region":
             return _Cost(_Fallback.NONE, 0.0)
         return _UNASKED_MEASUREMENT if name in MEASUREMENTS else None
 

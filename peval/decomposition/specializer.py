@@ -47,7 +47,7 @@ from peval.ir.reverse import Reverser
 from peval.ir.unrolling import Demand
 from peval.ir.walk import prune
 from peval.ir.wire_aliasing import may_coincide
-from peval.operators.held_objects import as_they_were
+from peval.operators.held_objects import as_when_applied
 from peval.operators.make_gate import error_marker
 from peval.operators.options import Options
 
@@ -193,9 +193,9 @@ class Specializer(Interpreter):
 
     def _expand_holder(self, gate: Any) -> None:
         """Expand a gate with the objects that it holds restored to how they were when applied."""
-        if any(held.is_spent for held in gate.kind.held):
+        if any(held.is_stateful for held in gate.kind.held):
             gate = replace(gate, kind=copy(gate.kind))  # No other gate has this kind.
-        with as_they_were(gate.kind.held):
+        with as_when_applied(gate.kind.held):
             self._expand(gate)
 
     def _expand(self, gate: Any) -> None:

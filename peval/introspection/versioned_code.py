@@ -38,7 +38,7 @@ _IMPURE_NAMES = {package: frozenset(names.split()) for package, names in _IMPURE
 
 
 @cache
-def is_vouched(module: str, file: str | None = None) -> bool:
+def is_versioned(module: str, file: str | None = None) -> bool:
     """Whether `versions()` fixes this module's code. A user's `queue.py` is not Python's."""
     package = module.partition(".")[0]
     if package not in sys.stdlib_module_names:

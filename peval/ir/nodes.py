@@ -257,7 +257,7 @@ class Kernel:
 class DeviceSettings:
     """What Catalyst needs to know about a kernel's QNode."""
 
-    library: str
+    shared_object: str
     device: str
     keywords: str
     diff_method: str

@@ -31,7 +31,7 @@ class Held:
         self.value = value
         self._snapshot = Snapshot(value, is_thorough=True)
         self.placeholders = self._snapshot.placeholders
-        self.is_spent = bool(self._snapshot.streams)
+        self.is_stateful = bool(self._snapshot.streams)
         """Whether using it changes it, so that each operator needs a run of its rule."""
         self._content: Hashable = None
         self._hash = id(self)
@@ -47,7 +47,7 @@ class Held:
         return held
 
     def is_unchanged(self) -> bool:
-        return not self.is_spent and not self._snapshot.changes()
+        return not self.is_stateful and not self._snapshot.changes()
 
     def problem(self) -> str | None:
         """Why the object cannot go into a stored cache key, as a noun phrase, or `None`."""
@@ -57,17 +57,17 @@ class Held:
 
     @contextmanager
     def restored(self) -> Iterator[None]:
-        later = [] if self.is_spent else self._snapshot.restore()
+        later = [] if self.is_stateful else self._snapshot.restore()
         try:
             yield
         finally:
-            self.is_spent = self.is_spent or (not later and not self.is_unchanged())
+            self.is_stateful = self.is_stateful or (not later and not self.is_unchanged())
             for place, _, new in later:
                 if place.write:
                     place.write(new)
 
     def __eq__(self, other: object) -> bool:
-        if self is other or type(other) is not Held or self.is_spent or other.is_spent:
+        if self is other or type(other) is not Held or self.is_stateful or other.is_stateful:
             return self is other
         return self._content is not None and self._content == other._content
 
@@ -82,7 +82,7 @@ _latest: WeakValueDictionary[int, Held] = WeakValueDictionary()
 
 
 @contextmanager
-def as_they_were(objects: Sequence[Held]) -> Iterator[None]:
+def as_when_applied(objects: Sequence[Held]) -> Iterator[None]:
     """Restore the objects to their snapshots for a while, and then undo that."""
     with ExitStack() as stack:
         for held in objects:

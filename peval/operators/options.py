@@ -118,6 +118,11 @@ def _as_list(items: Any) -> list[Any]:
     return list(items) if is_many else [items]
 
 
+def base_name(name: str) -> str:
+    """`RZ` for `C(Adjoint(RZ))`, whose rules PennyLane makes from those of `RZ`."""
+    return name.rstrip(")").rpartition("(")[2]
+
+
 def gate_name(gate: Any) -> str:
     """PennyLane's name for a gate that is given as a class, a name or an alias."""
     if isinstance(gate, Operator) or _is_operator_class(gate):

@@ -6,14 +6,7 @@ from typing import Any
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Unknown
 from peval.introspection.source_lines import is_framework_module
-from peval.ir.nodes import (
-    Call,
-    Gate,
-    Instruction,
-    Kernel,
-    Measure,
-    Module,
-)
+from peval.ir.nodes import Call, Gate, Instruction, Kernel, Measure, Module
 from peval.ir.walk import bodies, census, nested, reachable
 from peval.passes import PassContext
 

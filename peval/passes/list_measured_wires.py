@@ -4,14 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from peval.ir.nodes import (
-    Allocate,
-    Block,
-    Instruction,
-    Kernel,
-    Module,
-    Readout,
-)
+from peval.ir.nodes import Allocate, Block, Instruction, Kernel, Module, Readout
 from peval.ir.walk import census, map_blocks, reachable
 from peval.passes import PassContext
 

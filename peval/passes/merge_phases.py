@@ -18,17 +18,7 @@ from peval.core.values import Known, Unknown, Value
 from peval.decomposition.special_angles import TOLERANCE
 from peval.ir.classical_code import classical, known_range
 from peval.ir.interpreter import Interpreter
-from peval.ir.nodes import (
-    Block,
-    Body,
-    Call,
-    Gate,
-    Instruction,
-    Loop,
-    Module,
-    Origin,
-    Readout,
-)
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, Module, Origin, Readout
 from peval.ir.unrolling import Demand
 from peval.ir.walk import free_variables, map_blocks, prune
 from peval.operators.make_gate import make_gate

@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from peval.cache.context import ReusingContext, saving
+from peval.cache.context import CachingContext, saving
 from peval.cache.parallel import prefetch
-from peval.capture.directives import EVERYTHING, Directive, directive_p, out_of_order
+from peval.capture.directives import ACCEPT_ALL, Directive, directive_p, out_of_order
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
@@ -32,12 +32,12 @@ def run(module: Module, context: PassContext) -> Module:
     return specialize_module(module, context.decomposition)
 
 
-def new_decomposition(limits: Limits, optimize: Pass) -> ReusingContext:
+def new_decomposition(limits: Limits, optimize: Pass) -> CachingContext:
     """An empty set of specialised rules. `optimize` runs on the code of a directive that asks."""
-    return ReusingContext(limits, partial(_run_directive, optimize))
+    return CachingContext(limits, partial(_run_directive, optimize))
 
 
-def specialize_module(module: Module, context: Context, options: Options = EVERYTHING) -> Module:
+def specialize_module(module: Module, context: Context, options: Options = ACCEPT_ALL) -> Module:
     """Carry out the directives, and then take what remains to the gate set of `options`."""
 
     def attempt(context: Context) -> Block:
@@ -90,7 +90,7 @@ def _run_directive(
     if options.optimize:
         part = Module("part", replace(block, inputs=tuple(free_variables(block))))
         block = replace(optimize(part, PassContext(options, outer.context)).main, inputs=())
-    if outer.expander.options is EVERYTHING and not outer.modifiers:
+    if outer.expander.options is ACCEPT_ALL and not outer.modifiers:
         outer.evaluator.code.extend(block.code)
         return block.results
     return outer.run(block, (), {})

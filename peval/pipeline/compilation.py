@@ -14,7 +14,7 @@ from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
 from peval.capture.workflow import as_directive
 from peval.core.errors import Code, PevalError
-from peval.core.frame_stack import with_room
+from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
 from peval.core.values import Known
@@ -70,7 +70,7 @@ class Compilation:
     counts: RetraceCounts
 
 
-@with_room
+@in_one_stack_chunk
 def compile_subject(subject: Subject) -> Compilation:
     """Capture the user's function, and run the passes that give the residual module."""
     function, keywords = subject.function, subject.keywords

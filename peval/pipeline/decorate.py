@@ -10,13 +10,13 @@ from typing import Any
 import pennylane as qml
 
 from peval.backends.pennylane_capture import replay
-from peval.capture.directives import EVERYTHING, Directive, out_of_order
+from peval.capture.directives import ACCEPT_ALL, Directive, out_of_order
 from peval.capture.functions import capture_module
 from peval.capture.operator_queue import active
 from peval.capture.transforms import can_run_early, transform_name
 from peval.capture.workflow import as_directive, capture_directive, early_directive, split_pipeline
 from peval.core.errors import Code, PevalError
-from peval.core.frame_stack import with_room
+from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.recursion import deep_recursion
 from peval.operators import _pennylane as private
 from peval.passes import Host
@@ -163,15 +163,15 @@ def directed(directives: Sequence[Directive], function: Callable[..., Any]) -> C
     return call
 
 
-@with_room
+@in_one_stack_chunk
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
-    limits = decoration.directives[-1].limits if decoration.directives else EVERYTHING.limits
+    limits = decoration.directives[-1].limits if decoration.directives else ACCEPT_ALL.limits
     with deep_recursion(limits):
         with session():
             function = directed(decoration.directives, call)
             captured = capture_module(function, decoration.function, args, kwargs, limits)
-            options = captured.directives[0].options if captured.directives else EVERYTHING
+            options = captured.directives[0].options if captured.directives else ACCEPT_ALL
             # Only `peval.qjit` wraps a function with no directive.
             host = Host(decoration.labels, decoration.has_later_passes, not decoration.directives)
             context = new_context(options, host)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.cache.context import ReusingContext
-from peval.cache.keys import base_name
+from peval.cache.context import CachingContext
 from peval.capture.directives import Directive, under_directive
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
@@ -18,7 +17,7 @@ from peval.ir.nodes import Block, Gate, Module
 from peval.ir.walk import bodies
 from peval.operators import _pennylane as private
 from peval.operators.kinds import split
-from peval.operators.options import gate_name
+from peval.operators.options import base_name, gate_name
 from peval.pipeline.order import Group
 from peval.pipeline.pass_runner import new_context, run_passes
 from peval.session import session
@@ -94,7 +93,7 @@ class Builder:
     @property
     def is_stored(self) -> bool:
         decomposition = self._context.decomposition
-        assert isinstance(decomposition, ReusingContext)
+        assert isinstance(decomposition, CachingContext)
         return all(store.takes_writes for store in decomposition.stores.values())
 
     def build(self, job: Job) -> None:

@@ -11,10 +11,10 @@ from peval.simulation.meanings.steps import (
     Documented,
     Dynamic,
     Matrix,
-    Mirror,
     NotSimulated,
     Phase,
     Promise,
+    Reflect,
     Scratch,
     Step,
     Update,
@@ -35,14 +35,14 @@ class Work:
 
     left: int = MOST_WORK
     within: "Work | None" = None
-    excuse: str = "it would take too long"
+    reason: str = "it would take too long"
 
     def spend(self, amount: int) -> None:
         if self.within:
             self.within.spend(amount)
         self.left -= amount
         if self.left < 0:
-            raise NotSimulated(self.excuse)
+            raise NotSimulated(self.reason)
 
 
 class Stepper:
@@ -92,10 +92,10 @@ class Stepper:
         self.broken = earlier
         if broken:
             self.undocumented += [] if step.is_preparation else broken
-            self.completes |= any(isinstance(part, Mirror) for part in steps)
+            self.completes |= any(isinstance(part, Reflect) for part in steps)
             self.apply_all(step.otherwise())
 
-    def _apply(self, step: Matrix | Mirror | Update | Phase) -> None:
+    def _apply(self, step: Matrix | Reflect | Update | Phase) -> None:
         raise NotImplementedError
 
     def _breach(self, promise: Promise) -> float:

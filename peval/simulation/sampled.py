@@ -23,10 +23,10 @@ from peval.simulation.meanings.steps import (
     SWAP,
     Controls,
     Matrix,
-    Mirror,
     NotSimulated,
     Phase,
     Promise,
+    Reflect,
     Register,
     Update,
     X,
@@ -157,7 +157,7 @@ class Samples(Stepper):
         if self._clusters and not self._clusters.keys().isdisjoint(wires):
             raise NotSimulated(_ENTANGLED)
 
-    def _apply(self, step: Matrix | Mirror | Update | Phase) -> None:
+    def _apply(self, step: Matrix | Reflect | Update | Phase) -> None:
         self.work.spend(_BIT_WORK + 16 * len(step.controls))
         active = self.active(step.controls)
         if not active:
@@ -166,8 +166,8 @@ class Samples(Stepper):
         if isinstance(step, Update | Phase):
             self._need_classical(wire for wire, _ in quantum)
             self._look_up(step, self.unpack(active))
-        elif isinstance(step, Mirror):
-            self._entangle(Mirror(step.vector, step.wires, quantum), active)
+        elif isinstance(step, Reflect):
+            self._entangle(Reflect(step.vector, step.wires, quantum), active)
         elif quantum or not self._permute(step, active):
             self._entangle(Matrix(step.matrix, step.wires, quantum), active)
 
@@ -212,7 +212,7 @@ class Samples(Stepper):
         self._bits.update(bits)
         return True
 
-    def _entangle(self, step: Matrix | Mirror, active: int) -> None:
+    def _entangle(self, step: Matrix | Reflect, active: int) -> None:
         wires = [*step.wires, *(wire for wire, _ in step.controls)]
         cluster = self._joined(wires)
         self.work.spend(LEAST_WORK + 4 * cluster.tensor.size * len(wires))

@@ -22,10 +22,10 @@ from peval.simulation.meanings.steps import (
     PAULIS,
     Dynamic,
     Matrix,
-    Mirror,
     NotSimulated,
     Phase,
     Promise,
+    Reflect,
     Step,
     Update,
     X,
@@ -115,13 +115,13 @@ class Simulation(Stepper):
         self.wires = wires
         self._axes = {wire: axis for axis, wire in enumerate(wires)}
 
-    def _apply(self, step: Matrix | Mirror | Update | Phase) -> None:
+    def _apply(self, step: Matrix | Reflect | Update | Phase) -> None:
         for history in self._histories:
             self._change(history.state, step)
 
-    def _change(self, state: Array, step: Matrix | Mirror | Update | Phase) -> None:
+    def _change(self, state: Array, step: Matrix | Reflect | Update | Phase) -> None:
         wires = self._known(wires_of(step))
-        calls = 0 if isinstance(step, Matrix | Mirror) else 2 ** (len(wires) - len(step.controls))
+        calls = 0 if isinstance(step, Matrix | Reflect) else 2 ** (len(wires) - len(step.controls))
         self.work.spend(max(state.size + _PYTHON_CALL * calls, LEAST_WORK))
         apply_steps.apply(state, self._axes, step)
 

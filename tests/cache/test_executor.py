@@ -46,7 +46,7 @@ def check_same_as_serial(executor, options):
     counted = Counted(executor)
     spread = peval.specialize(CIRCUIT, **options, executor=counted)
     assert len(counted.futures) == 6
-    assert all(future.result().offers for future in counted.futures)
+    assert all(future.result().prefetched for future in counted.futures)
     assert gates(spread.tape()) == in_tape_mode(CIRCUIT, **options)
     assert spread.mlir() == serial.mlir()
     assert spread.stats == serial.stats

@@ -14,7 +14,7 @@ from peval.analysis.explain.generic_circuit import GenericCircuit, generic_circu
 from peval.analysis.explain.unknown_causes import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
 from peval.analysis.wording import constant, gate_list, listed, size_of
-from peval.core.errors import PevalError, Site, place
+from peval.core.errors import PevalError, Site, at_site
 from peval.core.values import Known, Partial
 from peval.counting.symbolic import unbounded
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module, Origin
@@ -202,7 +202,7 @@ def _unknowns(
             source=str(root.source),
             name=root.name,
             site=root.site,
-            chain=(*provenance.paths[root], reached[root][0].name + place(reached[root][0].site)),
+            chain=(*provenance.paths[root], reached[root][0].name + at_site(reached[root][0].site)),
             count=sum(use.count for use in reached[root]),
             gates=costs[root],
             avoidable=savings.of(root),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, printable
-from peval.core.errors import Site, place
+from peval.core.errors import Site, at_site
 
 Gates = Mapping[str, Any]
 """Counts by name. A count is an int, or a sympy expression."""
@@ -39,7 +39,7 @@ class OperatorUse:
 
     @property
     def title(self) -> str:
-        return f"{self.name} × {factor(self.count)}{place(self.site)}"
+        return f"{self.name} × {factor(self.count)}{at_site(self.site)}"
 
     def details(self) -> list[tuple[str, str]]:
         """The label and text of each line below the title."""
@@ -81,7 +81,7 @@ class UnknownValue:
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [self.source, self.name])) + place(self.site)
+        return " ".join(filter(None, [self.source, self.name])) + at_site(self.site)
 
     def details(self) -> list[tuple[str, str]]:
         """The label and text of each line below the title."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from peval.analysis.wording import size_of
-from peval.counting.gates import Count, Counting, gate_name
+from peval.counting.gates import Count, GateCounter, gate_name
 from peval.counting.symbolic import product
 from peval.ir.nodes import Body, Call, Gate, Module
 
@@ -30,14 +30,14 @@ class RuleNode:
 
 def rule_tree(module: Module) -> list[RuleNode]:
     """The nodes for the program's own operators. Siblings are ordered by most gates."""
-    counting = Counting()
+    counting = GateCounter()
 
     @cache
     def size(body: Body) -> Count:
         counts = counting.body(body).upper.items()
         return sum(n for key, n in counts if isinstance(key, tuple) and key[0] == "name")
 
-    runs = cache(lambda body: Counting().executions(body.code))
+    runs = cache(lambda body: GateCounter().executions(body.code))
     top = RuleNode(module.name, None, 1, 0)
     main = Body(module.name, module.main.inputs, (), module.main.code)
     pending: deque[tuple[RuleNode, Mapping[Body, Count]]] = deque([(top, {main: 1})])

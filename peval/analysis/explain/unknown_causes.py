@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from peval.core.errors import Site, place
+from peval.core.errors import Site, at_site
 from peval.core.limits import Limits
 from peval.core.values import Cause, Compute, Source, Unknown, Value
 from peval.ir.nodes import Call, Module, While
@@ -31,7 +31,7 @@ class Root:
         return self.source in _LOOPS
 
     def __str__(self) -> str:
-        return " ".join(filter(None, ["the", self.source, self.name])) + place(self.site)
+        return " ".join(filter(None, ["the", self.source, self.name])) + at_site(self.site)
 
 
 @dataclass
@@ -139,7 +139,7 @@ def _steps(
         producer = end.producer
         if producer.site is not None:
             what = f"the {producer.source}" if isinstance(producer, Cause) else "arithmetic"
-            steps.append(what + place(producer.site))
+            steps.append(what + at_site(producer.site))
         end = before
     if isinstance(end.producer, Cause) and end.producer.name != root.name:
         steps.append(end.producer.name)

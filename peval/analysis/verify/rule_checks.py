@@ -18,7 +18,7 @@ from peval.analysis.verify.not_simulated import as_not_simulated
 from peval.analysis.verify.rule_samples import ParameterSamples, Run, unlifted
 from peval.analysis.verify.trials import Outcome, Trial, outline_first
 from peval.analysis.wording import constant, listed
-from peval.core.errors import Site, place
+from peval.core.errors import Site, at_site
 from peval.core.limits import Limits
 from peval.core.values import Known, Unknown
 from peval.ir.interpreter import Env, read
@@ -53,7 +53,7 @@ class Fault:
         lines = [
             f"The first rule at fault is {self.rule}, for {self.operator}: it differs from the "
             f"operator by {self.difference:.3g}, and {self.allowed:.3g} is allowed.",
-            f"  reached{place(self.site)}: {' -> '.join(self.chain)}",
+            f"  reached{at_site(self.site)}: {' -> '.join(self.chain)}",
         ]
         if self.note:
             lines.append(f"  In its circuit, {self.note}.")
@@ -117,7 +117,7 @@ class RuleChecker:
         self._module = module
         self._tolerance = tolerance
         self._random = np.random.default_rng(0)
-        self._work = Work(2 * MOST_WORK, excuse="the other rules used up the work that is allowed")
+        self._work = Work(2 * MOST_WORK, reason="the other rules used up the work that is allowed")
         self._samples = ParameterSamples(runs, limits, self._random)
         self._fixed_wires = FixedWires(module, tapes)
         self._outlines = Outlines(limits)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from peval.capture.directives import EVERYTHING, Directive
+from peval.capture.directives import ACCEPT_ALL, Directive
 from peval.ir.nodes import Block, Wrapped
 from peval.ir.walk import map_blocks
 from peval.pipeline.compilation import Compilation
@@ -22,7 +22,7 @@ def transform_of(instruction: Any) -> Any:
 def recompile_without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
     """The compilation redone, with each skipped directive replaced by one that keeps all gates."""
     nothing = Directive({})
-    nothing.options = EVERYTHING
+    nothing.options = ACCEPT_ALL
 
     def rewrite(block: Block) -> Block:
         return replace(block, code=[map_blocks(skip(i), rewrite) for i in block.code])

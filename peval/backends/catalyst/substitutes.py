@@ -28,7 +28,7 @@ from peval.core.folding import eagerly
 from peval.core.primitives import ACCUMULATING_SCATTERS, Params, params_key
 from peval.core.values import Compute
 
-STAND_IN = PRIMITIVES["jit"]
+INLINED_CALL = PRIMITIVES["jit"]
 _CONVERT = PRIMITIVES["convert_element_type"]
 
 
@@ -55,7 +55,7 @@ def _replacement(
         raise PevalError(Code.UNSUPPORTED, message, "Leave the pivoting out.")
     guard = _GUARDS.get(primitive)
     if guard and guard.is_needed(avals, params):
-        return STAND_IN, _inlined_call(primitive, params, avals, outputs)
+        return INLINED_CALL, _inlined_call(primitive, params, avals, outputs)
     changed = {name: _guard_param(value) for name, value in params.items()}
     return None if all(changed[name] is params[name] for name in params) else (primitive, changed)
 

@@ -9,7 +9,7 @@ from peval.backends.mlir.text import REGISTER, identifier, listed, quoted, types
 from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown
-from peval.counting.gates import Counting, by_id
+from peval.counting.gates import GateCounter, by_id
 from peval.counting.qubits import Allocations
 from peval.ir.classical_code import index
 from peval.ir.nodes import Block, Body, DeviceSettings, Kernel, Module, Readout
@@ -67,7 +67,7 @@ class _Unit:
         self._used = used
         self._visibility = visibility
         self._rules: dict[Body, str] = {}
-        self._counting = Counting()
+        self._counting = GateCounter()
         self._allocations = Allocations()
 
     def unique(self, name: str) -> str:
@@ -98,7 +98,9 @@ class _Unit:
         if device:
             kernel, settings = device
             shots = writer.scalar(kernel.shots or index(0), "i64")
-            described = listed(map(quoted, (settings.library, settings.device, settings.keywords)))
+            described = listed(
+                map(quoted, (settings.shared_object, settings.device, settings.keywords))
+            )
             writer.line(f"quantum.device shots({shots}) [{described}]")
             qubits.allocate(None, len(kernel.labels))
         function.code(block.code)

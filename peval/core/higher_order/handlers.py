@@ -1,4 +1,4 @@
-"""Evaluation rules for calls, custom derivatives and branches, and the table of all rules."""
+"""Handlers for calls, custom derivatives and branches, and the table of all handlers."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,14 +8,14 @@ from jax.extend.core import Primitive
 from peval.core._jax import PRIMITIVES
 from peval.core.builder import Builder
 from peval.core.errors import Site
-from peval.core.higher_order.loops import scan_rule, while_rule
+from peval.core.higher_order.loops import handle_scan, handle_while
 from peval.core.higher_order.subjaxprs import Subjaxpr, Values, merged, unresolved
 from peval.core.primitives import CALLS, CUSTOM_DERIVATIVES, FIRST_ORDER, Params
 from peval.core.prng_keys import is_constant
 from peval.core.provenance import history
 from peval.core.values import Compute, Known, Value
 
-Rule: TypeAlias = Callable[[Builder, Primitive, Params, Values, Site | None], list[Value]]
+Handler: TypeAlias = Callable[[Builder, Primitive, Params, Values, Site | None], list[Value]]
 
 _SELECT = PRIMITIVES["select_n"]
 
@@ -113,12 +113,12 @@ def _is_choice(value: Value) -> bool:
     return producer.primitive is _SELECT and all(map(_is_choice, producer.inputs[1:]))
 
 
-RULES: dict[Primitive, Rule] = {
+HANDLERS: dict[Primitive, Handler] = {
     **dict.fromkeys(CALLS, _call),
     **dict.fromkeys(CUSTOM_DERIVATIVES, _custom_derivative),
     PRIMITIVES["device_put"]: _device_put,
     PRIMITIVES["remat2"]: _remat,
     PRIMITIVES["cond"]: _cond,
-    PRIMITIVES["while"]: while_rule,
-    PRIMITIVES["scan"]: scan_rule,
+    PRIMITIVES["while"]: handle_while,
+    PRIMITIVES["scan"]: handle_scan,
 }

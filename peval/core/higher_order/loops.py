@@ -93,7 +93,7 @@ def _nest(evaluator: Builder) -> Iterator[None]:
             evaluator.steps_left = None
 
 
-def while_rule(
+def handle_while(
     evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     """Run a `while` of constants, or emit one without the carries that never change."""
@@ -127,7 +127,7 @@ def while_rule(
     operands = [*test_consts, *body_consts, *(first[k] for k in positions)]
     outputs = evaluator.keep(primitive, params, operands, site)
     if limit:
-        evaluator.blame(limit, "A loop of constants", outputs, site)
+        evaluator.warn_past_limit(limit, "A loop of constants", outputs, site)
     resolved = [None if k in variables else value for k, value in enumerate(first)]
     return merged(resolved, positions, outputs)
 
@@ -155,7 +155,7 @@ def _where_going(going: Any, new: Any, old: Any) -> Any:
     return jnp.where(going.reshape(going.shape + (1,) * (new.ndim - going.ndim)), new, old)
 
 
-def scan_rule(
+def handle_scan(
     evaluator: Builder, primitive: Primitive, params: Params, inputs: Values, site: Site | None
 ) -> list[Value]:
     """Run a `scan` of constants, or emit one without its invariant carries and known outputs."""
@@ -188,7 +188,7 @@ def scan_rule(
     }
     outputs = evaluator.keep(primitive, params, operands, site)
     if limit:
-        evaluator.blame(limit, "A loop of constants", outputs, site)
+        evaluator.warn_past_limit(limit, "A loop of constants", outputs, site)
     return merged(resolved, positions, outputs)
 
 

@@ -6,13 +6,9 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.cache.context import ReusingContext
+from peval.cache.context import CachingContext
 from peval.core.errors import Code, PevalError
-from peval.ir.nodes import (
-    Kind,
-    Module,
-    Wrapped,
-)
+from peval.ir.nodes import Kind, Module, Wrapped
 from peval.ir.walk import census
 from peval.operators.options import Options
 from peval.passes import PassContext
@@ -43,7 +39,7 @@ def run(module: Module, context: PassContext) -> Module:
 
 
 def _lowered(module: Module, context: PassContext, options: Options) -> Module:
-    afresh = ReusingContext(context.options.limits, context.decomposition.run_directive)
+    afresh = CachingContext(context.options.limits, context.decomposition.run_directive)
     try:
         return specialize_module(module, afresh, options)
     except PevalError as error:

@@ -9,9 +9,9 @@ from peval.core.values import Array
 from peval.simulation.meanings.steps import (
     Controls,
     Matrix,
-    Mirror,
     NotSimulated,
     Phase,
+    Reflect,
     Register,
     Step,
     Update,
@@ -41,7 +41,7 @@ def values(state: Array, axes: Axes, register: Register) -> Any:
     return total
 
 
-def apply(state: Array, axes: Axes, step: Matrix | Mirror | Update | Phase) -> None:
+def apply(state: Array, axes: Axes, step: Matrix | Reflect | Update | Phase) -> None:
     """Change a state in place."""
     view = part(state, axes, step.controls)
     if isinstance(step, Matrix):
@@ -49,7 +49,7 @@ def apply(state: Array, axes: Axes, step: Matrix | Mirror | Update | Phase) -> N
     elif isinstance(step, Phase):
         angles = np.array([step.angle(value) for value in range(2 ** len(step.wires))])
         view *= np.exp(1j * angles)[values(state, axes, step.wires)]
-    elif isinstance(step, Mirror):
+    elif isinstance(step, Reflect):
         front = _in_front(view, axes, step.wires)
         rows = front.reshape(len(step.vector), -1)
         reflected = rows - 2 * np.outer(step.vector, step.vector.conj() @ rows)
@@ -106,7 +106,7 @@ def matrix_of(steps: Sequence[Step], wires: Register) -> Array:
     size, axes = 2 ** len(wires), {wire: axis for axis, wire in enumerate(wires)}
     columns = np.eye(size, dtype=complex).reshape((2,) * len(wires) + (size,))
     for step in steps:
-        if isinstance(step, Matrix | Mirror | Update | Phase):
+        if isinstance(step, Matrix | Reflect | Update | Phase):
             apply(columns, axes, step)
         elif not set(getattr(step, "wires", wires)).isdisjoint(wires):
             raise NotSimulated("it needs the matrix of an operator that only takes some states")

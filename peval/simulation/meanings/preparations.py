@@ -10,8 +10,8 @@ from peval.simulation.meanings.lookups import integer
 from peval.simulation.meanings.steps import (
     Definition,
     Matrix,
-    Mirror,
     NotSimulated,
+    Reflect,
     Step,
     X,
     global_phase,
@@ -40,7 +40,7 @@ def _prepared(op: Any, wires: Sequence[Hashable], amplitudes: Any) -> list[Step]
     mirror = state * np.exp(-1j * angle) / norm
     mirror[0] += 1
     turn = Matrix(global_phase(angle + np.pi).matrix, (), slack=abs(norm - 1))
-    return [from_zero(op, wires), Mirror(mirror / np.linalg.norm(mirror), tuple(wires)), turn]
+    return [from_zero(op, wires), Reflect(mirror / np.linalg.norm(mirror), tuple(wires)), turn]
 
 
 def _zeros(op: Any, wires: Sequence[Hashable]) -> Any:

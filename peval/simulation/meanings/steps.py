@@ -42,7 +42,7 @@ class Matrix:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Mirror:
+class Reflect:
     """The Householder reflection that negates a unit vector."""
 
     vector: Array
@@ -111,7 +111,7 @@ class Dynamic:
     op: Any
 
 
-Step: TypeAlias = Matrix | Mirror | Update | Phase | Promise | Documented | Scratch | Dynamic
+Step: TypeAlias = Matrix | Reflect | Update | Phase | Promise | Documented | Scratch | Dynamic
 Definition: TypeAlias = Callable[[Any], list[Step]]
 
 ALLOCATIONS = (qml.allocation.Allocate, qml.allocation.Deallocate)
@@ -268,7 +268,7 @@ def _outer_promises(steps: Sequence[Step]) -> Iterator[bool]:
     first: dict[Hashable, int] = {}
     last: dict[Hashable, int] = {}
     for position, step in enumerate(flat):
-        if isinstance(step, Mirror | Update) or (isinstance(step, Matrix) and not step.is_frame):
+        if isinstance(step, Reflect | Update) or (isinstance(step, Matrix) and not step.is_frame):
             for wire in step.wires:
                 first.setdefault(wire, position)
                 last[wire] = position
