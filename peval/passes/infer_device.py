@@ -8,7 +8,6 @@ import pennylane as qml
 from peval.capture.readouts import resize_readout
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.footprints import Footprints, Span
 from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import map_blocks, nested, reachable
 from peval.passes import PassContext
@@ -54,15 +53,13 @@ def _wired(kernel: Kernel) -> Kernel:
 
 def _used_wires(block: Block) -> tuple[Hashable, ...]:
     """The wires that the user names, and then those that only rules close over."""
-    named = (wire for i in nested(block.code) for wire in getattr(i, "wires", ()))
     labels: dict[Hashable, None] = {}
-    for wire in dict.fromkeys([*named, *Footprints().of_code(block.code).wires]):
-        if not isinstance(wire, Unknown | Span):
-            labels[wire] = None
-            continue
-        indices = wire.indices if isinstance(wire, Span) else bounds(wire)
-        if indices and size(indices) <= _MAX_INFERRED_WIRES:
-            labels[indices[-1]] = None
+    for instruction in reachable(block.code):  # A footprint would give them in another order.
+        for wire in getattr(instruction, "wires", ()):
+            if not isinstance(wire, Unknown):
+                labels[wire] = None
+            elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
+                labels[possible[-1]] = None
     numbers = [label for label in labels if type(label) is int and label >= 0]
     if len(numbers) == len(labels) and max(numbers, default=0) < _MAX_INFERRED_WIRES:
         return tuple(range(max(numbers, default=0) + 1))
