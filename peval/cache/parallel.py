@@ -24,10 +24,12 @@ from peval.cache.caching_expander import CachingExpander, Record
 from peval.cache.context import CachingContext
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
-from peval.core.values import Known
+from peval.core.values import Cause, Known, Source, Unknown
 from peval.decomposition.expander import Assumptions, Expansion, Request
+from peval.decomposition.retrace import Hidden
 from peval.decomposition.specializer import Context
 from peval.introspection.versioned_code import is_installed, versions
+from peval.ir.classical_code import INDEX
 from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
@@ -65,7 +67,9 @@ class _DeferringExpander(CachingExpander):
         if (self.options, key) not in self._tried:
             self.deferred[key] = request
         record.problem = "it is left to a worker"
-        return Expansion(Body(request.kind.name, (), (), []), Assumptions())
+        hidden = [wire for wire in request.view if isinstance(wire, Hidden)]
+        wires = tuple(Unknown(INDEX, Cause(Source.WIRE)) for _ in hidden)
+        return Expansion(Body(request.kind.name, (), wires, []), Assumptions())
 
     def _is_expensive(self, request: Request) -> bool:
         """Whether all values are known, and go to a user's rule or include an array."""

@@ -55,6 +55,21 @@ def check_same_as_serial(executor, options):
 
 @pytest.mark.filterwarnings("error::peval.PevalWarning")
 class TestSameOutput:
+    def test_optimising(self, pool):
+        options = {**closure_options(1), "optimize": True}
+        serial = peval.specialize(CIRCUIT, **options)
+        assert peval.specialize(CIRCUIT, **options, executor=pool).mlir() == serial.mlir()
+
+    def test_a_transform_after_the_decomposition(self, pool):
+        def tape(**executor):
+            inner = peval.decompose(CIRCUIT, **closure_options(1), **executor)
+            cancelled = qml.transforms.cancel_inverses(inner)
+            return peval.specialize(lambda: cancelled(), gate_set={"RX", "CNOT"}).tape()
+
+        assert gates(tape(executor=pool)) == gates(tape())
+        names = [op.name for op in tape().operations]
+        assert names.count("CNOT") == 6  # All but the outer swaps cancel.
+
     def test_closures_on_a_process_pool(self, pool):
         for other in 1, 2:
             check_same_as_serial(pool, closure_options(other))
