@@ -18,6 +18,7 @@ from peval.introspection.placeholders import Comparisons, LabelRead, Slot
 from peval.introspection.source_lines import is_framework_module
 from peval.ir.classical_code import INDEX
 from peval.ir.nodes import Block
+from peval.ir.wire_aliasing import MAY_BE_SHARED
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
 
@@ -64,9 +65,10 @@ def retrace(
     values = tuple(map(_parameter, params))
     compared = compared or Comparisons()
     variables, labels = [], []
+    slot = Cause(Source.WIRE, MAY_BE_SHARED) if kind.has_parts else _WIRE
     for position, label in enumerate(view):
         if isinstance(label, Hidden):
-            variable = Unknown(INDEX, _WIRE if label is Hidden.SLOT else _RUN_TIME_WIRE)
+            variable = Unknown(INDEX, slot if label is Hidden.SLOT else _RUN_TIME_WIRE)
             variables.append(variable)
             if label is Hidden.SLOT:
                 label = capture.placeholders[variable] = Slot(variable, position, compared)

@@ -6,14 +6,15 @@ be called touched when it is not, but is never called diagonal when it is not.
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from math import floor
+from numbers import Real
 
 from peval.core.intervals import bounds
 from peval.core.values import Cause, Source, Unknown
 from peval.ir.gate_table import meaning_of
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
 from peval.ir.walk import blocks, is_allocated, outputs
-from peval.ir.wire_aliasing import may_coincide
+from peval.ir.wire_aliasing import MAY_BE_SHARED, may_coincide
 
 
 @dataclass(frozen=True)
@@ -125,10 +126,11 @@ def _may_be_same(one: Wire | Span, other: Wire | Span) -> bool:
     pair = one, other
     if one == other or Span() in pair:
         return True
-    if any(map(is_allocated, pair)) or all(map(_is_wire_of_body, pair)):
+    if any(map(is_allocated, pair)):
         return False
-    if any(map(_is_wire_of_body, pair)):
-        return True
+    if causes := [cause for cause in map(_cause_as_wire_of_body, pair) if cause]:
+        # Any label or index may be one of a body's wires, but those mostly differ from each other.
+        return len(causes) == 1 or causes[0].name == MAY_BE_SHARED
     if isinstance(one, Unknown) and isinstance(other, Unknown):
         return may_coincide(one, other)
     first, second = map(_indices, pair)
@@ -137,14 +139,14 @@ def _may_be_same(one: Wire | Span, other: Wire | Span) -> bool:
     return first is None or second is None or (first[0] <= second[-1] and second[0] <= first[-1])
 
 
-def _is_wire_of_body(wire: Wire | Span) -> bool:
-    """A body's wires differ from each other, but any label or index may be one of them."""
+def _cause_as_wire_of_body(wire: Wire | Span) -> Cause | None:
     producer = wire.producer if isinstance(wire, Unknown) else None
-    return isinstance(producer, Cause) and producer.source is Source.WIRE
+    return producer if isinstance(producer, Cause) and producer.source is Source.WIRE else None
 
 
 def _indices(wire: Wire | Span) -> range | None:
     """The numbers that it may be. `None` is any, and a label that is no number has none."""
     if isinstance(wire, Unknown | Span):
         return wire.indices if isinstance(wire, Span) else bounds(wire)
-    return range(int(wire), int(wire) + 1) if isinstance(wire, Integral) else range(0)
+    is_whole = isinstance(wire, Real) and wire % 1 == 0  # The label 1.0 is the wire 1.
+    return range(floor(wire), floor(wire) + 1) if is_whole else range(0)  # type: ignore[call-overload]

@@ -3,6 +3,9 @@
 from peval.core.intervals import bounds
 from peval.core.values import Compute, Known, Unknown
 
+MAY_BE_SHARED = "of an operator with parts"
+"""Names the cause of a body's wires if two of them may be one qubit, as in `X(i) @ Z(j)`."""
+
 
 def may_coincide(wire: Unknown, other: Unknown | int) -> bool:
     """False only if the two indices differ in every run."""
@@ -11,7 +14,7 @@ def may_coincide(wire: Unknown, other: Unknown | int) -> bool:
         return own is None or other in own
     (base, offset), (other_base, other_offset) = _shifted(wire), _shifted(other)
     if base is other_base:
-        return offset == other_offset
+        return not (offset - other_offset) % 256**base.aval.dtype.itemsize  # Sums wrap around.
     others = bounds(other)
     return own is None or others is None or (own[0] <= others[-1] and others[0] <= own[-1])
 

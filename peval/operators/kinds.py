@@ -80,6 +80,15 @@ class OperatorKind:
         return tuple(leaf for leaf in leaves(self.skeleton) if type(leaf) is Held)
 
     @cached_property
+    def has_parts(self) -> bool:
+        """Whether it may hold several operators, two of which can share a wire at run time."""
+        classes = [leaf for leaf in leaves(self.skeleton) if isinstance(leaf, type)]
+        parts = [
+            c for c in classes if hasattr(c, "wires") and not issubclass(c, qml.ops.SymbolicOp)
+        ]
+        return len(parts) > 1 or bool(self.held)
+
+    @cached_property
     def changes_basis(self) -> bool:
         """Whether it is built from a `ChangeOpBasis`, whose parts may need distinct wires."""
         is_built = issubclass(self.base_class, CompositeOp | qml.ops.Pow)

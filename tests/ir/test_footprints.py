@@ -58,6 +58,33 @@ def test_run_time_wires_commute_only_if_they_cannot_coincide():
     assert not flip.commutes_with(anywhere) and not anywhere.commutes_with(flip)
 
 
+@pytest.mark.parametrize("other", [lambda i: 1.0, lambda i: i + np.uint8(255) + np.uint8(1)])
+def test_a_wire_is_the_same_however_it_is_spelt(other):
+    def circuit(i):
+        qml.X(i), qml.T(other(i))
+
+    flip, phase = footprints(circuit, np.uint8(1))
+    assert not flip.commutes_with(phase)
+
+
+@pytest.mark.parametrize(
+    ("make", "commute"),
+    [
+        (lambda i, j: qml.prod(qml.X(i), qml.T(j)), False),
+        (lambda i, j: qml.adjoint(qml.prod(qml.RX(0.5, i), qml.T(j))), False),
+        (lambda i, j: qml.BasisState(np.array([1, 1]), [i, j]), True),
+    ],
+)
+def test_a_bodys_wires_differ_unless_they_are_those_of_different_parts(make, commute):
+    def circuit(i, j):
+        make(i, j)
+
+    (kernel,) = peval.specialize(circuit, 0, 1, gate_set=GATES)._module.main.code
+    (call,) = kernel.block.code
+    first, second = map(Footprints().of, call.body.code)
+    assert first.commutes_with(second) == commute
+
+
 def test_a_body_has_the_wires_that_it_closes_over_and_not_those_that_it_allocates():
     @qml.register_resources({qml.CNOT: 3}, work_wires={"zeroed": 1})
     def rule(wires):
