@@ -13,7 +13,8 @@ from jax.extend.core import Primitive
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.nodes import Block, Wrapped
+from peval.ir.nodes import Block, Module, Wrapped
+from peval.ir.walk import nested
 from peval.operators.catalyst_rules import with_rules
 from peval.operators.options import Options, parse_options
 
@@ -53,6 +54,12 @@ def under_directive(directive: Directive, block: Block, allowance: Any = None) -
     )
     params = {"directive": directive, "allowance": allowance}
     return [Wrapped(directive_p, params, False, (), (), block, outputs)]
+
+
+def directives_in(module: Module) -> list[Directive]:
+    """The directives of a captured module, outermost first."""
+    wrapped = (i for i in nested(module.main.code) if type(i) is Wrapped)
+    return [i.params["directive"] for i in wrapped if i.primitive is directive_p]
 
 
 def out_of_order(name: str, has_pass: bool = True) -> PevalError:

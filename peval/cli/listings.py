@@ -12,6 +12,7 @@ import numpy as np
 from peval.analysis.explain.generic_circuit import generic_circuit
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.wording import table
+from peval.capture.directives import directives_in
 from peval.cli.compile_target import Compiled
 from peval.cli.target_options import Listing
 from peval.core._jax import quantum_config
@@ -39,7 +40,8 @@ def listing(compiled: Compiled, which: Listing) -> str:
 
 def listing_after(compiled: Compiled, name: str) -> str:
     """The IR after a pass."""
-    if name in ORDER[Group.OPTIMIZE] and not compiled.compilation.options.optimize:
+    directives = directives_in(compiled.compilation.captured)
+    if name in ORDER[Group.OPTIMIZE] and not any(d.options.optimize for d in directives):
         message = f"{name} only runs on code that is under optimize=True. Add --optimize."
         warnings.warn(message, PevalWarning, stacklevel=1)
     module = module_after(compiled.compilation, name)

@@ -11,7 +11,7 @@ from typing import Any
 
 from peval.cache.context import CachingContext, saving
 from peval.cache.parallel import prefetch
-from peval.capture.directives import ACCEPT_ALL, Directive, directive_p, out_of_order
+from peval.capture.directives import ACCEPT_ALL, Directive, directives_in, out_of_order
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
@@ -43,7 +43,7 @@ def specialize_module(module: Module, context: Context, options: Options = ACCEP
     def attempt(context: Context) -> Block:
         return _specializer(context, options).nest(module.main, module.main.inputs, {})
 
-    if _has_executor(module):
+    if any(directive.options.executor is not None for directive in directives_in(module)):
         prefetch(context, attempt)
     main = attempt(context)
     notes = [_limit_note(context.limits, name, site) for name, site in context.demand.stopped]
@@ -51,12 +51,6 @@ def specialize_module(module: Module, context: Context, options: Options = ACCEP
     for note in notes:
         warnings.warn(note, PevalWarning, stacklevel=2)
     return replace(module, main=main, notes=(*module.notes, *notes))
-
-
-def _has_executor(module: Module) -> bool:
-    wrapped = (i for i in nested(module.main.code) if type(i) is Wrapped)
-    directives = (i.params["directive"] for i in wrapped if i.primitive is directive_p)
-    return any(directive.options.executor is not None for directive in directives)
 
 
 def _limit_note(limits: Limits, name: str, site: Site | None) -> str:

@@ -175,6 +175,17 @@ def test_show_after_stops_between_specialising_and_optimising(tmp_path):
     assert "Add --optimize" in peval(f"{show} merge_phases").err
 
 
+def test_show_after_sees_an_inner_decorator_that_optimises(tmp_path):
+    file = tmp_path / "inner.py"
+    file.write_text(
+        "import pennylane as qml, peval\n"
+        "@peval.decompose(gate_set={'RZ'}, optimize=True)\n"
+        "def inner(): qml.PhaseShift(0.5, 0), qml.PhaseShift(0.25, 0)\n"
+        "def f(): inner()"
+    )
+    assert succeeded(peval(f"show {file}:f {GATES} --after merge_phases")).count("GlobalPhase") == 1
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [("--after merge", "Use one of specialize, "), ("--after lay_out --stage mlir", "only one")],
