@@ -17,14 +17,22 @@ from peval import transforms
 from peval.capture import control_flow, hooks, modifiers, workflow
 from peval.core._jax import quantum_config
 from peval.core.recursion import deep_recursion
-from peval.corrections import controls, integers, lookups, power_exponents, powers, products, states
+from peval.corrections import (
+    controls,
+    lookups,
+    power_exponents,
+    powers,
+    products,
+    states,
+    wide_integers,
+)
 from peval.introspection.placeholders import composite_wires
 from peval.operators import _pennylane as private
 from peval.operators import catalyst_rules, fast_helpers
+from peval.patches.install import always, patched
 from peval.patches.registry import Patch
 from peval.patches.targets import Replacer
 from peval.patches.thread_isolation import capture_switched, own_queues
-from peval.patches.thread_local import always, patched
 
 _PENNYLANE: dict[Patch, Replacer] = {
     Patch.FOR_LOOP: hooks.sent_to(control_flow.for_loop),
@@ -56,14 +64,14 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.POWER_PRODUCTS: power_exponents.without_pauli_products,
     Patch.PRODUCT_TERMS: products.without_long_sums,
     Patch.BASIS_CHANGE_TERMS: products.without_long_sums,
-    Patch.BASIS_STATE: integers.wide_basis_state,
-    Patch.PCPHASE_DIGITS: integers.wide_signed_digits,
+    Patch.BASIS_STATE: wide_integers.wide_basis_state,
+    Patch.PCPHASE_DIGITS: wide_integers.wide_signed_digits,
     Patch.MOTTONEN_ANGLES: states.accurate_tilts,
     Patch.MULTIPLEXER_ANGLES: states.accurate_tilts,
-    Patch.SLATER_INDICES: integers.with_wide_arrays,
-    Patch.MOD_EXP_GCD: integers.with_wide_gcd,
-    Patch.MULTIPLIER_GCD: integers.with_wide_gcd,
-    Patch.POLYNOMIAL_COEFFICIENTS: integers.with_exact_comparisons,
+    Patch.SLATER_INDICES: wide_integers.with_wide_arrays,
+    Patch.MOD_EXP_GCD: wide_integers.with_wide_gcd,
+    Patch.MULTIPLIER_GCD: wide_integers.with_wide_gcd,
+    Patch.POLYNOMIAL_COEFFICIENTS: wide_integers.with_exact_comparisons,
     Patch.TOGGLE_DETECTION: controls.with_toggle_detection,
     Patch.UNARY_SELECT: lookups.corrected_unary_select,
     Patch.ALLCLOSE: fast_helpers.allclose,

@@ -40,7 +40,7 @@ from peval.introspection.versioned_code import (
     remembered_results,
 )
 from peval.operators.held_objects import Held
-from peval.patches.thread_local import in_this_thread
+from peval.patches.install import in_this_thread
 
 _ATOMS = frozenset({type(None), bool, str, bytes, type(...), type(NotImplemented)})
 _MEMOISERS = (type(lru_cache(len)), type(jax.jit(len)))

@@ -20,8 +20,8 @@ from uuid import uuid4
 
 import cloudpickle
 
+from peval.cache.caching_context import CachingContext
 from peval.cache.caching_expander import CachingExpander, Record
-from peval.cache.context import CachingContext
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Cause, Known, Source, Unknown

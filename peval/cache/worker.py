@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
+from peval.cache.caching_context import CachingContext
 from peval.cache.caching_expander import CachingExpander, Prefetched, Record
-from peval.cache.context import CachingContext
 from peval.cache.json_values import kind_of
 from peval.cache.worker_warnings import RelayedWarning
 from peval.core._jax import backends_are_initialized

@@ -19,8 +19,8 @@ from peval.capture.operator_queue import Capture, active
 from peval.introspection.placeholders import LABEL_TYPES
 from peval.operators import _pennylane as private
 from peval.operators import fast_construction
+from peval.patches.install import Overlay
 from peval.patches.targets import Replacer
-from peval.patches.thread_local import Overlay
 
 
 def sent_to(handler: Callable[..., Any]) -> Replacer:

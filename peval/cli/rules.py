@@ -63,7 +63,7 @@ def build(
     named = [(name, _sizes(own) if colon else []) for name, colon, own in parts]
     with working("Loading PennyLane"):
         from peval.introspection.versioned_code import versions
-        from peval.pipeline.prebuild import Builder, plan
+        from peval.pipeline.build_rule_library import Builder, plan
 
         options = {"num_work_wires": work_wires, "optimize": optimize, "cache": folder}
         builder, jobs = Builder({"gate_set": weights, **options}), plan(named, default_sizes)

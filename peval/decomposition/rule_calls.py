@@ -10,9 +10,9 @@ from pennylane.decomposition import DecompositionRule
 from peval.capture import control_flow
 from peval.capture.operator_queue import active
 from peval.corrections import correction_for, hyperparameters, powers
-from peval.corrections.integers import with_wide_integers
 from peval.corrections.stock_rule import Stock
 from peval.corrections.unitaries import controlled_unitary
+from peval.corrections.wide_integers import with_wide_integers
 from peval.decomposition.routes import Route
 from peval.decomposition.special_angles import OwnRule
 from peval.introspection.source_lines import is_framework_module

@@ -13,7 +13,7 @@ import pennylane as qml
 
 from peval.core.errors import Code, PevalError
 from peval.operators import _pennylane as private
-from peval.patches.thread_local import Overlay
+from peval.patches.install import Overlay
 
 registered: dict[str, tuple[str | None, Any]] = {}
 """By name, the operator and rule of each `decomposition_rule` that the traced function called."""

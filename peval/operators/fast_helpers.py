@@ -15,7 +15,7 @@ from pennylane.wires import Wires
 
 from peval.introspection.placeholders import Placeholder, Slot, assume_distinct
 from peval.operators import _pennylane as private
-from peval.patches.thread_local import Overlay
+from peval.patches.install import Overlay
 
 _INTEGERS = (int, np.int64)
 _PLACEHOLDERS = frozenset({Placeholder, Slot})

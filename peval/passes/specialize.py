@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from peval.cache.context import CachingContext, saving
+from peval.cache.caching_context import CachingContext, saving
 from peval.cache.parallel import prefetch
 from peval.capture.directives import ACCEPT_ALL, Directive, directives_in, out_of_order
 from peval.core.errors import Code, PevalError, PevalWarning, Site
@@ -22,7 +22,7 @@ from peval.ir.nodes import Block, Kernel, Module, Wrapped
 from peval.ir.walk import free_variables, nested
 from peval.operators.options import Options
 from peval.passes import Pass, PassContext
-from peval.transforms.applying import apply_transform
+from peval.transforms.run_on_block import apply_transform
 
 _UNLIMITED_TRIES = 64
 """How many work wires `minimize_work_wires` tries one by one, where any number is allowed."""

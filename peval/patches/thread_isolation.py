@@ -11,9 +11,9 @@ from typing import Any
 
 import pennylane as qml
 
+from peval.patches.install import always, patched
 from peval.patches.registry import Patch
 from peval.patches.targets import applies
-from peval.patches.thread_local import always, patched
 
 
 class _Own(threading.local):

@@ -20,10 +20,10 @@ from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.recursion import deep_recursion
 from peval.operators import _pennylane as private
 from peval.passes import Host
+from peval.patches.install import patched
 from peval.patches.registry import Patch
 from peval.patches.targets import patched_subclass
 from peval.patches.thread_isolation import capture_switched, own_queues
-from peval.patches.thread_local import patched
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.without_capture import run_eagerly, tape_transform
 from peval.session import session

@@ -19,9 +19,9 @@ from peval.decomposition.rule_calls import apply_rule
 from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
 from peval.passes import Host, PassContext
+from peval.patches.install import patched
 from peval.patches.registry import Patch
 from peval.patches.thread_isolation import own_queues
-from peval.patches.thread_local import patched
 from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 

@@ -23,7 +23,7 @@ from peval.simulation.meanings.steps import (
     inverse,
     wires_of,
 )
-from peval.simulation.sampled import Samples, pack
+from peval.simulation.sampled_simulator import Samples, pack
 from peval.simulation.valid_inputs import reversible_start
 
 _UNAIMED = 32

@@ -19,7 +19,7 @@ from peval.transforms.commuting import commute_controlled
 from peval.transforms.fusion import single_qubit_fusion
 from peval.transforms.inverses import cancel_inverses
 from peval.transforms.merging import combine_global_phases, merge_rotations
-from peval.transforms.replacing import remove_barrier, unitary_to_rot
+from peval.transforms.single_operators import remove_barrier, unitary_to_rot
 
 TapeTransform = Callable[..., Any]
 

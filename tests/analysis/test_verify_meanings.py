@@ -6,7 +6,7 @@ import pytest
 from scipy.linalg import expm
 
 import peval
-from peval.transforms import applying
+from peval.transforms import run_on_block
 from tests.catalogue import CASES
 from tests.support import ROTATIONS, qnode
 
@@ -223,7 +223,7 @@ def test_a_transform_that_changes_the_phase_is_named(is_qnode, monkeypatch):
         phase = [qml.GlobalPhase(0.1)] if tape.operations else []
         return [tape.copy(operations=tape.operations + phase)], None
 
-    monkeypatch.setattr(applying, "own_version", lambda _: with_a_stray_phase)
+    monkeypatch.setattr(run_on_block, "own_version", lambda _: with_a_stray_phase)
     program = peval.specialize(circuit)
     monkeypatch.undo()
     assert program.verify().fault.rule == "single_qubit_fusion"

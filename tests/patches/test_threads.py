@@ -12,9 +12,9 @@ import pennylane as qml
 import pytest
 
 import peval
+from peval.patches.install import in_this_thread
 from peval.patches.registry import Patch
 from peval.patches.targets import locate
-from peval.patches.thread_local import in_this_thread
 from tests.support import ROTATIONS, qnode
 
 PATIENCE = 60

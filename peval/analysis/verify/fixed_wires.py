@@ -12,7 +12,7 @@ from peval.ir.walk import nested
 from peval.simulation.entangled_clusters import Cluster
 from peval.simulation.meanings import meaning, outcomes_read
 from peval.simulation.meanings.steps import NotSimulated, Register, joined
-from peval.simulation.sampled import Samples
+from peval.simulation.sampled_simulator import Samples
 
 
 class FixedWires:

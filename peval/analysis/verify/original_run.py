@@ -16,9 +16,9 @@ import pennylane as qml
 from peval.capture.transforms import can_run_early
 from peval.core._jax import quantum_config
 from peval.corrections.power_exponents import without_pauli_products
+from peval.patches.install import always, patched
 from peval.patches.registry import Patch
 from peval.patches.thread_isolation import capture_switched, own_queues
-from peval.patches.thread_local import always, patched
 from peval.pipeline.decorate import as_written
 
 MOST_OPERATORS = 100_000

@@ -27,8 +27,8 @@ from peval.simulation.meanings.steps import (
     stepwise_distance,
     wires_of,
 )
-from peval.simulation.sampled import Samples
 from peval.simulation.sampled_inputs import sampled_inputs
+from peval.simulation.sampled_simulator import Samples
 from peval.simulation.state_vector import MOST_WIRES, Simulation, check_size
 from peval.simulation.valid_inputs import random_state, reference
 

@@ -15,8 +15,8 @@ from peval.ir.nodes import Block
 from peval.simulation.base_simulator import MOST_WORK, Work
 from peval.simulation.meanings import circuit_meaning
 from peval.simulation.meanings.steps import NotSimulated, is_reversible, wires_of
-from peval.simulation.sampled import Samples
 from peval.simulation.sampled_inputs import sampled_inputs
+from peval.simulation.sampled_simulator import Samples
 
 _MOST_WORK = MOST_WORK // 4
 

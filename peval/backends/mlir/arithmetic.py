@@ -9,7 +9,7 @@ import jax
 from jax.extend.core import jaxpr_as_fun
 
 from peval.backends.catalyst.substitutes import guarded
-from peval.backends.mlir.text import identifier
+from peval.backends.mlir.syntax import identifier
 from peval.core._jax import use_shardy_partitioner
 from peval.core.errors import Code, PevalError
 from peval.core.jaxprs import captured, to_jaxpr

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from peval.backends.mlir.code import Function, parameter_type
-from peval.backends.mlir.text import REGISTER, identifier, listed, quoted, types_of
+from peval.backends.mlir.functions import Function, parameter_type
+from peval.backends.mlir.syntax import REGISTER, identifier, listed, quoted, types_of
 from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
 from peval.core.values import Unknown

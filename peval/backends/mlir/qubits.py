@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from peval.backends.mlir.text import BIT, OBSERVABLE, REGISTER, listed, quoted, tensor_type
+from peval.backends.mlir.syntax import BIT, OBSERVABLE, REGISTER, listed, quoted, tensor_type
 from peval.backends.mlir.values import Writer
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known, Unknown, Value

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from peval.backends.mlir.text import dense_literal, listed, real_literal, tensor_type
+from peval.backends.mlir.syntax import dense_literal, listed, real_literal, tensor_type
 from peval.core.values import Known, Unknown, Value
 from peval.ir.op_id import type_text
 

@@ -14,7 +14,7 @@ from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
 from peval.ir.sizes import inlined_size, repeated_bodies
 from peval.ir.walk import map_blocks, nested, takes_allocated
 from peval.passes import PassContext
-from peval.passes.lay_out.tables import Tabulator
+from peval.passes.lay_out.table_layout import Tabulator
 
 FLAT_SIZE = 200
 """Up to this many instructions, `auto` is flat: a table would take as long to compile."""

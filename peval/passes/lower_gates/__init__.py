@@ -6,7 +6,7 @@ from typing import Any
 
 import pennylane as qml
 
-from peval.cache.context import CachingContext
+from peval.cache.caching_context import CachingContext
 from peval.core.errors import Code, PevalError
 from peval.ir.nodes import Kind, Module, Wrapped
 from peval.ir.walk import census

@@ -10,8 +10,8 @@ from peval.ir.classical_code import index
 from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
 from peval.ir.walk import has_effect, map_blocks, nested, prune, takes_allocated
-from peval.passes.lay_out.rows import Encoder
-from peval.passes.lay_out.table_code import Table
+from peval.passes.lay_out.table_loop import Table
+from peval.passes.lay_out.table_rows import Encoder
 
 _TABLE_COST = 24
 _OPCODE_COST = 3

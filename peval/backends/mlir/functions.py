@@ -9,7 +9,7 @@ from peval.backends.catalyst.allocations import preparation
 from peval.backends.catalyst.control_flow import is_normal, normalised
 from peval.backends.mlir.arithmetic import lower
 from peval.backends.mlir.qubits import Qubits
-from peval.backends.mlir.text import REGISTER, listed, real_literal, tensor_type, types_of
+from peval.backends.mlir.syntax import REGISTER, listed, real_literal, tensor_type, types_of
 from peval.backends.mlir.values import Writer
 from peval.core.values import Compute, Unknown, Value
 from peval.ir.classical_code import index

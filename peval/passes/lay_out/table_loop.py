@@ -12,7 +12,7 @@ from peval.core.values import Array, Cause, Known, Source, Unknown, Value
 from peval.ir.classical_code import INDEX, index
 from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
 from peval.ir.walk import prune
-from peval.passes.lay_out.rows import Encoder, Opcode, Piece, Segment, Template
+from peval.passes.lay_out.table_rows import Encoder, Opcode, Piece, Segment, Template
 
 
 class Table:

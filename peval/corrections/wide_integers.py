@@ -11,7 +11,7 @@ import pennylane as qml
 from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk, rebuild
-from peval.patches.thread_local import Overlay
+from peval.patches.install import Overlay
 
 _WIDEST_INT64 = 62
 

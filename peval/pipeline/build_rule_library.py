@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.cache.context import CachingContext
+from peval.cache.caching_context import CachingContext
 from peval.capture.directives import Directive, under_directive
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown
