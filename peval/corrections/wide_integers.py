@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import wraps
 from numbers import Integral
 from typing import Any
 
@@ -39,6 +40,7 @@ def _is_short_integer(value: Any) -> bool:
 def wide_basis_state(original: Callable[..., None]) -> Callable[..., None]:
     """`BasisState.__init__`, which takes an integer apart with masks of 64 bits."""
 
+    @wraps(original)  # `plain_arity` reads the signature, and stored kinds depend on its answer.
     def initialise(self: Any, state: Any, wires: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(state, Integral):
             width = len(qml.wires.Wires(wires))

@@ -9,7 +9,10 @@ import pytest
 from scipy.linalg import expm
 
 import peval
+from peval.cache.json_values import JsonValues
 from peval.introspection.versioned_code import versions
+from peval.operators.skeletons import plain_arity
+from peval.session import session
 from tests.audit.oracles import pauli
 from tests.store.helpers import FILE, sql
 from tests.store.test_commands import rules
@@ -45,6 +48,18 @@ def test_every_rule_is_listed_sound_and_exported(library):
     assert text.count("func.func") == 40
     assert "made by peval " in text
     assert "Left out" not in text
+
+
+def test_a_basis_state_as_the_release_spelt_it_is_read():
+    text = (
+        '["tuple",["tuple","plain",["class","pennylane.ops.qubit.state_preparation","BasisState"],'
+        '["tuple",["tuple","param",0]],["tuple",0,1]],'
+        '["tuple",["tuple",["dtype","<i8"],["tuple",2]]],2]'
+    )
+    plain_arity.cache_clear()
+    with session():
+        op = JsonValues(None).read_kind(text).build([np.array([1, 0])], ["a", "b"])
+    qml.assert_equal(op, qml.BasisState(np.array([1, 0]), ["a", "b"]))
 
 
 def test_its_wrong_rule_is_not_used_and_no_entry_is_lost(library):
