@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pennylane as qml
 import pytest
 from catalyst.utils.runtime_environment import get_cli_path
 from typer.testing import CliRunner
@@ -119,6 +120,17 @@ def test_catalyst_parses_the_export(name, library, tmp_path):
     assert sum('target_gate = "SemiAdder{' in line for line in functions) == 3
     (toffoli,) = [line for line in functions if 'target_gate = "Toffoli{' in line]
     assert '"CNOT{}{wires:2}{}" = 6 : i64' in toffoli
+
+
+def test_a_rule_that_passes_an_allocated_wire_on_is_exported(tmp_path):
+    def circuit():
+        qml.MultiControlledX(range(5))
+
+    options = {"gate_set": {"Hadamard", "T", "Adjoint(T)", "CNOT", "PauliX"}, "num_work_wires": 2}
+    assert peval.specialize(circuit, **options, cache=tmp_path).resources().qubits > 5
+    assert "Left out" not in rules(tmp_path, "export", "-o", tmp_path / "rules.mlirbc")
+    text = rules(tmp_path, "export")
+    assert 'target_gate = "MultiControlledX{' in text and "quantum.alloc" in text
 
 
 QUICK = ("cond_measure", "custom_operator", "mcx_allocated_work", "qaoa", "rule_guarded_loop")

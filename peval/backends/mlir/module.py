@@ -8,13 +8,15 @@ from peval.backends.mlir.functions import Function, parameter_type
 from peval.backends.mlir.syntax import REGISTER, identifier, listed, quoted, types_of
 from peval.core._jax import physical_aval
 from peval.core.errors import Code, PevalError
+from peval.core.limits import Limits
 from peval.core.values import Unknown
 from peval.counting.gates import GateCounter, by_id
 from peval.counting.qubits import Allocations
 from peval.ir.classical_code import index
-from peval.ir.nodes import Block, Body, DeviceSettings, Kernel, Module, Readout
+from peval.ir.inline import inline
+from peval.ir.nodes import Block, Body, Call, DeviceSettings, Kernel, Module, Readout
 from peval.ir.op_id import attribute_text
-from peval.ir.walk import nested
+from peval.ir.walk import calls, nested, takes_allocated
 
 _INTERNAL = "llvm.linkage = #llvm.linkage<internal>"
 _MODULE = '!transform.op<"builtin.module">'
@@ -40,8 +42,10 @@ def to_mlir(module: Module, settings_of: Callable[[Kernel], DeviceSettings]) -> 
 def rules_to_mlir(bodies: Sequence[Body]) -> str:
     """A module with a function for each body, and for those that they call."""
     unit = _Unit(None, Counter(), visibility="public")
-    for body in bodies:
-        unit.rule(body)
+    # A function takes wires of the device's register, so a call on an allocated wire is inlined.
+    every = Block((), [Call(body, body.params, body.wires) for body in bodies])
+    for call in calls(inline(every, lambda call: not takes_allocated(call), Limits()).code):
+        unit.rule(call.body)
     return _text("rules", unit.lines)
 
 
