@@ -1,38 +1,32 @@
 """The public entry points that take a user's function: `decompose`, `qjit` and `specialize`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from peval.capture.directives import Directive
 from peval.core.errors import Code, PevalError, PevalWarning
-from peval.operators.options import parse_options
+from peval.operators.options import reusable
 from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
+from peval.pipeline.transform import Decomposition, for_qjit
+from peval.pipeline.without_capture import on_tapes
 from peval.program import Program
 from peval.runtime.execute import require_catalyst, with_exact_boundary
 
+decompose: Any = Decomposition(on_tapes(Directive))
+decompose.__doc__ = """Decompose to a gate set, letting each rule see the constants.
 
-def decompose(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Decompose to a gate set, letting each rule see the parameters that are constants.
+    @qml.qjit(capture=True)
+    @peval.decompose(gate_set={"RZ", "RY", "CNOT"})
+    @qml.qnode(dev)
+    def circuit(x): ...
 
-        @qml.qjit(capture=True)
-        @peval.decompose(gate_set={"RZ", "RY", "CNOT"})
-        @qml.qnode(dev)
-        def circuit(x): ...
-
-    `fn` is a QNode, a quantum function or a workflow that calls QNodes. The options are the
-    keywords of `qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and
-    `limits`.
-    """
-    options = _reusable(options)
-    if fn is None:
-        return partial(decompose, **options)
-    _check_callable(fn, "peval.decompose")
-    directive = Directive(options)
-    parse_options(options)  # So that a mistake is reported at the decorator.
-    return decorate.decompose(fn, directive)
+It is a PennyLane transform. It takes a QNode, a quantum function, a workflow that calls QNodes, a
+plxpr, a tape or a batch, a device or a pipeline. The options are the keywords of
+`qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and `limits`.
+"""
 
 
 def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
@@ -47,7 +41,10 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
     """
     if fn is None:
         return partial(qjit, **qjit_options)
-    _check_callable(fn, "peval.qjit")
+    if not callable(fn):
+        message = f"peval.qjit takes a QNode or a function, and got {type(fn).__name__}."
+        fix = "Pass the function itself, and give options by keyword."
+        raise PevalError(Code.BAD_ARGUMENT, message, fix)
     require_catalyst("peval.qjit")
     if not qjit_options.pop("capture", True):
         message = "peval.qjit always captures, and got capture=False."
@@ -58,14 +55,14 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
             "Put them on the QNode as decorators."
         )
         warnings.warn(message, PevalWarning, stacklevel=2)
-    function = decorate.for_qjit(fn, has_own_pipelines=bool(qjit_options.get("pipelines")))
+    function = for_qjit(fn, has_own_pipelines=bool(qjit_options.get("pipelines")))
     return with_exact_boundary(decorate.qjit(function, qjit_options))
 
 
 def specialize(
-    fn: Callable[..., Any], *args: Any, static_argnums: int | Iterable[int] = (), **options: Any
+    fn: Any, *args: Any, static_argnums: int | Iterable[int] = (), **options: Any
 ) -> Program:
-    """Specialise a QNode, a workflow or a quantum function, and return the `Program`.
+    """Specialise a QNode, a function, a plxpr, a tape or an operator, and return the `Program`.
 
         program = peval.specialize(circuit, 0.3, gate_set={"RZ", "RY", "CNOT"})
         print(program.resources())
@@ -73,17 +70,4 @@ def specialize(
     `args` give the types of the run-time arguments. Those in `static_argnums` are known, and drop
     out of the program's signature. Options default to those of a decorator on `fn`.
     """
-    _check_callable(fn, "peval.specialize")
-    return Program(compile_subject(Subject.of(fn, args, static_argnums, _reusable(options))))
-
-
-def _reusable(options: dict[str, Any]) -> dict[str, Any]:
-    """Options are read more than once, and a generator can only be read once."""
-    return {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
-
-
-def _check_callable(fn: Any, caller: str) -> None:
-    if not callable(fn):
-        message = f"{caller} takes a QNode or a function, and got {type(fn).__name__}."
-        fix = "Pass the function itself, and give options by keyword."
-        raise PevalError(Code.BAD_ARGUMENT, message, fix)
+    return Program(compile_subject(Subject.of(fn, args, static_argnums, reusable(options))))

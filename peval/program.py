@@ -8,12 +8,14 @@ from typing import Any
 
 from jax.extend.core import ClosedJaxpr
 
+from peval.analysis.drawing import as_text, check_drawable
 from peval.analysis.explain.build import explain
 from peval.analysis.explain.explanation import Explanation
 from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
+from peval.backends.plxpr import to_plxpr
 from peval.backends.tape import check_tape_size, to_tape
 from peval.core._jax import quantum_config
 from peval.core.errors import PevalError
@@ -21,6 +23,7 @@ from peval.core.recursion import deep_recursion
 from peval.ir.nodes import Module
 from peval.ir.printer import as_jaxpr
 from peval.ir.sizes import fewest_steps
+from peval.passes import Host
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.pipeline.order import Group
 from peval.pipeline.pass_runner import TO_CATALYST, new_context, run_passes
@@ -71,12 +74,25 @@ class Program:
             closed = as_jaxpr(self._module)
         return _PrintableJaxpr(closed.jaxpr, closed.consts)
 
+    @cached_property
+    def plxpr(self) -> ClosedJaxpr:
+        """The program in PennyLane's own primitives, which `qml.qjit(capture=True)` can run."""
+        with self._working():
+            with session():
+                module = run_passes(self._module, new_context(self._options, Host()), TO_CATALYST)
+            return to_plxpr(module)
+
     def tape(self, *args: Any) -> Any:
         """The gates that run for these arguments, as a PennyLane tape."""
         with self._working(), session():
             arguments = flat_arguments(self._module, args)
             check_tape_size(fewest_steps(self._module.main.code))
             return to_tape(self._module.main, arguments, self._options.limits)
+
+    def draw(self, *args: Any) -> str:
+        """The gates that run for these arguments, as a text diagram."""
+        check_drawable(self.resources())
+        return as_text(self.tape(*args))
 
     def resources(self, id_style: str = "named") -> Resources:
         """Gate and qubit counts. `id_style` is `"named"`, `"positional"` or `"coarse"`."""

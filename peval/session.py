@@ -14,7 +14,7 @@ import jax
 import pennylane as qml
 
 from peval import transforms
-from peval.capture import control_flow, hooks, modifiers, workflow
+from peval.capture import capture_switch, control_flow, hooks, modifiers, subroutines, workflow
 from peval.core._jax import quantum_config
 from peval.core.recursion import deep_recursion
 from peval.corrections import (
@@ -44,13 +44,18 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.CTRL: hooks.controlled,
     Patch.ADJOINT_MADE_AHEAD: always(hooks.made_under_capture),
     Patch.CTRL_MADE_AHEAD: hooks.functools_under_capture,
-    Patch.CAPTURE_ROUTES: always(hooks.looks_enabled),
+    Patch.CAPTURE_ROUTES: always(capture_switch.looks_enabled),
     Patch.TRANSFORM: always(hooks.transformed),
     Patch.GRAD: hooks.derivative,
     Patch.VJP: hooks.derivative,
     Patch.JVP: hooks.derivative,
     Patch.VALUE_AND_GRAD: hooks.derivative,
     Patch.PAUSE: always(lambda: None),
+    Patch.USERS_PAUSE: capture_switch.pause,
+    Patch.SWITCH_STATE: capture_switch.enabled_for_user,
+    Patch.AUTOGRAPH: capture_switch.with_arrays_as_tracers,
+    Patch.SUBROUTINE_CALL: subroutines.inlined_if_dynamic,
+    Patch.SUBROUTINE_WIRES: subroutines.with_wire_arrays,
     Patch.ACTIVE_COMPILER: always(lambda: None),
     Patch.COMPILER_IS_ACTIVE: always(lambda: None),
     Patch.CONSTRUCTOR: always(hooks.construct),
@@ -87,6 +92,12 @@ _CATALYST: dict[Patch, Replacer] = {
     Patch.RULE_PRIMITIVE: catalyst_rules.registering,
 }
 
+_IF_IMPORTED: dict[str, dict[Patch, Replacer]] = {
+    "catalyst": _CATALYST,
+    "pennylane.ftqc": {Patch.PLANE_MEASURE: hooks.measure},
+}
+"""Importing these is slow, and a program that has not done so cannot call them."""
+
 _lock = threading.RLock()  # peval's own caches, and the interpreter's settings, are shared.
 _YOUNG_COLLECTIONS_ONLY = (50_000, 10, 2**30)
 _in_session = False
@@ -113,8 +124,9 @@ def session() -> Iterator[None]:
 @contextmanager
 def _outermost() -> Iterator[None]:
     global _in_session
-    # Importing Catalyst is slow, and a program that has not done so cannot call it.
-    replacers = _PENNYLANE | _CATALYST if "catalyst" in sys.modules else _PENNYLANE
+    replacers = dict(_PENNYLANE)
+    for module in _IF_IMPORTED.keys() & sys.modules.keys():
+        replacers |= _IF_IMPORTED[module]
     with ExitStack() as stack:
         stack.enter_context(deep_recursion())
         stack.enter_context(_young_collections_only())

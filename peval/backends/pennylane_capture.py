@@ -5,19 +5,20 @@ So each allocated wire is a register of its own, and no `cond` has such wires in
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import pennylane as qml
-from jax.extend.core import Primitive, jaxpr_as_fun
-from jax.interpreters import mlir
+from jax.extend.core import jaxpr_as_fun
 
 from peval.backends.catalyst.allocations import preparation
 from peval.backends.catalyst.control_flow import is_normal, normalised
+from peval.backends.catalyst.derivatives import lone_kernel
 from peval.backends.catalyst.substitutes import INLINED_CALL, guarded
-from peval.core.jaxprs import as_jax, bind
+from peval.capture.derivatives import apply_derivative
+from peval.core.jaxprs import bind, constant_p
 from peval.core.values import Compute, Known, Unknown
 from peval.ir.nodes import (
     Allocate,
@@ -44,24 +45,18 @@ from peval.operators import _pennylane as private
 Env = dict[Unknown, Any]
 
 
-# Catalyst 0.15 cannot differentiate a function that closes over an array, so this holds it.
-constant_p = Primitive("constant")
-constant_p.def_impl(lambda known: as_jax(known))
-constant_p.def_abstract_eval(lambda known: known.aval)
-mlir.register_lowering(constant_p, lambda _, known: [mlir.ir_constant(known.value)])
-
-
-def _constant(known: Known) -> Any:
-    return constant_p.bind(known=known) if known.value.ndim else known.concrete()
-
-
-def replay(block: Block, arguments: Sequence[Any]) -> list[Any]:
-    """Apply a block under the capture that is running, and give its results."""
-    return _Replay().run(block, {}, *arguments)
+def replay(
+    block: Block,
+    arguments: Sequence[Any],
+    array: Callable[[Known], Any] = lambda known: constant_p.bind(known=known),
+) -> list[Any]:
+    """Apply a block under the capture that is running. `array` makes each constant array."""
+    return _Replay(array).run(block, {}, *arguments)
 
 
 class _Replay:
-    def __init__(self) -> None:
+    def __init__(self, array: Callable[[Known], Any]) -> None:
+        self._array = array
         self._functions: dict[Body, Callable[..., Any]] = {}
 
     def run(self, block: Block, env: Env, *arguments: Any) -> list[Any]:
@@ -74,9 +69,12 @@ class _Replay:
 
     def _read(self, env: Env, operands: Sequence[Any]) -> list[Any]:
         return [
-            env[v] if isinstance(v, Unknown) else _constant(v) if type(v) is Known else v
+            env[v] if isinstance(v, Unknown) else self._constant(v) if type(v) is Known else v
             for v in operands
         ]
+
+    def _constant(self, known: Known) -> Any:
+        return self._array(known) if known.value.ndim else known.concrete()
 
     def _apply(self, instruction: Instruction, env: Env) -> Sequence[Any]:
         read, on = partial(self._read, env), partial(_wires, env)
@@ -87,6 +85,8 @@ class _Replay:
                 return _compute(guarded(instruction), read(instruction.inputs))
             case Call(body, params, wires):
                 self._function(body)(*read(params), *on(wires))
+            case Measure(wires, params=(angle,)):
+                return [_measured_in_plane(instruction, *read([angle]), *on(wires))]
             case Measure(wires, _, reset, postselect, None):
                 return [qml.measure(*on(wires), reset=reset, postselect=postselect)]
             case Measure(wires, _, _, postselect, word):
@@ -169,36 +169,35 @@ class _Replay:
 
     def _kernel(self, kernel: Kernel, env: Env) -> Sequence[Any]:
         free = free_variables(kernel.block)
-
-        def circuit(*arguments: Any) -> list[Any]:
-            return _Replay().run(kernel.block, dict(zip(free, arguments, strict=True)))
-
-        circuit.__name__ = circuit.__qualname__ = kernel.name
-        qnode = private.with_pipeline(kernel.qnode, circuit, list(kernel.qnode.compile_pipeline))
-        qnode.static_argnums = []
-        if isinstance(kernel.shots, Unknown):
-            qnode = qml.set_shots(qnode, env[kernel.shots])
+        qnode = _as_qnode(kernel, env, self._closed(kernel.block, free))
         return list(qnode(*self._read(env, free)))
 
     def _derivative(self, wrapped: Wrapped, env: Env) -> Sequence[Any]:
-        free = free_variables(wrapped.block)
-        params, name = wrapped.params, wrapped.primitive.name
-        is_scalar = name == "value_and_grad" or params.get("scalar_out", False)
+        free, kernel = free_variables(wrapped.block), lone_kernel(wrapped)
+        block = kernel.block if kernel else wrapped.block
+        return apply_derivative(
+            wrapped.primitive.name,
+            wrapped.params,
+            self._closed(replace(block, inputs=()), [*wrapped.block.inputs, *free]),
+            self._read(env, [*wrapped.arguments, *free]),
+            self._read(env, wrapped.extras),
+            partial(_as_qnode, kernel, env) if kernel else lambda function: function,
+        )
 
-        def function(*arguments: Any) -> Any:
-            own, others = arguments[: len(wrapped.arguments)], arguments[len(wrapped.arguments) :]
-            results = self.run(wrapped.block, dict(zip(free, others, strict=True)), *own)
-            return results[0] if is_scalar else results
+    def _closed(self, block: Block, variables: Sequence[Unknown]) -> Callable[..., list[Any]]:
+        """The block as a function of the variables that it reads, with subroutines of its own."""
+        return lambda *values: _Replay(self._array).run(
+            block, dict(zip(variables, values, strict=True))
+        )
 
-        arguments = self._read(env, [*wrapped.arguments, *free])
-        options = {"argnums": list(params["argnums"]), "method": params["method"], "h": params["h"]}
-        if name in ("vjp", "jvp"):
-            tangents = self._read(env, wrapped.extras)
-            result = getattr(qml, name)(function, arguments, tangents, **options)
-        else:
-            derivative = "grad" if params.get("scalar_out") else name
-            result = getattr(qml, derivative)(function, **options)(*arguments)
-        return jax.tree.leaves(result)
+
+def _as_qnode(kernel: Kernel, env: Env, circuit: Callable[..., Any]) -> Any:
+    circuit.__name__ = circuit.__qualname__ = kernel.name
+    qnode = private.with_pipeline(kernel.qnode, circuit, list(kernel.qnode.compile_pipeline))
+    qnode.static_argnums = []
+    if isinstance(kernel.shots, Unknown):
+        return qml.set_shots(qnode, env[kernel.shots])
+    return qml.set_shots(qnode, int(kernel.shots.value)) if kernel.shots else qnode
 
 
 def _wires(env: Env, wires: Sequence[Wire]) -> list[Any]:
@@ -229,6 +228,15 @@ def _allocated(allocate: Allocate) -> Any:
     return wire
 
 
+def _measured_in_plane(measure: Measure, angle: Any, wire: Any) -> Any:
+    from pennylane.ftqc import measure_arbitrary_basis  # It is slow to import.
+
+    outcome = measure_arbitrary_basis(wire, angle, measure.plane, postselect=measure.postselect)
+    if measure.reset:  # Catalyst ignores the keyword.
+        qml.cond(outcome, qml.X)(wire)
+    return jnp.asarray(outcome, int)
+
+
 def _passed(instruction: Instruction) -> list[Unknown]:
     """The free numbers to pass in, as Catalyst fails if control flow closes over wires too."""
     free = dict.fromkeys(v for block in blocks(instruction) for v in free_variables(block))
@@ -241,7 +249,14 @@ def _with(env: Env, variables: Sequence[Unknown], values: Sequence[Any]) -> Env:
 
 def _strong(values: Sequence[Any], like: Sequence[Any]) -> list[Any]:
     """Values without weak types, on which the arms of a branch could disagree."""
-    return [jnp.asarray(v, other.aval.dtype) for v, other in zip(values, like, strict=True)]
+    return [
+        v if _is_measurement(v) else jnp.asarray(v, other.aval.dtype)
+        for v, other in zip(values, like, strict=True)
+    ]
+
+
+def _is_measurement(value: Any) -> bool:
+    return isinstance(getattr(value, "aval", None), qml.capture.AbstractMeasurement)
 
 
 def _gate(kind: Any, params: list[Any], wires: list[Any]) -> None:

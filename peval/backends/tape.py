@@ -1,8 +1,9 @@
 """Expands a block, at known arguments, into a PennyLane tape with no loops or calls."""
 
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,19 @@ from peval.ir.unrolling import Demand
 MAX_OPERATORS = 5_000_000
 
 
-def to_tape(block: Block, arguments: Sequence[Known], limits: Limits) -> Any:
-    """The tape that a block runs for these arguments. Call it inside a session."""
-    builder = _TapeBuilder(Evaluator(limits), Demand(limits))
+def to_tape(
+    block: Block,
+    arguments: Sequence[Known],
+    limits: Limits,
+    new_id: Callable[[], uuid.UUID] | None = None,
+) -> Any:
+    """The tape that a block runs for these arguments. Call it inside a session.
+
+    Measurements and allocated wires are numbered, unless the operators will join others, and
+    `new_id` is given to tell them apart.
+    """
+    numbers = (uuid.UUID(int=number) for number in count(1))
+    builder = _TapeBuilder(Evaluator(limits), Demand(limits), new_id or numbers.__next__)
     builder.run(block, arguments, {})
     return qml.tape.QuantumScript(builder.operators, builder.measurements, builder.shots)
 
@@ -64,8 +75,11 @@ class CallbackInterpreter(Interpreter):
 class _TapeBuilder(CallbackInterpreter):
     """Collects a run's operators. Those that depend on a measurement become conditional."""
 
-    def __init__(self, evaluator: Evaluator, demand: Demand) -> None:
+    def __init__(
+        self, evaluator: Evaluator, demand: Demand, new_id: Callable[[], uuid.UUID]
+    ) -> None:
         super().__init__(evaluator, demand)
+        self._new_id = new_id
         self.operators: list[Any] = []
         self.measurements: list[Any] = []
         self.shots: int | None = None
@@ -98,8 +112,10 @@ class _TapeBuilder(CallbackInterpreter):
     def measure(self, measure: Measure) -> Sequence[Value]:
         if self._condition is not None:
             raise _no_tape("A measurement is conditional on another", measure.site)
-        wires, uid = self._labels(measure.wires), str(uuid.UUID(int=len(self._measured)))
-        if measure.pauli_word is None:
+        wires, uid = self._labels(measure.wires), str(self._new_id())
+        if measure.plane:
+            op = self._in_plane(measure, wires, uid)
+        elif measure.pauli_word is None:
             op = qml.ops.MidMeasure(wires, measure.reset, measure.postselect, meas_uid=uid)
         else:
             op = qml.ops.PauliMeasure(measure.pauli_word, wires, measure.postselect, meas_uid=uid)
@@ -108,10 +124,19 @@ class _TapeBuilder(CallbackInterpreter):
         self._measured[outcomes[0]] = op  # type: ignore[index]
         return outcomes
 
+    def _in_plane(self, measure: Measure, wires: Sequence[Hashable], uid: str) -> Any:
+        from pennylane.ftqc import ParametricMidMeasure  # It is slow to import.
+
+        (angle,) = measure.params
+        if not isinstance(angle, Known):
+            raise _no_tape("A measurement's angle depends on another", measure.site)
+        settings = {"reset": measure.reset, "postselect": measure.postselect, "meas_uid": uid}
+        return ParametricMidMeasure(wires, angle=angle.concrete(), plane=measure.plane, **settings)
+
     def allocate(self, allocate: Allocate) -> Sequence[Value]:
         variables = super().allocate(allocate)
         for variable in variables:
-            self._allocated[variable] = DynamicWire(uuid.UUID(int=len(self._allocated) + 1))
+            self._allocated[variable] = DynamicWire(self._new_id())
         labels = self._labels(variables)
         states = qml.allocation.AllocateState
         if allocate.state in list(states):
@@ -126,6 +151,8 @@ class _TapeBuilder(CallbackInterpreter):
         return variables
 
     def readout(self, readout: Readout) -> Sequence[Value]:
+        if self._condition is not None:
+            raise _no_tape("A terminal measurement is conditional on an outcome", readout.site)
         params = [
             value.concrete() if isinstance(value, Known) else self._outcome(value, readout.site)
             for value in readout.params

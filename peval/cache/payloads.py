@@ -145,6 +145,8 @@ class _Writer:
                 return ["call", self._callees[body], each(params), each(wires)]
             case Compute():
                 return ["compute", self._producers.position(instruction)]
+            case Measure() if instruction.plane:
+                raise NotStorable("a measurement in a plane")
             case Measure(wires, outputs, reset, postselect, word):
                 settings = self._encoding.write((reset, postselect, word))
                 return ["measure", each(wires), each(outputs), settings]

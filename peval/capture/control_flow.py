@@ -14,17 +14,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.core import ShapedArray
-from pennylane.operation import Operator
-from pennylane.queuing import AnnotatedQueue, QueuingManager
+from pennylane.queuing import QueuingManager
 
+from peval.capture.jax_trace import is_traced
+from peval.capture.modifier_queue import ModifierQueue, dequeue_operators, is_operator
 from peval.capture.operator_queue import Capture
+from peval.capture.readouts import read_out_now
 from peval.capture.side_effects import BranchEffects, LoopEffects, Trace, TracedLoop
 from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
 from peval.core.recursion import TooDeep
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.placeholders import LABEL_TYPES
-from peval.introspection.source_lines import user_site
+from peval.introspection.source_lines import is_autograph_module, user_site
 from peval.introspection.unsettled_state import SideEffect
 from peval.ir.classical_code import INDEX, index, index_domain, known_range
 from peval.ir.nodes import Block, Branch, Loop, While
@@ -36,23 +38,34 @@ _MOST_RETRIED = 11
 _Check = Callable[[Trace], TracedLoop]
 
 
-class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
-    """The queue of `adjoint` or `ctrl` of a function, which can hold a loop as one operator."""
+class _Body:
+    """A loop's body, which gives its carries as a tuple.
 
+    Under capture a body may return its one carry inside a tuple, and the loop then does so too.
+    """
 
-def is_traced(*values: Any) -> bool:
-    """Whether any of the values is a JAX tracer."""
-    return any(isinstance(value, jax.core.Tracer) for value in values)
+    def __init__(self, function: Callable[..., Any], state: Sequence[Any]) -> None:
+        self._function = function
+        self._count = len(state)
+        self._is_bare = len(state) == 1 and not isinstance(state[0], tuple | list)
+        # Autograph's always does, which must be known for a loop of no steps.
+        self._is_wrapped = self._is_bare and is_autograph_module(
+            getattr(function, "__module__", "")
+        )
 
+    def __call__(self, *args: Any) -> tuple[Any, ...]:
+        returned = self._function(*args)
+        self._is_wrapped = self._is_bare and type(returned) in (tuple, list) and len(returned) == 1
+        return tuple(returned) if self._count > 1 or self._is_wrapped else (returned,) * self._count
 
-def dequeue_operators(arguments: Any) -> None:
-    """Take the operators in a pytree off the queue: as arguments, they are not applied."""
-    for argument in filter(_is_operator, _leaves(arguments)):
-        QueuingManager.remove(argument)
+    def result(self, state: Sequence[Any]) -> Any:
+        """The final carries, as the loop returns them."""
+        return state[0] if len(state) == 1 and not self._is_wrapped else tuple(state)
 
 
 def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
     """Emit a `Loop`, or unroll it if its body cannot be traced. Gives the final carries."""
+    body = _Body(loop.body_fn, state)
     limits = [_as_index(capture, limit) for limit in (loop.start, loop.stop, loop.step)]
     if isinstance(limits[2], Known) and not limits[2].value:
         raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", user_site())
@@ -64,7 +77,7 @@ def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
         effects = LoopEffects(capture, loop.body_fn)
         check = partial(effects.checked, steps=length, unrolls=unrolls)
         try:
-            build = partial(_rolled_for, capture, limits, loop.body_fn, state, effects, check)
+            build = partial(_rolled_for, capture, limits, body, state, effects, check)
             return capture.structured(build)
         except Exception as error:
             # The body needs a real index, to read a Python list for example.
@@ -78,16 +91,18 @@ def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
     capture.repeats += len(steps) if problem else 0
     with _counting_failures(problem):
         for step in steps:
-            state = _as_state(loop.body_fn(step, *state), len(state))
-    return _as_result(state)
+            state = body(step, *state)
+    return body.result(state)
 
 
 def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
     """Emit a `While`, or unroll it while its condition is known. Gives the final carries."""
+    body = _Body(loop.body_fn, state)
 
     def rolled(effects: LoopEffects, unrolls: bool) -> Any:
         check = partial(effects.checked, steps=None, unrolls=unrolls)
-        return capture.structured(partial(_rolled_while, capture, loop, state, effects, check))
+        build = partial(_rolled_while, capture, loop.cond_fn, body, state, effects, check)
+        return capture.structured(build)
 
     watch = partial(LoopEffects, capture, loop.cond_fn, loop.body_fn)
     problem = None
@@ -110,8 +125,8 @@ def while_loop(capture: Capture, loop: Any, *state: Any) -> Any:
                 break
             if is_long:
                 raise _too_long(capture, problem) from problem
-            state = _as_state(loop.body_fn(*state), len(state))
-    return _as_result(state)
+            state = body(*state)
+    return body.result(state)
 
 
 @contextmanager
@@ -163,10 +178,10 @@ def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any]
     effects = BranchEffects(capture, selector, functions)
     for function in (*functions[1:], functions[0]):  # In the order that PennyLane calls them.
         with capture.frame() as code:
-            result = function and function()
+            result = read_out_now(capture, function and function())
         effects.end_arm()
         codes.append(code)
-        returned.append(jax.tree.map(_drop_operator, result, is_leaf=_is_operator))
+        returned.append(jax.tree.map(_drop_operator, result, is_leaf=is_operator))
     effects.end()
     codes, returned = [codes[-1], *codes[:-1]], [returned[-1], *returned[:-1]]
     if not any(map(_leaves, returned)):
@@ -204,7 +219,7 @@ def _types_of(capture: Capture, state: Sequence[Any]) -> list[ShapedArray]:
 
 def _trace_body(
     capture: Capture,
-    body: Callable[..., Any],
+    body: _Body,
     counter: tuple[Unknown, ...],
     state: Sequence[Any],
     avals: list[ShapedArray],
@@ -212,14 +227,14 @@ def _trace_body(
 ) -> TracedLoop:
     """Trace until the carries' types, `avals`, reach a fixed point. They are widened in place."""
     tree: Any
-    leaves, tree = jax.tree.flatten(tuple(state), is_leaf=_is_operator)
+    leaves, tree = jax.tree.flatten(tuple(state), is_leaf=is_operator)
     while True:
         cause = Cause(Source.LOOP_CARRY, site=capture.tracing.site())
         carries = tuple(Unknown(aval, cause) for aval in avals)
         tracers = [capture.tracing.wrap(variable) for variable in (*counter, *carries)]
         with capture.frame() as code:
             returned = body(*tracers[: len(counter)], *tree.unflatten(tracers[len(counter) :]))
-            following = tree.flatten_up_to(_as_state(returned, len(state)))
+            following = tree.flatten_up_to(returned)
             pairs = zip(tracers[len(counter) :], following, strict=True)
             joined = [_common_type(capture, pair) for pair in pairs]
             if joined == avals:
@@ -238,7 +253,7 @@ def _trace_body(
 def _rolled_for(
     capture: Capture,
     limits: list[Value],
-    body: Callable[..., Any],
+    body: _Body,
     state: Sequence[Any],
     effects: LoopEffects,
     check: _Check,
@@ -252,19 +267,24 @@ def _rolled_for(
     )
     loop = Loop(start, stop, step, traced.first, traced.block, traced.outputs, site)
     capture.evaluator.code.append(loop)
-    return _as_result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
+    return body.result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
 
 
 def _rolled_while(
-    capture: Capture, loop: Any, state: Sequence[Any], effects: LoopEffects, check: _Check
+    capture: Capture,
+    condition: Callable[..., Any],
+    body: _Body,
+    state: Sequence[Any],
+    effects: LoopEffects,
+    check: _Check,
 ) -> Any:
     avals = _types_of(capture, state)
 
     def trace() -> TracedLoop:
-        traced = _trace_body(capture, loop.body_fn, (), state, avals, effects)
+        traced = _trace_body(capture, body, (), state, avals, effects)
         inputs = tuple(Unknown(carry.aval, carry.producer) for carry in traced.block.inputs)
         with capture.frame() as code:
-            more = loop.cond_fn(*traced.tree.unflatten(map(capture.tracing.wrap, inputs)))
+            more = condition(*traced.tree.unflatten(map(capture.tracing.wrap, inputs)))
             traced.tests = (Block(inputs, code, (capture.tracing.value_of(_as_bool(more)),)),)
         return traced
 
@@ -272,12 +292,13 @@ def _rolled_while(
     (test,) = traced.tests
     site = capture.tracing.site()
     capture.evaluator.code.append(While(traced.first, test, traced.block, traced.outputs, site))
-    return _as_result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
+    return body.result(traced.tree.unflatten(map(capture.tracing.wrap, traced.outputs)))
 
 
 def _keeps_loops(capture: Capture) -> bool:
     queue = QueuingManager.active_context()
-    return capture.keeps_loops and (queue is capture or isinstance(queue, ModifierQueue))
+    is_ours = queue is capture or (isinstance(queue, ModifierQueue) and not queue.unrolls)
+    return capture.keeps_loops and is_ours
 
 
 def _too_long(capture: Capture, problem: Exception | None) -> PevalError:
@@ -304,14 +325,6 @@ def _as_bool(predicate: Any) -> Any:
     return predicate if jnp.result_type(predicate) == np.bool_ else jnp.not_equal(predicate, 0)
 
 
-def _as_state(returned: Any, length: int) -> tuple[Any, ...]:
-    return tuple(returned) if length > 1 else (returned,) * length
-
-
-def _as_result(state: Sequence[Any]) -> Any:
-    return state[0] if len(state) == 1 else tuple(state)
-
-
 def _common_type(capture: Capture, options: Sequence[Any]) -> ShapedArray:
     if not all(isinstance(option, _ARRAYS) for option in options):
         found = ", ".join(type(option).__name__ for option in options)
@@ -331,13 +344,9 @@ def _convert(capture: Capture, data: Any, aval: ShapedArray) -> Value:
     return capture.tracing.value_of(data)
 
 
-def _is_operator(item: Any) -> bool:
-    return isinstance(item, Operator)
-
-
 def _drop_operator(item: Any) -> Any:
-    return None if _is_operator(item) else item
+    return None if is_operator(item) else item
 
 
 def _leaves(tree: Any) -> list[Any]:
-    return jax.tree.leaves(tree, is_leaf=_is_operator)
+    return jax.tree.leaves(tree, is_leaf=is_operator)

@@ -11,16 +11,19 @@ import jax
 import pennylane as qml
 
 from peval.capture.directives import Directive
-from peval.capture.jax_trace import NEEDS_VALUE
 from peval.capture.operator_queue import Capture, InsideJax, check_closed
 from peval.capture.readouts import capture_results
-from peval.core.errors import Code, PevalError, Site
+from peval.core._jax import NEEDS_VALUE
+from peval.core.errors import Code, PevalError, Site, run_time_shape
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Cause, Source, Unknown
 from peval.introspection.snapshots import Snapshot
 from peval.introspection.source_lines import describe_causes, raising_site
 from peval.ir.nodes import Block, Module
+
+_NEEDS_SHAPE = ("Shapes must be 1D sequences of concrete", "Array slice indices must have static")
+"""How JAX's errors for a length that is traced begin. They have no class of their own."""
 
 
 @dataclass
@@ -69,6 +72,10 @@ def capture_module(
                 fix="Use qml.cond, qml.for_loop and jnp on it, or list it in static_argnums.",
                 site=raising_site(error),
             ) from error
+        except (TypeError, IndexError) as error:
+            if not str(error).startswith(_NEEDS_SHAPE):
+                raise
+            raise run_time_shape(raising_site(error)) from error
     message = "An operator or QNode is used under jax.vmap, jax.grad or a jax.lax branch."
     raise PevalError(Code.UNSUPPORTED, message, "Use qml.for_loop, qml.cond or qml.grad.", site)
 
@@ -134,8 +141,9 @@ def _names(function: Any) -> Iterator[str]:
 
 
 def _definition(function: Any) -> Site | None:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None:
+    function = inspect.unwrap(function)
+    code = getattr(function, "__code__", None)
+    if code is None or str(function.__module__).startswith("peval."):
         return None
     # `co_firstlineno` is that of the first decorator.
     lines = range(code.co_firstlineno, code.co_firstlineno + 100)

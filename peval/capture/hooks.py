@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import pennylane as qml
 from pennylane.exceptions import WireError
 
-from peval.capture import control_flow, modifiers, workflow
+from peval.capture import modifiers, workflow
+from peval.capture.jax_trace import is_traced
 from peval.capture.operator_queue import Capture, active
 from peval.introspection.placeholders import LABEL_TYPES
-from peval.operators import _pennylane as private
 from peval.operators import fast_construction
 from peval.patches.install import Overlay
 from peval.patches.targets import Replacer
@@ -69,7 +69,7 @@ def controlled(original: Callable[..., Any]) -> Callable[..., Any]:
                 qml.QueuingManager.remove(op)
                 return qml.apply(op)
             return op
-        traced = control_flow.is_traced(*jax.tree.leaves(values))
+        traced = is_traced(*jax.tree.leaves(values))
         if isinstance(op, qml.operation.Operator) and traced:
             qml.QueuingManager.remove(op)
             action = partial(qml.apply, op)
@@ -125,7 +125,7 @@ construct.autograph_info__ = None  # type: ignore[attr-defined]  # Autograph sto
 def _stacked(value: Any) -> Any:
     is_list = type(value) in (list, tuple)
     leaves = jax.tree.leaves(value, lambda x: type(x) not in (list, tuple)) if is_list else ()
-    return jnp.array(value) if control_flow.is_traced(*leaves) else value
+    return jnp.array(value) if is_traced(*leaves) else value
 
 
 def wire_labels(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -173,27 +173,6 @@ def wire_at(original: Callable[..., Any]) -> Callable[..., Any]:
         return original(wires, position)
 
     return getitem
-
-
-def looks_enabled() -> bool:
-    """`qml.capture.enabled()` is true for the few callers whose capture route peval wants."""
-    capture = active.get()
-    if capture is None:
-        return False
-    caller = sys._getframe(1).f_globals.get("__name__", "")
-    if caller.startswith("pennylane.templates.") and caller != "pennylane.templates.core":
-        return capture.is_rule and capture.keeps_loops  # Templates then index arrays, not lists.
-    is_transform = caller == private.transform_module().__name__
-    return caller.startswith(("pennylane._grad.", "catalyst.")) or (
-        is_transform and _holds_regions(capture)
-    )
-
-
-def _holds_regions(capture: Capture) -> bool:
-    queue = qml.QueuingManager.active_context()
-    return not capture.is_rule and (
-        queue is capture or isinstance(queue, control_flow.ModifierQueue)
-    )
 
 
 def transformed(function: Any, transform: Any, *targs: Any, **tkwargs: Any) -> Any:

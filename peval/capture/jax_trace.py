@@ -11,18 +11,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
-from jax.extend.core import ClosedJaxpr, Primitive
+from jax.extend.core import Primitive
 
-from peval.core.errors import Code, PevalError, Site
+from peval.capture.plxpr.sites import site_of
+from peval.capture.plxpr.walker import apply_equation, is_walked
+from peval.core._jax import current_source
+from peval.core.errors import Code, PevalError, Site, run_time_shape
 from peval.core.evaluator import Evaluator
-from peval.core.jaxprs import as_jax
+from peval.core.jaxprs import as_jax, opened
+from peval.core.primitives import FIRST_ORDER
 from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.source_lines import is_framework, prints, user_site
 
-NEEDS_VALUE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
-"""What JAX raises when code uses a tracer as a concrete value."""
+
+def is_traced(*values: Any) -> bool:
+    """Whether any of the values is a JAX tracer."""
+    return any(isinstance(value, jax.core.Tracer) for value in values)
 
 
 class Traced(jax.core.Tracer):
@@ -139,9 +145,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
             fix = "Make it inside that function, or outside qjit, or use peval.qjit."
             raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
         if not all(isinstance(length, int) for length in aval.shape):
-            message = "An array's shape depends on a run-time value."
-            fix = "Give the array a fixed shape, with static_argnums for example."
-            raise PevalError(Code.UNSUPPORTED, message, fix, user_site())
+            raise run_time_shape(user_site())
         return ShapedArray(aval.shape, aval.dtype, weak_type=aval.weak_type)
 
     def wrap(self, value: Value) -> Any:
@@ -160,13 +164,11 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
     def process_primitive(self, primitive: Primitive, tracers: Any, params: Any) -> Any:
         if self.intercept is not None and getattr(primitive, "prim_type", "") == "higher_order":
             results = self.intercept(primitive, params, [self.value_of(t) for t in tracers])
-        elif hasattr(primitive, "prim_type"):
-            # Part of a plxpr that was captured earlier. Its implementation makes real operators.
+        elif primitive not in FIRST_ORDER and is_walked(primitive, params):
+            # Part of a plxpr that is being evaluated. JAX has put its source in place.
             with self.current():
-                return primitive.impl(*tracers, **params)
-        elif primitive.name in _CALLS and _is_quantum(params["jaxpr"]):
-            with self.current():
-                return jax.core.eval_jaxpr(params["jaxpr"].jaxpr, params["jaxpr"].consts, *tracers)
+                applied = apply_equation(primitive, tracers, params, site_of(current_source()))
+            return applied if primitive.multiple_results else applied[0]
         else:
             inputs = [self.value_of(tracer) for tracer in tracers]
             results = self.evaluator.apply(primitive, params, inputs, self.site())
@@ -192,19 +194,6 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
     def _as_equation(self, function: Callable[..., Any], tracers: Sequence[Any]) -> list[Any]:
         """Let JAX turn a call that carries Python functions into an equation."""
         closed = jax.make_jaxpr(function)(*tracers)
-        jaxpr = closed.jaxpr
-        opened = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
         inputs = [self.value_of(data) for data in (*closed.consts, *tracers)]
-        results = self.evaluator.run(ClosedJaxpr(opened, []), inputs, self.site())
+        results = self.evaluator.run(opened(closed.jaxpr), inputs, self.site())
         return [self.wrap(result) for result in results]
-
-
-_CALLS = frozenset({"jit", "quantum_subroutine_prim"})
-
-
-def _is_quantum(closed: Any) -> bool:
-    return any(
-        hasattr(eqn.primitive, "prim_type")
-        or (eqn.primitive.name in _CALLS and _is_quantum(eqn.params["jaxpr"]))
-        for eqn in closed.eqns
-    )

@@ -9,12 +9,12 @@ import pennylane as qml
 from pennylane.allocation import Allocate, Deallocate
 from pennylane.measurements import MeasurementProcess
 
-from peval.capture.control_flow import ModifierQueue, dequeue_operators
+from peval.capture.modifier_queue import ModifierQueue, dequeue_operators
 from peval.capture.operator_queue import Region
 from peval.core.errors import Code, PevalError, Site
 from peval.core.recursion import one_level_deeper
 from peval.introspection.source_lines import user_site
-from peval.ir.nodes import Measure
+from peval.ir.nodes import Measure, Readout
 from peval.ir.reverse import unrestored_wires
 from peval.ir.walk import nested
 
@@ -95,5 +95,7 @@ def _operators(function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any
 
 def _measures(op: Any) -> bool:
     if isinstance(op, Region):
-        return any(isinstance(i, Measure) for i in nested(op.hyperparameters["block"].code))
+        return any(
+            isinstance(i, Measure | Readout) for i in nested(op.hyperparameters["block"].code)
+        )
     return isinstance(op, qml.ops.MidMeasure | qml.ops.PauliMeasure | MeasurementProcess)

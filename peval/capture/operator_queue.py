@@ -49,6 +49,7 @@ from peval.operators.kinds import split
 Result = TypeVar("Result")
 
 OUTCOME = ShapedArray((), np.int64)
+FOREIGN_OUTCOME = "The function or rule uses the outcome of a measurement that was made outside it."
 
 active: ContextVar[Capture | None] = ContextVar("capture", default=None)
 
@@ -93,6 +94,8 @@ class Capture:
         """How many more times loop bodies have been traced, to check their side effects."""
         self.unsettled: list[Place] = []
         """Where run-time control flow has changed Python state."""
+        self.has_early_readout = False
+        """Whether a terminal measurement has been read out before its function returned."""
         self._frames = 0
         self._measured_at: dict[int, tuple[Any, list[Instruction], int]] = {}
         self._allocated: dict[DynamicWire, Unknown] = {}
@@ -246,7 +249,8 @@ class Capture:
             taken = self.tracing.value_of(self.outcome_of(op.meas_val) != 0)
             arms = Block((), []), Block((), [self._instruction(op.base, site)])
             return Branch(taken, arms, site=site)
-        if type(op) not in (qml.ops.MidMeasure, qml.ops.PauliMeasure):
+        plane = _plane_of(op, site)
+        if not plane and type(op) not in (qml.ops.MidMeasure, qml.ops.PauliMeasure):
             message = f"{type(op).__name__} is a measurement that peval cannot compile."
             fix = "Rotate into its basis, and use qml.measure."
             raise PevalError(Code.UNSUPPORTED, message, fix, site)
@@ -254,12 +258,26 @@ class Capture:
         self._outcomes[op] = Traced(self.tracing, outcome)
         reset, word = getattr(op, "reset", False), getattr(op, "pauli_word", None)
         measure = Measure(wires, (outcome,), reset, op.postselect, word)
+        if plane:
+            measure.plane, measure.params = plane, (self.tracing.value_of(op.angle),)
         measure.origin = None if self.is_rule else Origin(measure.name, site)
         return measure
 
     def outcome_of(self, measurement_value: Any) -> Any:
         """The run-time value of an expression in mid-circuit measurements."""
+        if not all(op in self._outcomes for op in measurement_value.measurements):
+            raise PevalError(Code.CAPTURE, FOREIGN_OUTCOME, "Measure inside it.", user_site())
         return measurement_value.concretize(self._outcomes)
+
+
+def _plane_of(op: Any, site: Site | None) -> str | None:
+    """The plane of one of `qml.ftqc`'s measurements, and `None` for any other."""
+    if not type(op).__module__.startswith("pennylane.ftqc."):
+        return None
+    if op.plane not in ("XY", "YZ", "ZX") or np.ndim(op.angle):
+        message = f"A measurement has the plane {op.plane!r} and the angle {op.angle}."
+        raise PevalError(Code.BAD_ARGUMENT, message, "Give XY, YZ or ZX, and one angle.", site)
+    return str(op.plane)
 
 
 _SPECIAL = (AllocateOp, Deallocate, qml.ops.Conditional, qml.ops.MidMeasure, qml.ops.PauliMeasure)

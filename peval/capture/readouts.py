@@ -1,7 +1,8 @@
 """Capturing what a function returns: each terminal measurement becomes a `Readout`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import jax
@@ -10,13 +11,13 @@ import pennylane as qml
 from jax.core import ShapedArray
 from pennylane.measurements import MeasurementProcess
 
-from peval.capture.control_flow import is_traced
+from peval.capture.jax_trace import is_traced
 from peval.capture.operator_queue import Capture
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown, Value
 from peval.introspection.placeholders import Placeholder
-from peval.ir.nodes import Factor, Gate, Measure, Readout, Statistic, Term
-from peval.ir.walk import nested
+from peval.ir.nodes import Factor, Gate, Instruction, Kernel, Measure, Readout, Statistic, Term
+from peval.ir.walk import blocks, nested
 from peval.operators import _pennylane as private
 from peval.operators.skeletons import Walk, rebuild
 
@@ -24,23 +25,75 @@ _NAMED = frozenset({"Identity", "PauliX", "PauliY", "PauliZ", "Hadamard"})
 _COMPILED_WITH_OBSERVABLE = frozenset({"expval", "var"})
 
 
+@jax.tree_util.register_pytree_node_class
+class _Verbatim:
+    """A result that is not made of numbers. It is kept in the pytree, and comes back as it is."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+    def tree_flatten(self) -> tuple[tuple[()], "_Verbatim"]:
+        return (), self
+
+    @classmethod
+    def tree_unflatten(cls, held: "_Verbatim", _: Any) -> Any:
+        return held.item
+
+
 def capture_results(capture: Capture, returned: Any) -> tuple[tuple[Value, ...], Any]:
     """Emit a `Readout` for each returned measurement. Gives the flat results and their pytree."""
     capture.flush()
+    if capture.has_early_readout:
+        _check_order(capture.evaluator.code, is_read=False)
 
     def resolve(leaf: Any) -> Any:
         if isinstance(leaf, MeasurementProcess):
             return _readout(capture, leaf)
         if isinstance(leaf, qml.ops.MeasurementValue):
             return capture.outcome_of(leaf)
-        return None if isinstance(leaf, qml.operation.Operator) else leaf
-
-    def is_leaf(item: Any) -> bool:
-        return isinstance(item, MeasurementProcess | qml.operation.Operator)
+        if isinstance(leaf, qml.operation.Operator):
+            return None
+        is_numeric = isinstance(leaf, Number | jax.core.Tracer) or hasattr(type(leaf), "__array__")
+        return leaf if is_numeric else _Verbatim(leaf)
 
     with qml.QueuingManager.stop_recording():
-        leaves, tree = jax.tree.flatten(jax.tree.map(resolve, returned, is_leaf=is_leaf))
+        leaves, tree = jax.tree.flatten(jax.tree.map(resolve, returned, is_leaf=_is_leaf))
     return tuple(map(capture.tracing.value_of, leaves)), tree
+
+
+def read_out_now(capture: Capture, returned: Any) -> Any:
+    """The pytree with its measurements read out here, such as in one arm of a branch."""
+
+    def resolve(leaf: Any) -> Any:
+        return _readout(capture, leaf) if isinstance(leaf, MeasurementProcess) else leaf
+
+    if not any(isinstance(x, MeasurementProcess) for x in jax.tree.leaves(returned, _is_leaf)):
+        return returned
+    capture.flush()
+    capture.has_early_readout = True
+    with qml.QueuingManager.stop_recording():
+        return jax.tree.map(resolve, returned, is_leaf=_is_leaf)
+
+
+def _is_leaf(item: Any) -> bool:
+    return isinstance(item, MeasurementProcess | qml.operation.Operator)
+
+
+def _check_order(code: Sequence[Instruction], is_read: bool) -> bool:
+    """Refuse a gate after a readout. Gives whether there may have been one when the code ends."""
+    for step in code:
+        if is_read and isinstance(step, Gate | Measure):
+            raise _gate_after_measurement(step)
+        if not isinstance(step, Kernel):
+            inner = [_check_order(block.code, is_read) for block in blocks(step)]
+            is_read = is_read or isinstance(step, Readout) or any(inner)
+    return is_read
+
+
+def _gate_after_measurement(gate: Gate | Measure) -> PevalError:
+    message = "A gate follows a terminal measurement of its wires."
+    fix = "Measure after the last gate, or use a QNode for each measurement."
+    return PevalError(Code.UNSUPPORTED, message, fix, gate.site)
 
 
 def _readout(capture: Capture, measurement: Any) -> Any:
@@ -85,13 +138,12 @@ def _check_is_last(capture: Capture, measurement: Any) -> None:
         may_touch = not is_fixed or any(isinstance(w, Unknown) or w in wires for w in later.wires)
         selects = isinstance(later, Measure) and later.postselect is not None
         if reads_all or (wires and may_touch) or selects:
-            message = "A gate follows a terminal measurement of its wires."
-            fix = "Measure after the last gate, or use a QNode for each measurement."
-            raise PevalError(Code.UNSUPPORTED, message, fix, later.site)
+            raise _gate_after_measurement(later)
 
 
 def _of_outcomes(measurement: Any, is_list: bool, params: Any, wires: Any) -> Any:
-    keywords = {"all_outcomes": True} if getattr(measurement, "all_outcomes", False) else {}
+    is_counts = isinstance(measurement, qml.measurements.CountsMP)
+    keywords = {"all_outcomes": measurement.all_outcomes} if is_counts else {}
     return type(measurement)(obs=list(params) if is_list else params[0], **keywords)
 
 

@@ -17,7 +17,7 @@ from peval.capture.transforms import can_run_early, is_one_stretch, transform_na
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Known, Source, Unknown, Value
 from peval.introspection.source_lines import user_site
-from peval.ir.nodes import Block, Gate, Kernel, Readout, Wrapped
+from peval.ir.nodes import Block, Gate, Instruction, Kernel, Readout, Wrapped
 from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private
 
@@ -28,8 +28,8 @@ def as_directive(bound: Any) -> Directive | None:
         return Directive(dict(bound.kwargs))
     if bound.pass_name == "graph-decomposition":
         return Directive({"gate_set": bound.kwargs["gate_set"]}, rule_names=bound.kwargs)
-    directive = getattr(bound.tape_transform, "directive", None)
-    return directive if isinstance(directive, Directive) else None
+    directive_for = getattr(bound.tape_transform, "directive_for", None)
+    return directive_for(dict(bound.kwargs)) if directive_for else None
 
 
 def split_pipeline(transforms: Sequence[Any]) -> tuple[list[Directive], list[Any]]:
@@ -47,6 +47,23 @@ def early_directive(bound: Any) -> Directive:
     return Directive({}, bound)
 
 
+def with_passes_run_early(block: Block) -> Block:
+    """The block with its QNodes' transforms as directives, to run before a decomposition."""
+
+    def step(instruction: Instruction) -> Instruction:
+        if not isinstance(instruction, Kernel):
+            return map_blocks(instruction, with_passes_run_early)
+        inner, qnode = instruction.block, instruction.qnode
+        for bound in qnode.compile_pipeline:
+            code = under_directive(early_directive(bound), inner)
+            inner = Block((), code, code[0].outputs)
+        qnode = private.with_pipeline(qnode, qnode.func, [])
+        return replace(instruction, qnode=qnode, passes=(), block=inner)
+
+    has_passes = any(isinstance(i, Kernel) and i.passes for i in nested(block.code))
+    return replace(block, code=list(map(step, block.code))) if has_passes else block
+
+
 def _enclose(capture: Capture, function: Callable[[], Any]) -> tuple[Block, Any]:
     with capture.frame() as code:
         results, tree = capture_results(capture, function())
@@ -59,7 +76,7 @@ def capture_directive(capture: Capture, directive: Directive, function: Callable
 
     def build() -> Any:
         block, tree = _enclose(capture, function)
-        return tree.unflatten(_emit_directive(capture, directive, block))
+        return tree.unflatten(_emit_directive(capture, directive, with_passes_run_early(block)))
 
     return capture.structured(build)
 
@@ -86,7 +103,7 @@ def capture_qnode(capture: Capture, qnode: Any, *args: Any, **kwargs: Any) -> An
         block, tree = _enclose(capture, function)
     finally:
         capture.device = outer
-    if not any(isinstance(instruction, Readout) for instruction in nested(block.code)):
+    if block.results and not any(isinstance(step, Readout) for step in nested(block.code)):
         message = f"The QNode {qnode.__name__} returns no measurement."
         raise PevalError(Code.CAPTURE, message, "Return one, such as qml.state().", user_site())
     site = user_site()

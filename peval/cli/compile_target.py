@@ -43,21 +43,22 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
         import jax
 
         from peval.pipeline.compilation import Subject, compile_subject
+        from peval.pipeline.subjects import as_function, is_subject
         from peval.program import Program
 
         function = reference.load()
         keywords = {**(_load_options(options) if options else {}), **gate_set, **target.overrides}
-    if not callable(function):
+    if not is_subject(function):
         message = f"{reference} is of type {type(function).__name__}, and not a function."
-        raise PevalError(Code.BAD_ARGUMENT, message, "Name a QNode or a function.")
-    names = _parameter_names(getattr(function, "original_function", function), reference, values)
-    args = [
-        jax.ShapeDtypeStruct(value.shape, value.dtype) if isinstance(value, ArrayType) else value
-        for value in values
-    ]
+        raise PevalError(Code.BAD_ARGUMENT, message, "Name a QNode, a function, a plxpr or a tape.")
+    function, args = as_function(
+        function,
+        [jax.ShapeDtypeStruct(v.shape, v.dtype) if isinstance(v, ArrayType) else v for v in values],
+    )
+    names = _parameter_names(getattr(function, "original_function", function), reference, args)
     static = [position for position, argument in enumerate(target.arguments) if argument.is_static]
     subject = Subject.of(function, args, static, keywords)
-    for position, (name, value) in enumerate(zip(names, values, strict=True)):
+    for position, (name, value) in enumerate(zip(names, args, strict=True)):
         _check_argument(name, value, position in subject.static, needs_values)
     with working(f"Specialising {reference}"):
         compilation = compile_subject(subject)
@@ -99,7 +100,7 @@ def _parameter_names(function: Any, reference: Reference, values: Sequence[Any])
 def _check_argument(name: str, value: Any, is_static: bool, needs_value: bool) -> None:
     import jax
 
-    if isinstance(value, ArrayType):
+    if isinstance(value, jax.ShapeDtypeStruct):
         if is_static or needs_value:
             reason = "a static argument" if is_static else "this command"
             message = f"The argument {name} is only a type, and {reason} needs a value."

@@ -18,6 +18,7 @@ from peval.cli.target_options import Listing
 from peval.core._jax import quantum_config
 from peval.core.describe_value import describe
 from peval.core.errors import PevalError, PevalWarning
+from peval.core.recursion import deep_recursion
 from peval.ir.printer import jaxpr_text
 from peval.pipeline.compilation import module_after
 from peval.pipeline.order import ORDER, Group
@@ -27,10 +28,13 @@ _LONGEST_MATCHED = 10_000
 
 
 def listing(compiled: Compiled, which: Listing) -> str:
-    """What `peval show --stage` prints: the captured or residual jaxpr, or the MLIR."""
+    """What `peval show --stage` prints: the captured or residual jaxpr, the plxpr or the MLIR."""
     compilation = compiled.compilation
     if which in (Listing.MLIR, Listing.DEVICE):
         return compiled.program.mlir(for_device=which is Listing.DEVICE)
+    if which is Listing.PLXPR:
+        with deep_recursion():
+            return str(compiled.program.plxpr)
     with quantum_config():
         if which is Listing.RESIDUAL:
             return jaxpr_text(compilation.module)

@@ -211,14 +211,16 @@ def draw(
 ) -> None:
     """Draw the specialised circuit."""
     from peval.cli.compile_target import compile_target
-    from peval.cli.drawing import as_png, as_text, tape_to_draw
     from peval.cli.output_files import check_output, save
 
     if output is not None:
         check_output(output, (".png",))
     compiled = compile_target(target, needs_values=True)
     with working("Drawing"):
-        tape = tape_to_draw(compiled)
+        from peval.analysis.drawing import as_png, as_text, check_drawable
+
+        check_drawable(compiled.program.resources())
+        tape = compiled.program.tape(*compiled.args)
         drawing = as_text(tape) if output is None else as_png(tape)
     if isinstance(drawing, str):
         write(drawing)

@@ -18,6 +18,7 @@ class Listing(StrEnum):
 
     CAPTURED = "captured"
     RESIDUAL = "residual"
+    PLXPR = "plxpr"
     MLIR = "mlir"
     DEVICE = "device"
 
@@ -45,7 +46,10 @@ class Target:
 def _read_target(
     context: typer.Context,
     target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="A function, as FILE.py:NAME or module:NAME.")
+        str,
+        typer.Argument(
+            metavar="TARGET", help="A function, plxpr or tape, as FILE.py:NAME or module:NAME."
+        ),
     ],
     arg: Annotated[
         list[str] | None,

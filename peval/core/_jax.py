@@ -4,7 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from jax._src import ad_checkpoint, ad_util, core, custom_derivatives, dispatch, pjit, prng, random
+from jax import errors
+from jax._src import (
+    ad_checkpoint,
+    ad_util,
+    core,
+    custom_derivatives,
+    dispatch,
+    pjit,
+    prng,
+    random,
+    source_info_util,
+)
 from jax._src.config import dynamic_shapes, enable_x64, use_shardy_partitioner
 from jax._src.interpreters.partial_eval import make_jaxpr_effects
 from jax._src.interpreters.pxla import batched_device_put
@@ -34,7 +45,11 @@ __all__ = [
     "use_shardy_partitioner",
 ]
 
+NEEDS_VALUE = (errors.JAXTypeError, errors.JAXIndexError)
+"""What JAX raises when code uses a tracer as a concrete value."""
+
 DropVar = core.DropVar
+current_source = source_info_util.current
 JaxprPpContext = core.JaxprPpContext
 jaxprs_in_params = core.jaxprs_in_params
 new_jaxpr_eqn = core.new_jaxpr_eqn

@@ -8,15 +8,16 @@ from typing import Any, ClassVar
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Primitive
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive
 
 from peval.core import prng_keys
-from peval.core._jax import PRIMITIVES, enable_x64
+from peval.core._jax import PRIMITIVES, DropVar, enable_x64
 from peval.core.errors import PevalWarning, Site
 from peval.core.folding import eagerly, fold, fold_with_xla, is_wide
 from peval.core.jaxprs import Foreign
 from peval.core.known_elements import known_elements
 from peval.core.limits import Limits
+from peval.core.plxpr import is_operator, is_pennylanes
 from peval.core.primitives import (
     COMBINATORS,
     FIRST_ORDER,
@@ -36,6 +37,7 @@ class Builder:
     """The evaluator's base class, which the handlers for higher-order primitives can import."""
 
     handlers: ClassVar[Mapping[Primitive, Callable[..., list[Value]]]]
+    plxpr_handlers: ClassVar[Mapping[str, Callable[..., list[Value]]]]
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -43,6 +45,8 @@ class Builder:
         """The block being built. The quantum layer appends its own instructions too."""
         self.steps_left: int | None = None
         """Inside a loop nest, how many more iterations may run at compile time."""
+        self.subroutines: dict[Hashable, Any] = {}
+        """PennyLane's subroutines that have been specialised, by jaxpr and known arguments."""
         self._common: list[dict[Hashable, list[Value]]] = [{}]
 
     @contextmanager
@@ -102,10 +106,14 @@ class Builder:
             inputs = tuple(map(read, eqn.invars))
             if eqn.primitive in _UNDERSTOOD or eqn.primitive in self.handlers:
                 outputs = self.apply(eqn.primitive, eqn.params, inputs, site)
+            elif is_pennylanes(eqn.primitive) and eqn.primitive.name in self.plxpr_handlers:
+                outputs = self.plxpr_handlers[eqn.primitive.name](self, eqn, inputs, site)
             else:
-                foreign = Foreign(eqn.primitive, eqn.params, inputs, (), False, site, equation=eqn)
-                outputs = self._emit(foreign, [var.aval for var in eqn.outvars])
-            env.update(zip(eqn.outvars, outputs, strict=True))
+                outputs = self.keep_equation(eqn, inputs, site)
+            for var, output in zip(eqn.outvars, outputs, strict=True):
+                env[var] = output
+                if type(var) is DropVar and is_operator(var.aval):
+                    _apply_operator(output)
         return [read(atom) for atom in jaxpr.outvars]
 
     def trace(self, fn: Callable[..., Any], *values: Value) -> Value:
@@ -138,6 +146,17 @@ class Builder:
         avals, _ = abstract_eval(primitive, params, [value.aval for value in inputs])
         pure = is_pure(primitive, params)
         return self._emit(Compute(primitive, params, tuple(inputs), (), pure, site), avals)
+
+    def keep_equation(
+        self, eqn: JaxprEqn, inputs: Sequence[Value], site: Site | None
+    ) -> list[Value]:
+        """Leave an equation that is not JAX's for run time, with these operands."""
+        # An operator that is only an operand must go when its user does, or it would be applied.
+        is_droppable = getattr(eqn.primitive, "prim_type", "") == "operator"
+        foreign = Foreign(
+            eqn.primitive, eqn.params, tuple(inputs), (), is_droppable, site, equation=eqn
+        )
+        return self._emit(foreign, [var.aval for var in eqn.outvars])
 
     def warn_past_limit(
         self, limit: str, what: str, values: Sequence[Value], site: Site | None
@@ -204,6 +223,14 @@ class Builder:
             compute.outputs = tuple(variables)
             self.code.append(compute)
         return outputs
+
+
+def _apply_operator(operator: Value) -> None:
+    """Make a gate of an operator whose result is dropped, perhaps only by the code around it."""
+    producer = operator.producer if isinstance(operator, Unknown) else None
+    if isinstance(producer, Foreign) and producer.pure:
+        producer.pure = False
+        producer.equation = producer.equation.replace(outvars=[DropVar(operator.aval)])
 
 
 _TYPES: dict[Hashable, tuple[list[Any], int]] = {}

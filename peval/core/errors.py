@@ -68,5 +68,12 @@ class PevalError(Exception):
         return type(self), (self.code, self.message, self.fix, self.site, self.chain)
 
 
+def run_time_shape(site: Site | None) -> PevalError:
+    """The error for an array whose length is not known at compile time."""
+    message = "An array's shape depends on a run-time value."
+    fix = "Give the array a fixed shape, with static_argnums for example."
+    return PevalError(Code.UNSUPPORTED, message, fix, site)
+
+
 class PevalWarning(UserWarning):
     """The result is right, but an optimisation or the cache was lost."""

@@ -7,7 +7,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive, Var
+from jax.interpreters import mlir
 
 from peval.core._jax import (
     DebugInfo,
@@ -21,12 +22,24 @@ from peval.core.folding import is_wide
 from peval.core.primitives import abstract_eval
 from peval.core.values import Compute, Known, Unknown, Value
 
+# Catalyst 0.15 cannot differentiate a function that closes over an array, so this holds it.
+constant_p = Primitive("constant")
+constant_p.def_impl(lambda known: as_jax(known))
+constant_p.def_abstract_eval(lambda known: known.aval)
+mlir.register_lowering(constant_p, lambda _, known: [mlir.ir_constant(known.value)])
+
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Foreign(Compute):
     """An equation that peval does not understand, to be given back exactly as it came."""
 
     equation: JaxprEqn
+
+
+def opened(jaxpr: Jaxpr) -> Jaxpr:
+    """The jaxpr with its constants as its first arguments."""
+    whole: Jaxpr = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
+    return whole
 
 
 def to_jaxpr(

@@ -13,8 +13,9 @@ from peval.core._jax import enable_x64
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.folding import is_wide
-from peval.core.jaxprs import to_jaxpr
+from peval.core.jaxprs import opened, to_jaxpr
 from peval.core.limits import Limits
+from peval.core.plxpr import unfixed_shapes
 from peval.core.prng_keys import is_key
 from peval.core.recursion import deep_recursion
 from peval.core.values import Array, Cause, Source, Unknown, Value
@@ -22,7 +23,7 @@ from peval.core.values import Array, Cause, Source, Unknown, Value
 
 @deep_recursion()
 def partial_eval(closed_jaxpr: ClosedJaxpr, known: Mapping[int, Any]) -> ClosedJaxpr:
-    """Specialise a jaxpr to the values of some of its arguments.
+    """Specialise a jaxpr or a plxpr to the values of some of its arguments.
 
     >>> closed = jax.make_jaxpr(lambda a, x: (a + 1) * x)(0.0, 0.0)
     >>> [eqn.primitive.name for eqn in partial_eval(closed, {0: 2.0}).eqns]
@@ -46,15 +47,15 @@ def partial_eval(closed_jaxpr: ClosedJaxpr, known: Mapping[int, Any]) -> ClosedJ
 
     consts = [enter(c, v.aval) for c, v in zip(closed_jaxpr.consts, jaxpr.constvars, strict=True)]
     args = [
-        enter(_checked(known[position], aval, position), aval)
+        enter(checked_argument(known[position], aval, position), aval)
         if position in known
         else Unknown(aval, Cause(Source.ARGUMENT, str(position), position=position))
         for position, aval in enumerate(closed_jaxpr.in_avals)
     ]
-    opened = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
-    wide = any(is_wide(getattr(aval, "dtype", None)) for aval in _avals(opened.invars))
+    whole = opened(jaxpr)
+    wide = any(is_wide(getattr(aval, "dtype", None)) for aval in _avals(whole.invars))
     with enable_x64(wide or enable_x64.value):
-        pairs = zip(evaluator.run(opened, [*consts, *args]), closed_jaxpr.out_avals, strict=True)
+        pairs = zip(evaluator.run(whole, [*consts, *args]), closed_jaxpr.out_avals, strict=True)
         results = [evaluator.conform(*pair) for pair in pairs]
         remaining = [arg for position, arg in enumerate(args) if position not in known]
         residual = to_jaxpr([*outer, *remaining], evaluator.code, results)
@@ -90,14 +91,12 @@ def _check(closed_jaxpr: Any, known: Any) -> None:
             message = f"`known` names argument {position!r}, but the jaxpr takes {count}."
             fix = "Use positions from 0 among the jaxpr's flattened arguments."
             raise PevalError(Code.BAD_ARGUMENT, message, fix)
-    jaxpr = closed_jaxpr.jaxpr
-    for aval in _avals([*jaxpr.invars, *(var for eqn in jaxpr.eqns for var in eqn.outvars)]):
-        if not all(isinstance(length, int) for length in getattr(aval, "shape", ())):
-            message = f"The jaxpr has an array whose shape is not fixed: {aval}."
-            raise PevalError(Code.UNSUPPORTED, message, "Trace it with fixed shapes.")
+    for aval, _ in unfixed_shapes(closed_jaxpr.jaxpr):
+        message = f"The jaxpr has an array whose shape is not fixed: {aval}."
+        raise PevalError(Code.UNSUPPORTED, message, "Trace it with fixed shapes.")
 
 
-def _checked(data: Any, aval: Any, position: int) -> Any:
+def checked_argument(data: Any, aval: Any, position: int) -> Any:
     """The value for an argument, in the argument's type."""
 
     def refusal(problem: str) -> PevalError:

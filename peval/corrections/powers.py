@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from peval.capture.control_flow import is_traced
+from peval.capture.jax_trace import is_traced
 from peval.capture.operator_queue import active
 from peval.corrections.power_exponents import whole
 from peval.operators import _pennylane as private

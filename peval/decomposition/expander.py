@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peval.capture.jax_trace import NEEDS_VALUE
+from peval.core._jax import NEEDS_VALUE
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value

@@ -8,6 +8,7 @@ import pennylane as qml
 from pennylane.decomposition import DecompositionRule
 
 from peval.capture import control_flow
+from peval.capture.jax_trace import is_traced
 from peval.capture.operator_queue import active
 from peval.corrections import correction_for, hyperparameters, powers
 from peval.corrections.stock_rule import Stock
@@ -100,7 +101,7 @@ def backup_routes(op: Any) -> list[Route]:
     ours = [Route(OwnRule(name, rule), False) for name, rule in rules]
     if powers.would_be_copied(op):
         return ours
-    if not (control_flow.is_traced(exponent) or _may_decompose(op)):
+    if not (is_traced(exponent) or _may_decompose(op)):
         return ours
     is_users = not is_framework_module(type(op).__module__)
     return [Route(OwnRule(f"{op.name}.decomposition", _decomposition), is_users), *ours]
@@ -135,7 +136,7 @@ def _has_own_adjoint(op: Any) -> bool:
 
 
 def _is_one_wire_matrix(op: Any) -> bool:
-    is_known = not control_flow.is_traced(*op.data)
+    is_known = not is_traced(*op.data)
     return is_known and len(op.wires) == 1 and op.has_matrix and op.name not in _PHASES
 
 

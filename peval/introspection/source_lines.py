@@ -2,7 +2,9 @@
 
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from types import FrameType
 
@@ -23,6 +25,11 @@ def is_framework_module(name: str) -> bool:
     return name.partition(".")[0] in _FRAMEWORKS
 
 
+def is_autograph_module(name: str | None) -> bool:
+    """Whether a module is one of those that run the code which autograph has rewritten."""
+    return (name or "").startswith(("malt.", "pennylane.capture.autograph."))
+
+
 def is_framework(frame: FrameType) -> bool:
     """Whether a frame runs framework code, and not the user's."""
     return is_framework_module(frame.f_globals.get("__name__", ""))
@@ -33,8 +40,23 @@ def prints(frame: FrameType) -> bool:
     return not _LOGS.isdisjoint(frame.f_code.co_names)
 
 
+_standing_for: ContextVar[Site | None] = ContextVar("standing_for", default=None)
+
+
+@contextmanager
+def standing_for(site: Site | None) -> Iterator[None]:
+    """Count what runs inside as this line, from which an equation was captured earlier."""
+    token = _standing_for.set(site)
+    try:
+        yield
+    finally:
+        _standing_for.reset(token)
+
+
 def user_site() -> Site | None:
     """The innermost line of the user's that is running."""
+    if site := _standing_for.get():
+        return site
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and is_framework(frame):
         frame = frame.f_back

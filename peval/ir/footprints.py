@@ -86,12 +86,12 @@ class Footprints:
                 given: dict[Hashable, Wire] = dict(zip(body.wires, wires, strict=True))
                 inner = self.of_body(body).wires.items()
                 return [*((w, True) for w in wires), *((given.get(w, w), d) for w, d in inner)]
-            case Measure(wires, _, reset, _, word):
+            case Measure(wires, _, reset, _, word, plane=None):
                 letters = zip(wires, word or "Z", strict=True)
                 return [(wire, letter in "IZ" and not reset) for wire, letter in letters]
             case Readout(wires=()):
                 return [(Span(), False)]
-            case Readout() | Release():
+            case Readout() | Release() | Measure():
                 return [(wire, False) for wire in instruction.wires]
         return self.of(instruction).wires.items() if blocks(instruction) else ()
 

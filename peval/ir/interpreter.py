@@ -275,11 +275,9 @@ class Interpreter:
             case Branch():
                 return self.branch(instruction, env)
             case Measure():
-                wires, origin = (
-                    read_wires(env, instruction.wires),
-                    self.origin or instruction.origin,
-                )
-                return self.measure(replace(instruction, wires=wires, origin=origin))
+                angles, wires = read(env, instruction.params), read_wires(env, instruction.wires)
+                origin = self.origin or instruction.origin
+                return self.measure(replace(instruction, params=angles, wires=wires, origin=origin))
             case Allocate():
                 return self.allocate(instruction)
             case Readout():

@@ -91,6 +91,9 @@ class Measure(_HasOrigin):
     postselect: int | None = None
     pauli_word: str | None = None
     origin: Origin | None = None
+    plane: str | None = None
+    """For one of `qml.ftqc`'s measurements. Its angle in the plane is the one item of `params`."""
+    params: tuple[Value, ...] = ()
 
     @property
     def name(self) -> str:

@@ -131,9 +131,8 @@ class _Builder:
                     self.bodies[body] = self.closed(body.name, body.as_block())
                 params = {"name": body.name, "jaxpr": self.bodies[body]}
             case Measure():
-                settings = {
-                    n: getattr(instruction, n) for n in ("reset", "postselect", "pauli_word")
-                }
+                names = "reset", "postselect", "pauli_word", "plane"
+                settings = {n: getattr(instruction, n) for n in names}
                 params = {n: v for n, v in settings.items() if v is not None and v is not False}
             case Allocate():
                 params = {"state": instruction.state, "restored": instruction.restored}

@@ -30,11 +30,11 @@ from peval.ir.nodes import (
 def operands(instruction: Instruction) -> tuple[object, ...]:
     """The values and wires that an instruction reads itself, without those of its blocks."""
     match instruction:
-        case Gate() | Call() | Readout():
+        case Gate() | Call() | Readout() | Measure():
             return instruction.params + instruction.wires
         case Compute():
             return instruction.inputs
-        case Measure() | Release():
+        case Release():
             return instruction.wires
         case Loop():
             return (instruction.start, instruction.stop, instruction.step, *instruction.carries)

@@ -4,18 +4,20 @@ import gc
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cache
 from importlib import import_module
 from numbers import Number
+from types import FunctionType
 from typing import Any
 
+import jax
 import pennylane as qml
 from pennylane.decomposition import DecompositionGraph, DecompositionRule, resource_rep
 from pennylane.decomposition import decomposition_graph as _graph
 from pennylane.decomposition import decomposition_rule as _rule
 from pennylane.decomposition.utils import to_name as _to_name
-from pennylane.wires import Wires
+from pennylane.wires import DynamicWire, Wires
 
 _OPERATOR2: tuple[type, ...] = tuple(filter(None, [getattr(_graph, "Operator2", None)]))
 _USES_RECONSTRUCTORS = hasattr(_graph, "decomps_use_reconstructor")  # 0.45 only
@@ -174,11 +176,68 @@ def innermost_rule(rule: Any) -> Any:
 
 def with_pipeline(qnode: Any, func: Callable[..., Any], transforms: list[Any]) -> Any:
     """A copy of a QNode with another quantum function and other transforms."""
-    copy = qnode.__copy__()
-    copy.func = func
-    copy._init_args = {**qnode._init_args, "func": func}
-    copy._compile_pipeline = type(qnode.compile_pipeline)(transforms)
-    return copy
+    other = copy(qnode)
+    other.func = func
+    other._init_args = {**qnode._init_args, "func": func}
+    other._compile_pipeline = type(qnode.compile_pipeline)(transforms)
+    return other
+
+
+def qnode_bound_by(function: Any) -> Any:
+    """The QNode whose equation the function binds, as one that its pipeline is applied to does."""
+    innermost = inspect.unwrap(function)
+    binds = getattr(innermost, "func", None) is module("workflow._capture_qnode")._bind_qnode
+    return innermost.args[0] if binds else None
+
+
+def is_of(bound: Any, cls: type) -> bool:
+    """Whether a `BoundTransform`'s transform is of a class."""
+    return isinstance(bound._transform, cls)
+
+
+def with_numbered_wires(qnode: Any) -> Any:
+    """A copy of a QNode, on a copy of its device whose wires are labelled by their positions."""
+    other, device = copy(qnode), copy(qnode.device)
+    other.device, device._wires = device, Wires(range(len(device.wires)))
+    if hasattr(device, "_wire_map"):  # Lightning's
+        device._wire_map = None
+    return other
+
+
+def build_from_equation(primitive: Any, operands: Any, params: Mapping[str, Any]) -> Any:
+    """The operator or measurement of an equation, whose wires may be run-time or allocated ones."""
+    return _without_capture(primitive.impl, primitive.prim_type)(*operands, **params)
+
+
+@cache
+def _without_capture(build: Any, prim_type: str) -> Callable[..., Any]:
+    """A copy of a primitive's implementation that works with capture off.
+
+    PennyLane's calls `int` on each wire, and measures "all wires" as an empty `Wires`.
+    """
+
+    def label(wire: Any) -> Any:
+        return wire if isinstance(wire, DynamicWire | jax.core.Tracer) else int(wire)
+
+    if not (inspect.isfunction(build) and build.__module__.startswith("pennylane.")):
+        return build  # type: ignore[no-any-return]
+    names = {**build.__globals__, "int": label}
+    if prim_type == "measurement":
+        names["Wires"] = lambda labels: Wires(labels) or None
+    spared = FunctionType(build.__code__, names, None, build.__defaults__, build.__closure__)
+    spared.__kwdefaults__ = build.__kwdefaults__
+    return spared
+
+
+def before_autograph(file: str, line: int) -> tuple[str, int]:
+    """The place in the user's source that autograph rewrote as this one, or else this one."""
+    if "__autograph_generated_file" in file:
+        transformer = module("capture.autograph.transformer").TRANSFORMER
+        for factories in list(transformer._cache._cache.values()):
+            for factory in factories.values():
+                if origin := factory.source_map.get((file, line)):
+                    return origin.loc.filename, origin.loc.lineno
+    return file, line
 
 
 def measurement_type(
@@ -216,6 +275,11 @@ def subroutine_names() -> set[str]:
     """The names of `qml.templates.Subroutine` objects, which have no class or registry."""
     subroutine = qml.templates.Subroutine
     return {item.name for item in gc.get_referrers(subroutine) if type(item) is subroutine}
+
+
+def subroutine_arguments(subroutine: Any, args: Any, kwargs: Any) -> inspect.BoundArguments:
+    """The arguments that a `Subroutine`'s definition gets for those of a call."""
+    return subroutine._full_setup_inputs(*args, **kwargs)  # type: ignore[no-any-return]
 
 
 def work_wires(rule: Any, arguments: Mapping[str, Any]) -> int:

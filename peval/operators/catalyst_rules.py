@@ -26,11 +26,12 @@ def without_tracing(jax: Any) -> Overlay:
 
 def registering(primitive: Any) -> Overlay:
     """Catalyst's primitive for a rule, whose `bind` adds the rule to `registered`."""
-    return Overlay(primitive, bind=_register)
+    return Overlay(primitive, bind=register)
 
 
-def _register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: int) -> None:
-    types = func_jaxpr  # From `_given_types`.
+def register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: int) -> None:
+    """Add a rule to `registered`. In place of its jaxpr, give the types of its arguments."""
+    types = func_jaxpr
     params = len(types) - 1 if is_qreg else num_params
     shapes: list[Any] = [() if isinstance(t, type) else np.shape(t) for t in types]
     takes_array = bool(shapes[params:] and shapes[-1])
@@ -44,12 +45,14 @@ def _register(pyfun: Any, func_jaxpr: Sequence[Any], is_qreg: bool, num_params: 
             rule(*(np.ones(shape)[()] for shape in shapes[:params]), wires=range(width))
         return Counter(map(private.representation, queue.queue))
 
-    rule.__name__ = getattr(pyfun, "func", pyfun).__name__
+    name = rule.__name__ = getattr(pyfun, "func", pyfun).__name__
+    if pyfun.target_gate and any(r.name == name for r in qml.list_decomps(pyfun.target_gate)):
+        rule.__name__ += "_of_catalyst"  # PennyLane refuses two rules of one name.
     made = qml.register_resources(resources, rule, exact=False)
     if "pauli_word" in getattr(pyfun, "keywords", ()):
         word = pyfun.keywords["pauli_word"]
         made = qml.register_condition(lambda pauli_word, **_: pauli_word == word, made)
-    registered[rule.__name__] = pyfun.target_gate, made
+    registered[name] = pyfun.target_gate, made
 
 
 def _given_types(_: Callable[..., Any]) -> Callable[..., Sequence[Any]]:

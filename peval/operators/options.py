@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, fields
 from numbers import Real
@@ -80,6 +80,11 @@ def parse_options(keywords: Mapping[str, Any]) -> Options:
     }
     given["limits"] = given.get("limits") or Limits()
     return Options(**given)
+
+
+def reusable(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords in a form that can be read more than once, which a generator cannot."""
+    return {name: list(v) if isinstance(v, Iterator) else v for name, v in keywords.items()}
 
 
 def _check_types(given: Mapping[str, Any]) -> None:

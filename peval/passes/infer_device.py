@@ -8,8 +8,8 @@ import pennylane as qml
 from peval.capture.readouts import resize_readout
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.nodes import Block, Gate, Kernel, Measure, Module, Readout
-from peval.ir.walk import map_blocks, nested, reachable
+from peval.ir.nodes import Block, Branch, Gate, Kernel, Measure, Module, Readout
+from peval.ir.walk import blocks, map_blocks, nested, reachable
 from peval.passes import PassContext
 
 _MAX_INFERRED_WIRES = 2**20
@@ -42,11 +42,12 @@ def _wired(kernel: Kernel) -> Kernel:
     if kernel.labels:
         return kernel
     labels = _used_wires(kernel.block)
-    for readout in nested(kernel.block.code):
-        if isinstance(readout, Readout):
-            resize_readout(readout, len(labels))
-    for output, result in zip(kernel.outputs, kernel.block.results, strict=True):
-        output.aval = result.aval
+    for step in reversed(list(nested([kernel]))):  # Inner instructions first.
+        if isinstance(step, Readout):
+            resize_readout(step, len(labels))
+        elif isinstance(step, Branch | Kernel):
+            for output, result in zip(step.outputs, blocks(step)[0].results, strict=True):
+                output.aval = output.aval.update(shape=result.aval.shape)
     device = qml.device("lightning.qubit", wires=labels)
     return replace(kernel, labels=labels, qnode=qml.QNode(lambda: None, device))
 

@@ -11,15 +11,15 @@ from typing import Any
 
 from peval.cache.caching_context import CachingContext, saving
 from peval.cache.parallel import prefetch
-from peval.capture.directives import ACCEPT_ALL, Directive, directives_in, out_of_order
+from peval.capture.directives import ACCEPT_ALL, Directive, directives_in
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
 from peval.decomposition.expander import Allowance
 from peval.decomposition.specializer import Context, Specializer
 from peval.ir.interpreter import Env
-from peval.ir.nodes import Block, Kernel, Module, Wrapped
-from peval.ir.walk import free_variables, nested
+from peval.ir.nodes import Block, Module, Wrapped
+from peval.ir.walk import free_variables
 from peval.operators.options import Options
 from peval.passes import Pass, PassContext
 from peval.transforms.run_on_block import apply_transform
@@ -72,9 +72,6 @@ def _run_directive(
 ) -> Sequence[Value]:
     directive: Directive = wrapped.params["directive"]
     options = directive.options
-    for instruction in nested(wrapped.block.code):
-        if isinstance(instruction, Kernel) and instruction.passes:
-            raise out_of_order(instruction.passes[0])
     inner = _specializer(outer.context, options, outer)
     inner.allowance = wrapped.params["allowance"] or inner.allowance
     with saving(inner.expander):

@@ -79,6 +79,10 @@ class Patch(Enum):
         "pennylane.ops.mid_measure.pauli_measure:_pauli_measure_impl",
         "Makes the outcome of qml.pauli_measure a run-time integer.",
     )
+    PLANE_MEASURE = _capture(
+        "pennylane.ftqc.parametric_midmeasure:_measure_impl",
+        "Makes the outcome of one of qml.ftqc's measurements a run-time integer.",
+    )
     ADJOINT = _capture(
         "pennylane.ops.op_math.adjoint:_adjoint_transform",
         "Lets qml.adjoint invert a function that has loops or allocates wires.",
@@ -103,8 +107,9 @@ class Patch(Enum):
     )
     CAPTURE_ROUTES = _capture(
         "pennylane.capture:enabled",
-        "Capture is off while peval traces, but templates, derivatives, transforms and Catalyst's "
-        "control flow must act as if it were on. Dozens of modules ask through this one name.",
+        "Capture is off while peval traces, but the user's code, templates, derivatives, "
+        "transforms and Catalyst's control flow must act as if it were on. Dozens of modules ask "
+        "through this one name.",
         callers=(
             "pennylane:GroverOperator",  # One of the templates.
             "pennylane:grad",
@@ -135,6 +140,21 @@ class Patch(Enum):
         "pennylane.capture.switches:enable",
         "Leaving qml.capture.pause() would switch capture on, though it was off before.",
         "<=0.46.0.dev37",
+    )
+    USERS_PAUSE = _capture(
+        "pennylane.capture:pause", "An operator that the user makes in a pause is not applied."
+    )
+    AUTOGRAPH = _capture(
+        "pennylane.capture.autograph.ag_primitives:qp",
+        "Autograph assigns to the items of an array only if it is traced, and peval folds arrays.",
+    )
+    SUBROUTINE_CALL = _capture(
+        "pennylane.templates:Subroutine.__call__",
+        "Lets a Subroutine compute with its measurements' outcomes, and return them.",
+    )
+    SUBROUTINE_WIRES = _capture(
+        "pennylane.templates:Subroutine.definition",
+        "Lets a Subroutine use its wires as an array, which they are under capture.",
     )
     ACTIVE_COMPILER = _capture(
         "pennylane.compiler:active_compiler",

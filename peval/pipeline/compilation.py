@@ -12,7 +12,7 @@ import pennylane as qml
 
 from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
-from peval.capture.workflow import as_directive
+from peval.capture.workflow import as_directive, with_passes_run_early
 from peval.core.errors import Code, PevalError
 from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.jaxprs import as_jax
@@ -20,9 +20,11 @@ from peval.core.recursion import deep_recursion
 from peval.core.values import Known
 from peval.decomposition.expander import RetraceCounts
 from peval.ir.nodes import Block, Module
+from peval.operators import _pennylane as private
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
 from peval.pipeline import decorate
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
+from peval.pipeline.subjects import as_function
 from peval.session import session
 
 
@@ -45,6 +47,7 @@ class Subject:
             uses_autograph = function.compile_options.autograph
             function = function.original_function
             function = qml.capture.run_autograph(function) if uses_autograph else function
+        function, args = as_function(function, args)
         positions += getattr(function, "static_argnums", ())
         for position in positions:
             if not isinstance(position, int) or not -len(args) <= position < len(args):
@@ -79,7 +82,10 @@ def compile_subject(subject: Subject) -> Compilation:
     decorator = _outermost_directive(function)
     if decorator is None and isinstance(function, qml.QNode) and len(own) < len(keywords):
         decorator = Directive({})
-        function = decorate.decompose(function, decorator)
+        last = qml.transforms.core.BoundTransform(qml.transforms.decompose)
+        function = private.with_pipeline(
+            function, function.func, [*function.compile_pipeline, last]
+        )
     limits = parse_options({**decorator.keywords, **keywords}).limits if decorator else given.limits
 
     def redirect(directive: Directive) -> Directive:
@@ -95,6 +101,8 @@ def compile_subject(subject: Subject) -> Compilation:
         module, directives = captured.module, captured.directives
         if decorator is None and (len(own) < len(keywords) or not directives):
             directives = [Directive(keywords)]
+            if len(own) < len(keywords):  # Otherwise the QNodes' passes still run afterwards.
+                module = replace(module, main=with_passes_run_early(module.main))
             module = _inside(directives[0], module)
         if tracers := [t for t in captured.tracers if isinstance(t, jax.core.Tracer)]:
             message = f"peval.specialize was called with a traced value, {tracers[0].aval}."
@@ -118,7 +126,7 @@ def _outermost_directive(function: Any) -> Directive | None:
     if isinstance(function, qml.QNode):
         directives = list(filter(None, map(as_directive, function.compile_pipeline)))
         return directives[-1] if directives else _outermost_directive(function.func)
-    decoration = decorate.decoration_of(getattr(function, "ag_unconverted", function))
+    decoration = decorate.decoration_of(function)
     if decoration is None:
         return None
     own = decoration.directives

@@ -28,6 +28,7 @@ ORDER: dict[Group, list[str]] = {
         "infer_device",
     ],
     Group.DEVICE: [
+        "rotate_measurements",
         "lower_gates",
         "check_device",
         "avoid_runtime_faults",

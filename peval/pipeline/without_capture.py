@@ -1,8 +1,11 @@
 """Decomposing with capture off: PennyLane operators go in, and PennyLane operators come out."""
 
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import groupby
+from operator import is_
 from typing import Any
 
 import jax
@@ -11,6 +14,7 @@ import pennylane as qml
 
 from peval.backends.tape import to_tape
 from peval.capture.directives import Directive, under_directive
+from peval.capture.operator_queue import FOREIGN_OUTCOME
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import Allowance, Request, rule_error
@@ -18,6 +22,7 @@ from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
 from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
+from peval.operators.options import MEASUREMENTS
 from peval.passes import Host, PassContext
 from peval.patches.install import patched
 from peval.patches.registry import Patch
@@ -25,9 +30,12 @@ from peval.patches.thread_isolation import own_queues
 from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
+as_written = ContextVar("as_written", default=False)
+"""Whether decorated functions run as if they had no decorator, as verification needs."""
+
+_MEASUREMENTS = (qml.ops.MidMeasure, qml.ops.PauliMeasure)
 _UNTOUCHED = (
-    qml.ops.MidMeasure,
-    qml.ops.PauliMeasure,
+    *_MEASUREMENTS,
     qml.allocation.Allocate,
     qml.allocation.Deallocate,
     qml.measurements.MeasurementProcess,
@@ -36,7 +44,7 @@ _UNTOUCHED = (
 
 def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
     """Call a quantum function or a workflow, and decompose what it applies or runs."""
-    transform = tape_transform(directive)
+    transform = qml.transform(on_tapes(lambda _: directive))
 
     def decomposing(original: Callable[..., Any]) -> Callable[..., Any]:
         return lambda qnode, *args, **kwargs: original(transform(qnode), *args, **kwargs)
@@ -52,14 +60,18 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
     return result
 
 
-def tape_transform(directive: Directive) -> Any:
-    """The directive as a PennyLane transform of tapes."""
+def on_tapes(directive_for: Callable[[Mapping[str, Any]], Directive]) -> Callable[..., Any]:
+    """The function of a PennyLane transform, which carries out the directive for its keywords."""
 
-    def decompose(tape: Any) -> Any:
-        return [tape.copy(operations=decompose_operators(directive, tape.operations))], _first
+    def decompose(tape: Any, /, **options: Any) -> Any:
+        if as_written.get():
+            return (tape,), _first
+        operations = decompose_operators(directive_for(options), tape.operations)
+        is_same = len(operations) == len(tape.operations) and all(map(is_, operations, tape))
+        return (tape if is_same else tape.copy(operations=operations),), _first
 
-    decompose.directive = directive  # type: ignore[attr-defined]
-    return qml.transform(decompose)
+    decompose.directive_for = directive_for  # type: ignore[attr-defined]
+    return decompose
 
 
 def _first(results: Sequence[Any]) -> Any:
@@ -73,16 +85,20 @@ def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
     options = directive.options
     allowance = Allowance(options.num_work_wires, options.max_expansion)
-    eager = _Eager(directive, new_context(options, Host()))
+    eager = _Eager(directive, new_context(options, Host()), (current_trace(), enable_x64.value))
     with session():
         return list(eager.decompose(ops, allowance))
 
 
 class _Eager:
-    def __init__(self, directive: Directive, context: PassContext) -> None:
+    """`caller` is the JAX trace of the code that asked, and whether it is in 64-bit mode."""
+
+    def __init__(
+        self, directive: Directive, context: PassContext, caller: tuple[Any, bool]
+    ) -> None:
         self._directive = directive
         self._context = context
-        self._trace, self._is_wide = current_trace(), enable_x64.value
+        self._caller = caller
 
     def decompose(self, ops: Sequence[Any], allowance: Allowance) -> Iterator[Any]:
         for is_constant, group in groupby(ops, _is_constant):
@@ -91,23 +107,60 @@ class _Eager:
                 continue
             for op in group:
                 if isinstance(op, qml.ops.Conditional):
-                    for part in self.decompose([op.base], allowance):
-                        is_kept = isinstance(part, _UNTOUCHED)
-                        yield part if is_kept else qml.ops.Conditional(op.meas_val, part)
+                    yield from self._conditional(op, allowance)
                 elif isinstance(op, _UNTOUCHED):
                     yield op
                 else:
                     yield from self._trainable(op, allowance)
 
+    def _conditional(self, op: Any, allowance: Allowance) -> list[Any]:
+        parts = list(self.decompose([op.base], allowance))
+        if len(parts) == 1 and parts[0] is op.base:
+            return [op]
+        if any(isinstance(part, _MEASUREMENTS) for part in parts):
+            # No device runs a conditional measurement, so a rule that measures is a last resort.
+            weights = self._directive.options.gate_set or {}
+            gate_set = {name: weights[name] for name in weights.keys() - MEASUREMENTS}
+            unitary = Directive({**self._directive.keywords, "gate_set": gate_set})
+            parts = list(
+                _Eager(unitary, self._context, self._caller).decompose([op.base], allowance)
+            )
+        if any(isinstance(part, _MEASUREMENTS) for part in parts):
+            message = f"{op.base.name} is conditional, and its decomposition measures."
+            fix = "Add gates that it can be written in without a measurement, or use peval.qjit."
+            raise PevalError(Code.UNSUPPORTED, message, fix)
+
+        def conditional(part: Any) -> Any:
+            if isinstance(part, qml.ops.Conditional):
+                return qml.ops.Conditional(op.meas_val & part.meas_val, part.base)
+            return part if isinstance(part, _UNTOUCHED) else qml.ops.Conditional(op.meas_val, part)
+
+        return list(map(conditional, parts))
+
     def _constants(self, ops: Sequence[Any], allowance: Allowance) -> list[Any]:
-        block = Block((), [Gate(*split(op), Origin(op.name, None)) for op in ops])
-        module = Module("tape", Block((), under_directive(self._directive, block, allowance)))
-        module = run_passes(module, self._context, TO_RESIDUAL)
-        return list(to_tape(module.main, (), self._context.options.limits).operations)
+        gates = [Gate(*split(op), Origin(op.name, None)) for op in ops]
+        options = self._directive.options
+        if not options.optimize and all(options.accepts(gate.kind) for gate in gates):
+            return list(ops)
+        module = Module(
+            "tape", Block((), under_directive(self._directive, Block((), gates), allowance))
+        )
+        try:
+            module = run_passes(module, self._context, TO_RESIDUAL)
+        except PevalError as error:
+            if error.message != FOREIGN_OUTCOME:
+                raise
+            # A rule closes over a measurement of the tape's, which only PennyLane's queue can hold.
+            apart = (
+                self._trainable if len(ops) == 1 else lambda op, left: self._constants([op], left)
+            )
+            return [part for op in ops for part in apart(op, allowance)]
+        return list(to_tape(module.main, (), options.limits, uuid.uuid4).operations)
 
     @contextmanager
     def _as_caller(self) -> Iterator[None]:
-        with jax.core.set_current_trace(self._trace), enable_x64(self._is_wide):
+        trace, is_wide = self._caller
+        with jax.core.set_current_trace(trace), enable_x64(is_wide):
             yield
 
     def _trainable(self, op: Any, allowance: Allowance) -> list[Any]:

@@ -242,7 +242,7 @@ def test_to_ppr():
     gate_set = {"Hadamard", "T", "Adjoint(T)", "CNOT"}
     decomposed = peval.decompose(qnode(circuit, 3, "null.qubit"), gate_set=gate_set)
     function = peval.qjit(catalyst.passes.to_ppr(decomposed))
-    gates = qml.specs(function, level=1)().resources.gate_types
+    gates = qml.specs(function, level="user")().resources.gate_types
     assert gates["PPR-pi/8-w1"] == 7
 
 

@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 
 import catalyst
 import pennylane as qml
+import pennylane.ftqc
 import pytest
 from pennylane.wires import Wires
 

@@ -53,7 +53,10 @@ def transformed(transform, circuit, *args, route="function", gate_set=EVERY_GATE
     decomposed = peval.decompose(subject, gate_set=gate_set)
     if "eager" not in route:
         return peval.specialize(decomposed, *args).tape(*args).operations
-    return written(decomposed.func if "qnode" in route else decomposed, *args)
+    if "qnode" not in route:
+        return written(decomposed, *args)
+    with jax.experimental.enable_x64():
+        return qml.workflow.construct_tape(decomposed, level="user")(*args).operations
 
 
 def check(transform, circuit, *args, tolerance=1e-12, **settings):

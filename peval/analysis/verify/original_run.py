@@ -19,7 +19,7 @@ from peval.corrections.power_exponents import without_pauli_products
 from peval.patches.install import always, patched
 from peval.patches.registry import Patch
 from peval.patches.thread_isolation import capture_switched, own_queues
-from peval.pipeline.decorate import as_written
+from peval.pipeline.without_capture import as_written
 
 MOST_OPERATORS = 100_000
 

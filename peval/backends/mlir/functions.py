@@ -7,6 +7,7 @@ import numpy as np
 
 from peval.backends.catalyst.allocations import preparation
 from peval.backends.catalyst.control_flow import is_normal, normalised
+from peval.backends.catalyst.derivatives import lone_kernel
 from peval.backends.mlir.arithmetic import lower
 from peval.backends.mlir.qubits import Qubits
 from peval.backends.mlir.syntax import REGISTER, listed, real_literal, tensor_type, types_of
@@ -144,7 +145,12 @@ class Function:
         block, params = wrapped.block, wrapped.params
         free = free_variables(block)
         inputs = (*block.inputs, *free)
-        callee = self._symbols.function("differentiated", Block(inputs, block.code, block.results))
+        if kernel := lone_kernel(wrapped):
+            callee = self._symbols.kernel(kernel, inputs).partition("@")[2]
+        else:
+            callee = self._symbols.function(
+                "differentiated", Block(inputs, block.code, block.results)
+            )
         name = {"jacobian": "grad"}.get(wrapped.primitive.name, wrapped.primitive.name)
         varied = list(params["argnums"])
         settings = f"diffArgIndices = dense<{varied}> : tensor<{len(varied)}xi64>"

@@ -139,7 +139,9 @@ class Qubits:
             text = f"pbc.ppm {_word(measure.pauli_word)} {taken}"
         else:
             kept = "" if measure.postselect is None else f" postselect {int(measure.postselect)}"
-            text = f"quantum.measure {taken}{kept}"
+            angles = listed(writer.scalar(angle, "f64") for angle in measure.params)
+            basis = f"mbqc.measure_in_basis [{measure.plane}, {angles}]"
+            text = f"{basis if measure.plane else 'quantum.measure'} {taken}{kept}"
         types = listed(["i1", *[BIT] * len(wires)])
         bit, *qubits = writer.define_many(1 + len(wires), f"{text} : {types}", "q")
         if measure.reset:

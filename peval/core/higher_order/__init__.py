@@ -1,1 +1,1 @@
-"""How the evaluator treats the JAX primitives that hold a jaxpr: calls, branches and loops."""
+"""How the evaluator treats the primitives that hold a jaxpr: calls, branches and loops."""

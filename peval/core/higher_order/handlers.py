@@ -10,6 +10,7 @@ from peval.core.builder import Builder
 from peval.core.errors import Site
 from peval.core.higher_order.loops import handle_scan, handle_while
 from peval.core.higher_order.subjaxprs import Subjaxpr, Values, merged, unresolved
+from peval.core.jaxprs import constant_p
 from peval.core.primitives import CALLS, CUSTOM_DERIVATIVES, FIRST_ORDER, Params
 from peval.core.prng_keys import is_constant
 from peval.core.provenance import history
@@ -116,6 +117,7 @@ def _is_choice(value: Value) -> bool:
 HANDLERS: dict[Primitive, Handler] = {
     **dict.fromkeys(CALLS, _call),
     **dict.fromkeys(CUSTOM_DERIVATIVES, _custom_derivative),
+    constant_p: lambda evaluator, primitive, params, inputs, site: [params["known"]],
     PRIMITIVES["device_put"]: _device_put,
     PRIMITIVES["remat2"]: _remat,
     PRIMITIVES["cond"]: _cond,

@@ -21,25 +21,27 @@ _ELEMENTS_PER_STEP = 2**12
 """A step on large arrays counts as several, so that the limit on steps also bounds the time."""
 
 
-class _PastLimitError(Exception):
+class PastLimitError(Exception):
     """A loop of constants cannot be finished at compile time. The argument names the limit."""
 
 
 @dataclass
-class _LoopBody:
+class LoopBody:
     """A loop's body, which takes constants, carries and slices, and gives the carries first."""
 
     evaluator: Builder
     jaxpr: ClosedJaxpr
     consts: Values
     site: Site | None
+    closed: bool = False
+    """Whether the body may not reuse what has been computed around the loop."""
 
     def step(self, args: Values) -> list[Value]:
         """Run once on constants. Keys among the results are good only for `data_of`."""
         with self.evaluator.scope():
             results = self.evaluator.run(self.jaxpr, [*self.consts, *args], self.site)
         if not all(map(is_constant, results)):
-            raise _PastLimitError("constant_size" if self.evaluator.steps_left else "unroll")
+            raise PastLimitError("constant_size" if self.evaluator.steps_left else "unroll")
         return results
 
     def spend(self, steps: int, carries: Values) -> None:
@@ -47,7 +49,7 @@ class _LoopBody:
         left = (self.evaluator.steps_left or 0) - steps * (1 + elements // _ELEMENTS_PER_STEP)
         self.evaluator.steps_left = max(left, 0)
         if left < 0:
-            raise _PastLimitError("unroll")
+            raise PastLimitError("unroll")
 
     def roll(
         self, first: Values, slices: Sequence[Unknown] = ()
@@ -62,7 +64,7 @@ class _LoopBody:
         while True:
             carries = [variables.get(k, value) for k, value in enumerate(first)]
             args = [*self.consts, *carries, *slices]
-            subjaxpr = Subjaxpr.of(self.evaluator, self.jaxpr, args, self.site)
+            subjaxpr = Subjaxpr.of(self.evaluator, self.jaxpr, args, self.site, closed=self.closed)
             assumed = (k for k in range(len(first)) if k not in variables)
             changed = [k for k in assumed if not _same(subjaxpr.results[k], first[k])]
             if not changed:
@@ -81,7 +83,7 @@ def _same(left: Value, right: Value) -> bool:
 
 
 @contextmanager
-def _nest(evaluator: Builder) -> Iterator[None]:
+def loop_nest(evaluator: Builder) -> Iterator[None]:
     """Enter a loop. All the loops of a nest share one limit on steps."""
     outermost = evaluator.steps_left is None
     if outermost:
@@ -99,17 +101,17 @@ def handle_while(
     """Run a `while` of constants, or emit one without the carries that never change."""
     middle = params["cond_nconsts"]
     end = middle + params["body_nconsts"]
-    test = _LoopBody(evaluator, params["cond_jaxpr"], inputs[:middle], site)
-    body = _LoopBody(evaluator, params["body_jaxpr"], inputs[middle:end], site)
+    test = LoopBody(evaluator, params["cond_jaxpr"], inputs[:middle], site)
+    body = LoopBody(evaluator, params["body_jaxpr"], inputs[middle:end], site)
     first, limit = inputs[end:], None
-    with _nest(evaluator):
+    with loop_nest(evaluator):
         entry = Subjaxpr.of(evaluator, test.jaxpr, [*test.consts, *first], site)
         if entry.pure and isinstance(entry.results[0], Known) and not entry.results[0].value.any():
             return list(first)
         if all(map(is_constant, inputs)) and is_pure(primitive, params):
             try:
-                return _run_while(test, body, first)
-            except _PastLimitError as error:
+                return run_while(test, body, first)
+            except PastLimitError as error:
                 (limit,) = error.args
         subjaxpr, variables = body.roll(first)
         carries = [variables.get(k, value) for k, value in enumerate(first)]
@@ -132,7 +134,8 @@ def handle_while(
     return merged(resolved, positions, outputs)
 
 
-def _run_while(test: _LoopBody, body: _LoopBody, carries: Values) -> list[Value]:
+def run_while(test: LoopBody, body: LoopBody, carries: Values) -> list[Value]:
+    """The final carries of a loop of constants. Raises `PastLimitError` if it takes too long."""
     while data_of(test.step(carries)[0]).any():
         if test.jaxpr.out_avals[0].shape:
             carries = _step_some(test, body, carries)
@@ -143,7 +146,7 @@ def _run_while(test: _LoopBody, body: _LoopBody, carries: Values) -> list[Value]
     return [body.evaluator.constant(data_of(carry), aval) for carry, aval in pairs]
 
 
-def _step_some(test: _LoopBody, body: _LoopBody, carries: Values) -> list[Value]:
+def _step_some(test: LoopBody, body: LoopBody, carries: Values) -> list[Value]:
     """Under `vmap` each lane has its own test, and those that are finished keep their values."""
     (going,) = test.step(carries)
     pairs = zip(body.step(carries), carries, strict=True)
@@ -161,13 +164,13 @@ def handle_scan(
     """Run a `scan` of constants, or emit one without its invariant carries and known outputs."""
     middle, length = params["num_consts"], params["length"]
     end = middle + params["num_carry"]
-    body = _LoopBody(evaluator, params["jaxpr"], inputs[:middle], site)
+    body = LoopBody(evaluator, params["jaxpr"], inputs[:middle], site)
     first, arrays, limit = inputs[middle:end], inputs[end:], None
-    with _nest(evaluator):
+    with loop_nest(evaluator):
         if all(map(is_constant, inputs)) and is_pure(primitive, params):
             try:
                 return _run_scan(body, first, arrays, length, params["reverse"])
-            except _PastLimitError as error:
+            except PastLimitError as error:
                 (limit,) = error.args
         slices = [_variable(aval, site) for aval in body.jaxpr.in_avals[end:]]
         subjaxpr, variables = body.roll(first, slices)
@@ -199,13 +202,13 @@ def _repeated(value: Value, length: int, evaluator: Builder) -> Known | None:
 
 
 def _run_scan(
-    body: _LoopBody, carries: Values, arrays: Values, length: int, reverse: bool
+    body: LoopBody, carries: Values, arrays: Values, length: int, reverse: bool
 ) -> list[Value]:
     evaluator, count = body.evaluator, len(carries)
     row_avals = body.jaxpr.in_avals[len(body.consts) + count :]
     stacked = [a.update(shape=(length, *a.shape)) for a in body.jaxpr.out_avals[count:]]
     if any(aval.size > evaluator.limits.constant_size for aval in stacked):
-        raise _PastLimitError("constant_size")
+        raise PastLimitError("constant_size")
     body.spend(length, carries)
     tables = [data_of(array) for array in arrays]
     rows: list[Any] = [None] * length

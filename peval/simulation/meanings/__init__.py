@@ -45,6 +45,8 @@ _DEFINITIONS = frozenset({"matrix", "compute_matrix", "decomposition", "compute_
 
 def meaning(op: Any) -> list[Step]:
     """The steps that an operator is documented to do. Raises `NotSimulated` if there are none."""
+    if isinstance(op, MEASUREMENTS) and hasattr(op, "plane"):
+        return [*circuit_meaning(op.diagonalizing_gates()), Dynamic(op)]
     if isinstance(op, (*MEASUREMENTS, *ALLOCATIONS)) or outcomes_read(op):
         return [Dynamic(op)]
     if op.data and op.batch_size is not None:

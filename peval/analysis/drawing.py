@@ -5,7 +5,9 @@ import shutil
 from importlib.util import find_spec
 from typing import Any
 
-from peval.cli.compile_target import Compiled
+import pennylane as qml
+
+from peval.analysis.resources import Resources
 from peval.core.errors import Code, PevalError
 
 _DECIMALS = 2
@@ -14,21 +16,18 @@ _MOST_AS_PICTURE = 500
 _NARROWEST = 60
 _DOTS_PER_INCH = 100
 _MOST_PIXELS = 2**15
-_SHOW_INSTEAD = "Use `peval show --stage residual`, which keeps loops."
+_SHOW_INSTEAD = "Use `peval show --stage residual` or Program.jaxpr, which keep loops."
 
 
-def tape_to_draw(compiled: Compiled) -> Any:
-    """The program's tape. One that is sure to be too long is refused before it is built."""
-    fewest = sum(compiled.program.resources().lower.gates.values())
+def check_drawable(resources: Resources) -> None:
+    """Refuse a program whose tape is sure to be too long, before the tape is built."""
+    fewest = sum(resources.lower.gates.values())
     if isinstance(fewest, int):
         _check_size(fewest, _MOST_AS_TEXT, _SHOW_INSTEAD)
-    return compiled.program.tape(*compiled.args)
 
 
 def as_text(tape: Any) -> str:
     """The tape as a text diagram, wrapped to the terminal's width."""
-    import pennylane as qml
-
     _check_size(len(tape.operations), _MOST_AS_TEXT, _SHOW_INSTEAD)
     width = max(shutil.get_terminal_size((100, 0)).columns, _NARROWEST)
     text = qml.drawer.tape_text(
@@ -43,7 +42,6 @@ def as_png(tape: Any) -> bytes:
         message = "A picture needs matplotlib, which is not installed."
         raise PevalError(Code.MISSING_DEPENDENCY, message, "Install it, or leave out -o.")
     import matplotlib
-    import pennylane as qml
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 

@@ -1,0 +1,55 @@
+"""Writes a laid-out module as a plxpr that has only PennyLane's and JAX's own primitives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+from jax.extend.core import ClosedJaxpr
+
+from peval.backends.pennylane_capture import replay
+from peval.capture.operator_queue import active
+from peval.core._jax import quantum_config
+from peval.core.errors import Code, PevalError
+from peval.core.values import Known
+from peval.introspection.source_lines import user_site
+from peval.ir.nodes import Block, Instruction, Kernel, Module, Wrapped
+from peval.ir.walk import map_blocks, nested
+from peval.operators import _pennylane as private
+from peval.patches.thread_isolation import capture_switched, own_queues
+
+
+def to_plxpr(module: Module, closed_over: Sequence[Any] = ()) -> ClosedJaxpr:
+    """The plxpr of a module. `closed_over` are the tracers that stand for its last inputs."""
+    if active.get() is not None:
+        message = "A plxpr is made inside a function that peval is tracing."
+        raise PevalError(Code.UNSUPPORTED, message, "Make it before that function.", user_site())
+    main = _with_numbered_wires(module.main)
+    differentiates = any(isinstance(step, Wrapped) for step in nested(main.code))
+
+    def function(*args: Any) -> list[Any]:
+        return replay(main, [*args, *closed_over], _in_a_call if differentiates else Known.concrete)
+
+    function.__name__ = module.name
+    avals = [variable.aval for variable in main.inputs[: len(main.inputs) - len(closed_over)]]
+    types = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
+    with quantum_config(), own_queues(), capture_switched(True), jax.disable_jit(False):
+        return jax.make_jaxpr(function)(*types)
+
+
+def _in_a_call(known: Known) -> Any:
+    """Catalyst cannot differentiate a function that closes over an array, so a call holds it."""
+    return jax.jit(known.concrete)()
+
+
+def _with_numbered_wires(block: Block) -> Block:
+    """The code's wires are positions by now, so each device is given those as its labels."""
+
+    def step(instruction: Instruction) -> Instruction:
+        if not isinstance(instruction, Kernel):
+            return map_blocks(instruction, _with_numbered_wires)
+        if instruction.labels == tuple(range(len(instruction.labels))):
+            return instruction
+        return replace(instruction, qnode=private.with_numbered_wires(instruction.qnode))
+
+    return replace(block, code=list(map(step, block.code)))
