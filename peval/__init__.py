@@ -9,8 +9,9 @@ from peval.core.limits import Limits
 if TYPE_CHECKING:
     from peval import rules
     from peval.analysis.resources import Resources
-    from peval.api import decompose, qjit, specialize
+    from peval.api import qjit, specialize
     from peval.core.partial_eval import partial_eval
+    from peval.pipeline.transform import decompose
     from peval.program import Program
 
 __all__ = [
@@ -30,7 +31,7 @@ __all__ = [
 _MODULES = {
     "Program": "program",
     "Resources": "analysis.resources",
-    "decompose": "api",
+    "decompose": "pipeline.transform",
     "partial_eval": "core.partial_eval",
     "qjit": "api",
     "specialize": "api",

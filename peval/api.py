@@ -1,32 +1,17 @@
-"""The public entry points that take a user's function: `decompose`, `qjit` and `specialize`."""
+"""The public entry points `qjit` and `specialize`. `decompose` is in `pipeline/transform.py`."""
 
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from peval.capture.directives import Directive
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.operators.options import reusable
 from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
-from peval.pipeline.transform import Decomposition, for_qjit
-from peval.pipeline.without_capture import on_tapes
+from peval.pipeline.transform import for_qjit
 from peval.program import Program
 from peval.runtime.execute import require_catalyst, with_exact_boundary
-
-decompose: Any = Decomposition(on_tapes(Directive))
-decompose.__doc__ = """Decompose to a gate set, letting each rule see the constants.
-
-    @qml.qjit(capture=True)
-    @peval.decompose(gate_set={"RZ", "RY", "CNOT"})
-    @qml.qnode(dev)
-    def circuit(x): ...
-
-It is a PennyLane transform. It takes a QNode, a quantum function, a workflow that calls QNodes, a
-plxpr, a tape or a batch, a device or a pipeline. The options are the keywords of
-`qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and `limits`.
-"""
 
 
 def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:

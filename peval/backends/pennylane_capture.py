@@ -18,6 +18,7 @@ from peval.backends.catalyst.control_flow import is_normal, normalised
 from peval.backends.catalyst.derivatives import lone_kernel
 from peval.backends.catalyst.substitutes import INLINED_CALL, guarded
 from peval.capture.derivatives import apply_derivative
+from peval.core.folding import is_wide
 from peval.core.jaxprs import bind, constant_p
 from peval.core.values import Compute, Known, Unknown
 from peval.ir.nodes import (
@@ -74,7 +75,9 @@ class _Replay:
         ]
 
     def _constant(self, known: Known) -> Any:
-        return self._array(known) if known.value.ndim else known.concrete()
+        if known.value.ndim:
+            return self._array(known)
+        return known.concrete() if is_wide(known.value.dtype) else known.value[()]  # Keep 32 bits.
 
     def _apply(self, instruction: Instruction, env: Env) -> Sequence[Any]:
         read, on = partial(self._read, env), partial(_wires, env)
@@ -262,7 +265,7 @@ def _is_measurement(value: Any) -> bool:
 def _gate(kind: Any, params: list[Any], wires: list[Any]) -> None:
     controls = len(kind.control_values)
     keywords = private.constructor_keywords(kind.base, kind.static)
-    targets = wires[controls : kind.num_wires]
+    targets = [] if kind.base == "GlobalPhase" else wires[controls : kind.num_wires]
     op = kind.base_class(*params[: kind.num_params], wires=targets, **keywords)
     if kind.adjoint:
         op = qml.adjoint(op)

@@ -1,13 +1,14 @@
 """Refuse what the device cannot run, with an error that names the line. It changes nothing."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from peval.core.errors import Code, PevalError, Site
 from peval.core.values import Unknown
 from peval.introspection.source_lines import is_framework_module
-from peval.ir.nodes import Call, Gate, Instruction, Kernel, Measure, Module
-from peval.ir.walk import bodies, census, nested, reachable
+from peval.ir.nodes import Body, Call, Gate, Instruction, Kernel, Measure, Module, Wire
+from peval.ir.walk import bodies, census, nested, operands, reachable
 from peval.passes import PassContext
 
 _MATRIX_PARAMETERS = {"QubitUnitary": 2}
@@ -36,9 +37,23 @@ def _check_unbatched(kind: Any, site: Site | None) -> None:
 def _check_wires(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
     """Refuse a wire that the device does not have."""
     present = set(labels)
+
+    def acts_on(step: Instruction, wire: Wire) -> bool:
+        """A global phase may name any wires, and so may a call that only passes them to one."""
+        if isinstance(step, Call):
+            pairs = zip(step.body.wires, step.wires, strict=True)
+            return any(body_acts_on(step.body, inner) for inner, given in pairs if given == wire)
+        if isinstance(step, Gate) and step.kind.base == "GlobalPhase":
+            return wire in step.wires[: len(step.kind.control_values)]
+        return wire in operands(step)
+
+    @cache
+    def body_acts_on(body: Body, wire: Wire) -> bool:
+        return any(acts_on(step, wire) for step in nested(body.code))
+
     for instruction in reachable(code):
         for wire in getattr(instruction, "wires", ()):
-            if wire not in present and not isinstance(wire, Unknown):
+            if wire not in present and not isinstance(wire, Unknown) and acts_on(instruction, wire):
                 name = instruction.body.name if isinstance(instruction, Call) else None
                 name = instruction.kind.name if isinstance(instruction, Gate) else name
                 raise PevalError(

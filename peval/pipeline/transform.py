@@ -46,8 +46,8 @@ class Decomposition(Transform):  # type: ignore[misc]
         _check_function(subject)
         return _under_capture(subject) or wrapper(Decoration(subject, (directive,)))
 
-    def __deepcopy__(self, memo: object) -> "Decomposition":
-        return self
+    def __reduce__(self) -> Any:
+        return "decompose" if self is decompose else (Decomposition, (self.tape_transform,))
 
 
 class _Bound(BoundTransform):  # type: ignore[misc]
@@ -58,6 +58,21 @@ class _Bound(BoundTransform):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: object) -> "_Bound":
         return self  # `qml.specs` copies a QNode, and an executor cannot be copied.
+
+
+decompose: Any = Decomposition(on_tapes(Directive))
+decompose.__module__ = __name__  # Where pickle finds it.
+decompose.__doc__ = """Decompose to a gate set, letting each rule see the constants.
+
+    @qml.qjit(capture=True)
+    @peval.decompose(gate_set={"RZ", "RY", "CNOT"})
+    @qml.qnode(dev)
+    def circuit(x): ...
+
+It is a PennyLane transform. It takes a QNode, a quantum function, a workflow that calls QNodes, a
+plxpr, a tape or a batch, a device or a pipeline. The options are the keywords of
+`qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and `limits`.
+"""
 
 
 def _is_batch(subject: Any) -> bool:
