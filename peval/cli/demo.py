@@ -10,7 +10,8 @@ import numpy as np
 import pennylane as qml
 
 from peval.analysis.wording import table
-from peval.api import decompose, specialize
+from peval.api import specialize
+from peval.pipeline.transform import decompose
 from peval.rules import phase_gradient, prepare_phase_gradient
 from peval.runtime.execute import require_catalyst
 

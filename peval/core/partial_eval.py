@@ -63,7 +63,11 @@ def partial_eval(closed_jaxpr: ClosedJaxpr, known: Mapping[int, Any]) -> ClosedJ
     # Constants come just before arguments, so effects that number their inputs stay right.
     inputs, count = residual.jaxpr.invars, len(outer)
     constvars = [*residual.jaxpr.constvars, *inputs[:count]]
-    names = residual.jaxpr.debug_info._replace(arg_names=("",) * len(remaining))
+    given = jaxpr.debug_info.safe_arg_names(len(args))
+    names = jaxpr.debug_info._replace(
+        arg_names=tuple(name for position, name in enumerate(given) if position not in known),
+        result_paths=residual.jaxpr.debug_info.result_paths,
+    )
     closed = residual.jaxpr.replace(constvars=constvars, invars=inputs[count:], debug_info=names)
     return ClosedJaxpr(closed, [*residual.consts, *outer.values()])
 

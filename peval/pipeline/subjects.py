@@ -99,7 +99,7 @@ def _named(function: Any, jaxpr: Jaxpr, arity: int) -> Callable[..., Any]:
     function.__name__ = jaxpr.debug_info.func_name
     names = jaxpr.debug_info.arg_names
     with suppress(ValueError):  # Such as `weights['a']`.
-        if len(names) == arity == len(jaxpr.invars):
+        if all(names) and len(names) == arity == len(jaxpr.invars):
             kind = inspect.Parameter.POSITIONAL_ONLY
             function.__signature__ = inspect.Signature([inspect.Parameter(n, kind) for n in names])
     return function  # type: ignore[no-any-return]

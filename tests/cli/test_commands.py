@@ -16,6 +16,7 @@ LAYERS = f"examples/small.py:layers {GATES}"
 REFERENCE = "examples/reference.py:circuit"
 
 TARGETS = """
+import jax
 import jax.numpy as jnp
 import pennylane as qml
 import peval
@@ -35,6 +36,12 @@ jitted = peval.qjit(qml.transforms.decompose(node, **OPTIONS))
 
 def workflow(x):
     return decorated(x / 2 + x / 2)
+
+qml.capture.enable()
+with jax.experimental.enable_x64():
+    plxpr = jax.make_jaxpr(node)(0.1)
+qml.capture.disable()
+tape = qml.tape.make_qscript(function)(0.3)
 
 def plain(x, y):
     return jnp.sin(x) * y
@@ -73,6 +80,19 @@ def test_each_kind_of_target(target):
     assert gates == {"CNOT": 2, "GlobalPhase": 1, "RX": 1, "RY": 2}
     assert succeeded(peval(f"verify {target} --arg 0.3")).startswith("Passed: the final state")
     assert float(succeeded(peval(f"run {target} --arg 0.3"))) == pytest.approx(np.cos(0.3))
+
+
+@pytest.mark.usefixtures("targets")
+def test_plxpr_and_tape_as_targets():
+    plxpr, tape = f"targets.py:plxpr {GATES}", f"targets.py:tape {GATES}"
+    for target in plxpr, f"{plxpr} --arg f64", f"{plxpr} --static 0.3", tape:
+        assert counts(target)["gates"] == {"CNOT": 2, "GlobalPhase": 1, "RX": 1, "RY": 2}
+    assert succeeded(peval(f"verify {plxpr} --arg 0.3")).startswith("Passed: the final state")
+    result = ast.literal_eval(succeeded(peval(f"run {plxpr} --arg 0.3")))
+    assert result == [pytest.approx(np.cos(0.3))]
+    assert "argument x is only a type" in peval(f"run {plxpr}").err
+    text = succeeded(peval(f"show {plxpr} --stage plxpr"))
+    assert (text.count("= CNOT["), "CRY" in text, "qnode[" in text) == (2, False, True)
 
 
 @pytest.mark.usefixtures("targets")
