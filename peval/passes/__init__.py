@@ -23,6 +23,8 @@ class Host:
     """Whether Catalyst is known to run passes on the gates."""
     is_outermost: bool = False
     """Whether the function is all that Catalyst compiles, as under `peval.qjit`."""
+    passes: tuple[str, ...] = ()
+    """The names of the QNode's transforms that run after peval, if the function is a QNode's."""
     is_simulator: bool = False
     """Whether the function is a QNode's, and its device computes the state."""
 

@@ -39,6 +39,9 @@ class Decoration:
     device: Any = None
     """The QNode's, if the function is a QNode's."""
     has_later_passes: bool = False
+    """Whether `peval.qjit` knows that Catalyst will run passes, and so keeps the gates visible."""
+    passes: tuple[str, ...] = ()
+    """The names of the QNode's transforms that run after peval."""
 
     @property
     def limits(self) -> Limits:
@@ -146,6 +149,7 @@ def _host(decoration: Decoration) -> Host:
     return Host(
         labels=tuple(device.wires) if device and device.wires else None,
         has_later_passes=decoration.has_later_passes,
+        passes=decoration.passes,
         is_outermost=not decoration.directives,  # Only `peval.qjit` wraps a workflow so.
         is_simulator=bool(device) and is_simulator(device),
     )

@@ -130,7 +130,10 @@ def _rebuilt(qnode: Any, transforms: list[Any], has_later_passes: bool) -> Any:
 
 
 def _wrapped(qnode: Any, directives: Sequence[Directive], has_later_passes: bool) -> Any:
-    return wrapper(Decoration(qnode.func, tuple(directives), qnode.device, has_later_passes))
+    passes = tuple(map(transform_name, list(qnode.compile_pipeline)[len(directives) :]))
+    return wrapper(
+        Decoration(qnode.func, tuple(directives), qnode.device, has_later_passes, passes)
+    )
 
 
 def _under_capture(function: Any) -> Callable[..., Any] | None:

@@ -227,11 +227,27 @@ def test_measurement_in_a_plane_stays_for_other_devices():
     compiled = peval.qjit(function, pipelines=mbqc_pipeline())
     compiled()
     program = peval.specialize(function)
-    assert [text.count("mbqc.measure_in_basis") for text in (compiled.mlir, program.mlir())] == [
+    assert [text.count("measure_in_basis") for text in (compiled.mlir, program.mlir())] == [
         3,
         3,
     ]
     assert program.resources().gates["MidCircuitMeasure"] == 2
+
+
+@pytest.mark.parametrize("route", ["qnode", "workflow", "stock qjit"])
+def test_gate_that_a_later_pass_replaces_is_left_for_it(route):
+    def circuit():
+        ftqc.RotXZX(0.1, 0.2, 0.3, wires=0)
+        return qml.expval(qml.Z(0))
+
+    function = qnode(circuit, 1, "null.qubit")
+    if route == "stock qjit":
+        function = peval.decompose(function, gate_set=qml.gate_sets.MBQC_GATES)
+    converted = qml.transform(pass_name="convert-to-mbqc-formalism")(function)
+    qjit = partial(qml.qjit, capture=True) if route == "stock qjit" else peval.qjit
+    compiled = qjit((lambda: converted()) if route == "workflow" else converted, target="mlir")
+    assert '"RotXZX"' in compiled.mlir
+    assert '"RotXZX"' not in qjit(function, target="mlir").mlir
 
 
 def test_verify_knows_the_plane():

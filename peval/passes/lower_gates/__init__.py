@@ -8,7 +8,7 @@ import pennylane as qml
 
 from peval.cache.caching_context import CachingContext
 from peval.core.errors import Code, PevalError
-from peval.ir.nodes import Kind, Module, Wrapped
+from peval.ir.nodes import Kernel, Kind, Module, Wrapped
 from peval.ir.walk import census
 from peval.operators.options import Options
 from peval.passes import PassContext
@@ -29,13 +29,25 @@ INVERTIBLE = CONTROLLABLE | (
 Catalyst loses track of the controls of a `GlobalPhase`, so a pass could move gates across it.
 """
 
+_TAKEN_BY_PASS = {"convert_to_mbqc_formalism": frozenset({"RotXZX"})}
+"""The gates that the runtime lacks, and that a pass of Catalyst's is there to replace."""
+
 
 def run(module: Module, context: PassContext) -> Module:
-    if not all(map(_device_options().accepts, census(module).kinds)):
-        module = _lowered(module, context, _device_options())
+    options = _device_options(taken=_taken_by_passes(module, context))
+    if not all(map(options.accepts, census(module).kinds)):
+        module = _lowered(module, context, options)
     if any(type(i) is Wrapped for i in census(module).others) and (unfit := unfit_gates(module)):
         module = _lowered(module, context, _device_options(unfit))
     return module
+
+
+def _taken_by_passes(module: Module, context: PassContext) -> frozenset[str]:
+    """The gates that a later pass of every QNode replaces."""
+    pipelines = [step.passes for step in census(module).others if type(step) is Kernel]
+    pipelines = pipelines or [context.host.passes if context.host else ()]
+    used = [gates for name, gates in _TAKEN_BY_PASS.items() if all(name in p for p in pipelines)]
+    return frozenset().union(*used)
 
 
 def _lowered(module: Module, context: PassContext, options: Options) -> Module:
@@ -51,13 +63,19 @@ def _lowered(module: Module, context: PassContext, options: Options) -> Module:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _DeviceOptions(Options):
+    taken: frozenset[str]
+
     def accepts(self, kind: Kind) -> bool:
+        if kind.name in self.taken:
+            return True
         is_builtin = kind.base_class is getattr(qml, kind.base, None)
         return is_builtin and runtime_name(kind) in (self.gate_set or ())
 
 
 @cache
-def _device_options(excluded: frozenset[str] = frozenset()) -> Options:
+def _device_options(
+    excluded: frozenset[str] = frozenset(), taken: frozenset[str] = frozenset()
+) -> Options:
     @qml.register_resources({qml.PauliX: 1})  # type: ignore[untyped-decorator]
     def controlled_x(wires: Any, control_values: Any, **_: Any) -> None:
         qml.ops.Controlled(qml.X(wires[-1]), wires[:-1], list(control_values))
@@ -65,5 +83,7 @@ def _device_options(excluded: frozenset[str] = frozenset()) -> Options:
     names = list({*INVERTIBLE, *(f"C({name})" for name in CONTROLLABLE)} - excluded)
     names += [f"Adjoint({name})" for name in names]
     return _DeviceOptions(
-        gate_set=dict.fromkeys(sorted(names), 1.0), fixed_decomps={"MultiControlledX": controlled_x}
+        taken=taken,
+        gate_set=dict.fromkeys(sorted({*names, *taken}), 1.0),
+        fixed_decomps={"MultiControlledX": controlled_x},
     )
