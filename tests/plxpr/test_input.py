@@ -1,6 +1,8 @@
 """A plxpr is specialised as the function that it was captured from."""
 
 import inspect
+import re
+import warnings
 from functools import cache, partial
 
 import jax
@@ -12,9 +14,12 @@ from catalyst.jax_primitives import decomposition_rule
 from catalyst.passes import graph_decomposition
 
 import peval
+from tests.fuzz import checking
+from tests.fuzz.programs import random_case
 from tests.plxpr.circuits import ARGS, CIRCUITS, WIRES
 from tests.plxpr.helpers import as_function, captured
 from tests.support import ROTATIONS, assert_close, qnode, simulate, spy_rule, undecomposed
+from tests.tiers import seeds
 
 every_circuit = pytest.mark.parametrize("name", CIRCUITS)
 
@@ -274,3 +279,53 @@ def test_operator_that_capture_lost_is_reported():
     plxpr = captured(lambda x: qml.change_op_basis(qml.H(0), qml.RZ(x, 0)), 0.3)
     with pytest.warns(peval.PevalWarning, match="lost the first operator"):
         peval.specialize(plxpr)
+
+
+def test_operator_from_before_capture_is_not_lost(recwarn):
+    outer, inner = qml.H(0), qml.RZ(0.3, 0)
+    plxpr = captured(lambda: qml.change_op_basis(outer, inner))
+    assert gates(peval.specialize(plxpr)) == ["Hadamard", "RZ", "Hadamard"]
+    assert not recwarn
+
+
+@pytest.mark.parametrize("first", seeds(quick=1, sweep=3, long=40))
+def test_random_programs_by_both_paths(first):
+    checked = 0
+    for seed in range(20 * first, 20 * first + 20):
+        case = random_case(seed, "tape")
+        names, args = {"jnp": jnp, "np": np, "qml": qml, "__name__": "__main__"}, case.arguments
+        with qml.decomposition.local_decomps(), jax.experimental.enable_x64():
+            exec(case.source(), names)
+            plxpr = faithful_plxpr(names["qnode"], args)
+            if plxpr is None:
+                continue
+            tapes = [
+                peval.specialize(subject, *args, **case.options).tape(*args)
+                for subject in (plxpr, names["qnode"])
+            ]
+        oracle, wires = checking.Oracle(case), range(case.width)
+        state = checking.simulate(tapes[0], case, oracle.outcomes).vector(wires)
+        assert_close(state, oracle.vector(wires), checking.TOLERANCE)
+        # Capture drops a control's work_wire_type. It also inlines a Subroutine, whose gates a
+        # fusion then turns into dearer ones.
+        if not re.search(r"'zeroed'\)\(|single_qubit_fusion", case.source()):
+            assert len(tapes[0].operations) <= len(tapes[1].operations)
+        checked += 1
+    assert checked >= 5
+
+
+def faithful_plxpr(function, args):
+    """The plxpr, unless stock capture refuses the function or peval finds that it lost a part."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            plxpr = captured(function, *args)
+        except Exception:
+            return None
+        warnings.filterwarnings("error", "PennyLane's capture lost")
+        try:
+            peval.specialize(plxpr, max_expansion=0)
+        except (peval.PevalError, peval.PevalWarning) as error:
+            if not re.search("PennyLane's capture (has )?lost", str(error)):
+                raise
+            return None
+    return plxpr

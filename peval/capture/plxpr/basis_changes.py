@@ -5,15 +5,20 @@ stored with each equation. A wrong guess costs gates and no more, since peval's 
 operator checks that its outer parts cancel.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import pennylane as qml
-from jax.extend.core import JaxprEqn
+from jax.extend.core import Jaxpr, JaxprEqn
+from pennylane.allocation import Allocate, Deallocate
+from pennylane.measurements import MeasurementProcess
+
+from peval.capture.modifier_queue import ModifierQueue
 
 _CODE = qml.change_op_basis.__code__
 _PARTS = 3
+_NOT_GATES = (Allocate, Deallocate, qml.ops.MidMeasure, qml.ops.PauliMeasure, MeasurementProcess)
 
 
 class BasisChange(NamedTuple):
@@ -48,13 +53,35 @@ def _offset(eqn: JaxprEqn, depth: int) -> int | None:
     return offsets[-1 - depth] if depth < len(offsets) else None
 
 
-def has_lost_operator(eqn: JaxprEqn) -> bool:
+def change_basis(parts: Sequence[Callable[[], None]]) -> None:
+    """Apply three parts as one operator, if they are plain gates."""
+    recorded = []
+    for position, part in enumerate(parts):
+        # The outer parts are seen to cancel gate by gate.
+        with ModifierQueue(unrolls=position != 1) as queue:
+            part()
+        recorded.append(queue.queue)
+    ops = [op for part in recorded for op in part]
+    if all(recorded) and not any(isinstance(op, _NOT_GATES) for op in ops):
+        with qml.QueuingManager.stop_recording():
+            products = [qml.prod(*part[::-1]) if len(part) > 1 else part[0] for part in recorded]
+            ops = [qml.ops.ChangeOpBasis(*products)]
+    for op in ops:
+        qml.QueuingManager.append(op)
+
+
+def has_lost_operator(eqn: JaxprEqn, jaxpr: Jaxpr) -> bool:
     """Whether this is the last part of a call whose first part capture did not apply.
 
-    An operator that was made under capture is applied only if it is no equation's operand.
+    An operator that was made under capture is applied only if it is no equation's operand. One that
+    was made earlier is bound anew for each part.
     """
-    if eqn.primitive.name != "Adjoint" or not eqn.source_info.traceback:
+    if eqn.primitive.name != "Adjoint" or not _is_in_last_part(eqn):
         return False
-    codes = eqn.source_info.traceback.raw_frames()[0]
+    return not any(_is_in_last_part(base) for base in jaxpr.eqns if eqn.invars[0] in base.outvars)
+
+
+def _is_in_last_part(eqn: JaxprEqn) -> bool:
+    codes: Any = eqn.source_info.traceback.raw_frames()[0] if eqn.source_info.traceback else []
     callers = (outer for code, outer in pairwise(codes) if code is qml.adjoint.__code__)
     return next(callers, None) is _CODE

@@ -13,13 +13,11 @@ from typing import Any
 import jax
 import pennylane as qml
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, Primitive
-from pennylane.allocation import Allocate, Deallocate
-from pennylane.measurements import MeasurementProcess
 
 from peval.capture.derivatives import apply_derivative
-from peval.capture.modifier_queue import ModifierQueue, dequeue_operators, is_operator
+from peval.capture.modifier_queue import dequeue_operators, is_operator
 from peval.capture.plxpr.arithmetic import compute, holds_allocated
-from peval.capture.plxpr.basis_changes import BasisChange, grouped, has_lost_operator
+from peval.capture.plxpr.basis_changes import BasisChange, change_basis, grouped, has_lost_operator
 from peval.capture.plxpr.leaves import RULE, apply_leaf, as_labels, check_settings
 from peval.capture.plxpr.sites import site_of
 from peval.core._jax import NEEDS_VALUE
@@ -36,8 +34,6 @@ from peval.core.plxpr import (
 from peval.core.primitives import CALLS, Params
 from peval.introspection.source_lines import standing_for
 from peval.operators import _pennylane as private
-
-_NOT_GATES = (Allocate, Deallocate, qml.ops.MidMeasure, qml.ops.PauliMeasure, MeasurementProcess)
 
 _is_controlled = ContextVar("is_controlled", default=False)
 
@@ -56,7 +52,7 @@ def _walk(jaxpr: Jaxpr, env: dict[Any, Any], eqns: Sequence[JaxprEqn], depth: in
     """Apply some of a jaxpr's equations, which are inside `depth` changes of basis."""
     for eqn in grouped(eqns, depth) if _is_controlled.get() else eqns:
         if isinstance(eqn, BasisChange):
-            _change_basis([partial(_walk, jaxpr, env, part, depth + 1) for part in eqn])
+            change_basis([partial(_walk, jaxpr, env, part, depth + 1) for part in eqn])
             continue
         operands, site = read(env, eqn.invars), site_of(eqn.source_info)
         if is_walked(eqn.primitive, eqn.params) or _passes_allocated(eqn, operands):
@@ -65,23 +61,6 @@ def _walk(jaxpr: Jaxpr, env: dict[Any, Any], eqns: Sequence[JaxprEqn], depth: in
         else:
             results = _located(eqn.primitive, site, partial(compute, eqn, operands))
         env.update(zip(eqn.outvars, results, strict=True))
-
-
-def _change_basis(parts: Sequence[Callable[[], None]]) -> None:
-    """Apply three parts as one operator, if they are plain gates."""
-    recorded = []
-    for position, part in enumerate(parts):
-        # The outer parts are seen to cancel gate by gate.
-        with ModifierQueue(unrolls=position != 1) as queue:
-            part()
-        recorded.append(queue.queue)
-    ops = [op for part in recorded for op in part]
-    if all(recorded) and not any(isinstance(op, _NOT_GATES) for op in ops):
-        with qml.QueuingManager.stop_recording():
-            products = [qml.prod(*part[::-1]) if len(part) > 1 else part[0] for part in recorded]
-            ops = [qml.ops.ChangeOpBasis(*products)]
-    for op in ops:
-        qml.QueuingManager.append(op)
 
 
 def read(env: Mapping[Any, Any], atoms: Sequence[Any]) -> list[Any]:
@@ -153,7 +132,7 @@ def _passes_allocated(eqn: JaxprEqn, operands: Sequence[Any]) -> bool:
 
 
 def _check_faithful(eqn: JaxprEqn, jaxpr: Jaxpr, site: Site | None) -> None:
-    if has_lost_operator(eqn):
+    if has_lost_operator(eqn, jaxpr):
         message = (
             f"PennyLane's capture lost the first operator of the change_op_basis{at_site(site)}, "
             "so the plxpr is not the function. Give peval the function, or give change_op_basis "
