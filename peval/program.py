@@ -15,7 +15,7 @@ from peval.analysis.resources import Resources, count_resources
 from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
-from peval.backends.plxpr import to_plxpr
+from peval.backends.plxpr import on_catalysts_devices, to_plxpr
 from peval.backends.tape import check_tape_size, to_tape
 from peval.core._jax import quantum_config
 from peval.core.errors import PevalError
@@ -80,7 +80,7 @@ class Program:
         with self._working():
             with session():
                 module = run_passes(self._module, new_context(self._options, Host()), TO_CATALYST)
-            return to_plxpr(module)
+            return to_plxpr(on_catalysts_devices(module))
 
     def tape(self, *args: Any) -> Any:
         """The gates that run for these arguments, as a PennyLane tape."""

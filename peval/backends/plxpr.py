@@ -1,10 +1,11 @@
 """Writes a laid-out module as a plxpr that has only PennyLane's and JAX's own primitives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import jax
+import pennylane as qml
 from jax.extend.core import ClosedJaxpr
 
 from peval.backends.pennylane_capture import replay
@@ -16,6 +17,7 @@ from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Block, Instruction, Kernel, Module, Wrapped
 from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private
+from peval.operators.qnodes import diff_method
 from peval.patches.thread_isolation import capture_switched, own_queues
 
 
@@ -24,7 +26,7 @@ def to_plxpr(module: Module, closed_over: Sequence[Any] = ()) -> ClosedJaxpr:
     if active.get() is not None:
         message = "A plxpr is made inside a function that peval is tracing."
         raise PevalError(Code.UNSUPPORTED, message, "Make it before that function.", user_site())
-    main = _with_numbered_wires(module.main)
+    main = _with_qnodes(module.main, _with_numbered_wires)
     differentiates = any(isinstance(step, Wrapped) for step in nested(main.code))
 
     def function(*args: Any) -> list[Any]:
@@ -42,14 +44,31 @@ def _in_a_call(known: Known) -> Any:
     return jax.jit(known.concrete)()
 
 
-def _with_numbered_wires(block: Block) -> Block:
-    """The code's wires are positions by now, so each device is given those as its labels."""
+def on_catalysts_devices(module: Module) -> Module:
+    """The module with Lightning in place of `default.qubit`, as `Program.run` has it."""
 
+    def qnode_of(kernel: Kernel) -> Any:
+        if kernel.qnode.device.name != "default.qubit":
+            return kernel.qnode
+        device = qml.device("lightning.qubit", wires=len(kernel.labels))
+        return kernel.qnode.update(
+            device=device,
+            diff_method=None if kernel.qnode.diff_method is None else diff_method(kernel),
+        )
+
+    return replace(module, main=_with_qnodes(module.main, qnode_of))
+
+
+def _with_numbered_wires(kernel: Kernel) -> Any:
+    """The code's wires are positions by now, so the device is given those as its labels."""
+    is_numbered = kernel.labels == tuple(range(len(kernel.labels)))
+    return kernel.qnode if is_numbered else private.with_numbered_wires(kernel.qnode)
+
+
+def _with_qnodes(block: Block, qnode_of: Callable[[Kernel], Any]) -> Block:
     def step(instruction: Instruction) -> Instruction:
-        if not isinstance(instruction, Kernel):
-            return map_blocks(instruction, _with_numbered_wires)
-        if instruction.labels == tuple(range(len(instruction.labels))):
-            return instruction
-        return replace(instruction, qnode=private.with_numbered_wires(instruction.qnode))
+        if isinstance(instruction, Kernel):
+            return replace(instruction, qnode=qnode_of(instruction))
+        return map_blocks(instruction, lambda inner: _with_qnodes(inner, qnode_of))
 
     return replace(block, code=list(map(step, block.code)))

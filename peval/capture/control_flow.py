@@ -46,21 +46,38 @@ class _Body:
 
     def __init__(self, function: Callable[..., Any], state: Sequence[Any]) -> None:
         self._function = function
-        self._count = len(state)
-        self._is_bare = len(state) == 1 and not isinstance(state[0], tuple | list)
+        self._state = state
         # Autograph's always does, which must be known for a loop of no steps.
-        self._is_wrapped = self._is_bare and is_autograph_module(
-            getattr(function, "__module__", "")
-        )
+        is_autographs = is_autograph_module(getattr(function, "__module__", ""))
+        self._is_wrapped = is_autographs and len(state) == 1 and not _is_sequence(state[0])
 
     def __call__(self, *args: Any) -> tuple[Any, ...]:
-        returned = self._function(*args)
-        self._is_wrapped = self._is_bare and type(returned) in (tuple, list) and len(returned) == 1
-        return tuple(returned) if self._count > 1 or self._is_wrapped else (returned,) * self._count
+        returned, count = self._function(*args), len(self._state)
+        self._is_wrapped = count == 1 and _holds_one_like(returned, args[-1])
+        return tuple(returned) if count > 1 or self._is_wrapped else (returned,) * count
 
     def result(self, state: Sequence[Any]) -> Any:
         """The final carries, as the loop returns them."""
         return state[0] if len(state) == 1 and not self._is_wrapped else tuple(state)
+
+
+def _is_sequence(item: Any) -> bool:
+    return type(item) in (tuple, list)
+
+
+def _holds_one_like(returned: Any, carry: Any) -> bool:
+    if not _is_sequence(returned) or len(returned) != 1:
+        return False
+    if not _is_sequence(carry):
+        return True
+    return len(carry) != 1 and _is_sequence(returned[0]) and len(returned[0]) == len(carry)
+
+
+def _typed_like(item: Any, model: Any) -> Any:
+    """The item with lists and tuples where the model has them. Capture does not tell them apart."""
+    if _is_sequence(item) and _is_sequence(model) and len(item) == len(model):
+        return type(model)(map(_typed_like, item, model))
+    return item
 
 
 def for_loop(capture: Capture, loop: Any, *state: Any) -> Any:
@@ -184,6 +201,7 @@ def _branch(capture: Capture, selector: Value, functions: list[Callable[[], Any]
         returned.append(jax.tree.map(_drop_operator, result, is_leaf=is_operator))
     effects.end()
     codes, returned = [codes[-1], *codes[:-1]], [returned[-1], *returned[:-1]]
+    returned = [_typed_like(result, returned[1]) for result in returned]
     if not any(map(_leaves, returned)):
         returned = [returned[0] for _ in returned]
     tree: Any = jax.tree.structure(returned[0])
@@ -234,7 +252,7 @@ def _trace_body(
         tracers = [capture.tracing.wrap(variable) for variable in (*counter, *carries)]
         with capture.frame() as code:
             returned = body(*tracers[: len(counter)], *tree.unflatten(tracers[len(counter) :]))
-            following = tree.flatten_up_to(returned)
+            following = tree.flatten_up_to(_typed_like(returned, tuple(state)))
             pairs = zip(tracers[len(counter) :], following, strict=True)
             joined = [_common_type(capture, pair) for pair in pairs]
             if joined == avals:

@@ -45,6 +45,7 @@ def capture_module(
     limits: Limits,
     redirect: Callable[[Directive], Directive] = lambda directive: directive,
     device_wires: int = 0,
+    is_for_qjit: bool = False,
 ) -> Captured:
     """Call `function` inside a session. Tracers and types among the arguments are run-time values.
 
@@ -54,7 +55,7 @@ def capture_module(
     # Gates cannot be recorded under `jax.jit` or `lax.scan`, so run those as Python if it has any.
     for mode in (nullcontext, jax.disable_jit):
         capture = Capture(Evaluator(limits), is_rule=False)
-        capture.device = device_wires, None
+        capture.device, capture.is_for_qjit = (device_wires, None), is_for_qjit
         try:
             with mode():
                 return _capture(capture, function, described, args, kwargs, redirect)

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
+from pennylane.wires import Wires
 
-from peval.capture.plxpr.sites import site_of
 from peval.capture.plxpr.walker import apply_equation, is_walked
 from peval.core._jax import current_source
 from peval.core.errors import Code, PevalError, Site, run_time_shape
@@ -23,6 +23,7 @@ from peval.core.primitives import FIRST_ORDER
 from peval.core.prng_keys import is_key
 from peval.core.provenance import causes
 from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.introspection.placeholders import Placeholder
 from peval.introspection.source_lines import is_framework, prints, user_site
 
 
@@ -130,6 +131,8 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
             return data.value
         if type(data) is int and not -(2**63) <= data < 2**64:
             return Known(np.array(float(data)), True)  # It can only be an angle.
+        if isinstance(data, Wires) and Placeholder in map(type, data.labels):
+            return self.value_of(data.__jax_array__())  # A jitted function was given them.
         if not isinstance(data, jax.core.Tracer):
             return self.evaluator.constant(data, data.aval) if is_key(data) else Known.of(data)
         if id(data) not in self.enclosing:
@@ -167,7 +170,7 @@ class Tracing(jax.core.Trace):  # type: ignore[type-arg]
         elif primitive not in FIRST_ORDER and is_walked(primitive, params):
             # Part of a plxpr that is being evaluated. JAX has put its source in place.
             with self.current():
-                applied = apply_equation(primitive, tracers, params, site_of(current_source()))
+                applied = apply_equation(primitive, tracers, params, current_source())
             return applied if primitive.multiple_results else applied[0]
         else:
             inputs = [self.value_of(tracer) for tracer in tracers]

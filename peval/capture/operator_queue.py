@@ -94,6 +94,8 @@ class Capture:
         """How many more times loop bodies have been traced, to check their side effects."""
         self.unsettled: list[Place] = []
         """Where run-time control flow has changed Python state."""
+        self.is_for_qjit = False
+        """Whether code whose meaning differs between a tape and capture has that of capture."""
         self.has_early_readout = False
         """Whether a terminal measurement has been read out before its function returned."""
         self._frames = 0

@@ -138,7 +138,9 @@ def lowered(
     """A call as code that Catalyst can run, and the caller's tracer or type for each input."""
     with session():
         function = directed(decoration.directives, call)
-        captured = capture_module(function, decoration.function, args, kwargs, decoration.limits)
+        captured = capture_module(
+            function, decoration.function, args, kwargs, decoration.limits, is_for_qjit=True
+        )
         options = captured.directives[0].options if captured.directives else ACCEPT_ALL
         context = new_context(options, _host(decoration))
         return run_passes(captured.module, context, TO_RESIDUAL | TO_CATALYST), captured.tracers

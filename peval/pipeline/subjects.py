@@ -48,9 +48,14 @@ def _tape_function(tape: Any, name: str) -> Callable[..., Any]:
         return results[0] if len(results) == 1 else results or None
 
     function.__name__ = name
-    if not tape.shots:
+    wires = [wire for wire in tape.wires if not isinstance(wire, qml.wires.DynamicWire)]
+    reads_all = any(not m.wires and m.mv is None for m in tape.measurements)
+    # A device with no wires of its own takes other labels than 0, 1, 2... in the order of use.
+    needs_wires = reads_all and set(wires) != set(range(len(wires)))
+    if not (tape.shots or needs_wires):
         return function
-    return qml.QNode(function, qml.device("default.qubit"), shots=tape.shots)  # type: ignore[no-any-return]
+    device = qml.device("default.qubit", wires=wires if needs_wires else None)
+    return qml.QNode(function, device, shots=tape.shots)  # type: ignore[no-any-return]
 
 
 def types_of(plxpr: ClosedJaxpr) -> list[jax.ShapeDtypeStruct]:

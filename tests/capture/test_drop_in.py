@@ -56,6 +56,16 @@ def test_one_carry_may_be_returned_in_a_tuple():
     assert peval.specialize(circuit, 0.8).tape(0.8).get_parameters() == [pytest.approx(0.4)]
 
 
+def test_lists_and_tuples_are_alike_in_control_flow():
+    def circuit(x):
+        ((a, b),) = qml.for_loop(2)(lambda _, pair: ((pair[1], 2 * pair[0]),))((x, 0.5))
+        a, b = qml.while_loop(lambda pair: pair[0] < 1)(lambda pair: (2 * pair[0], pair[1]))([a, b])
+        a, b = qml.cond(x > 0, lambda: [a, b], lambda: (b, a))()
+        qml.RX(a, 0), qml.RY(b, 0)
+
+    assert peval.specialize(circuit, 0.2).tape(0.2).get_parameters() == [1.6, 1.0]
+
+
 @pytest.mark.parametrize("convert", [lambda f: f, qml.capture.run_autograph])
 def test_capture_looks_enabled_except_in_a_pause(convert):
     def circuit():
@@ -270,7 +280,10 @@ def test_verify_knows_the_plane():
     [
         (lambda w: w[w.shape[0] - 1], [2]),
         (lambda w: w[1:][::-1], [2, 0]),
-        (lambda w: w + 1, [4, 1, 3]),
+        (lambda w: w[0] + 1, [4]),
+        (lambda w: jnp.sum(w), [5]),
+        (lambda w: 2 * w, [6, 0, 4]),
+        (lambda w: jnp.where(w > 0, w**2, -w), [9, 0, 4]),
         (lambda w: w[jnp.array([2, 0])], [2, 3]),
         (lambda w: w.reshape(1, 3)[0, 1], [0]),
         (lambda w: jnp.roll(w, 1), [2, 3, 0]),
@@ -289,6 +302,31 @@ def test_subroutine_gets_wires_that_are_an_array_too(pick, wires, first):
 
     (op,) = peval.specialize(circuit, 3).tape(3).operations
     assert op.wires.tolist() == wires
+
+
+@pytest.mark.parametrize(
+    ("pick", "as_array", "as_set"),
+    [
+        (lambda w: w + 1, [1, 3], [0, 1, 2]),
+        (lambda w: w ^ 3, [1, 3], [0, 2, 3]),
+        (lambda w: jnp.where(w != 0, w, 1) + jnp.asarray(w - 0) * 0, [1, 2], None),
+    ],
+)
+def test_subroutines_wires_with_a_number_are_as_under_stock(pick, as_array, as_set):
+    @qml.templates.Subroutine
+    def flip(wires):
+        for wire in pick(wires):
+            qml.X(wire)
+
+    def circuit():
+        flip([0, 2])
+        return [qml.expval(qml.Z(wire)) for wire in range(4)]
+
+    assert np.flatnonzero(np.array(peval.qjit(qnode(circuit, 4))()) < 0).tolist() == as_array
+    if as_set:
+        with pytest.warns(peval.PevalWarning, match="set operation"):
+            tape = peval.specialize(circuit).tape()
+        assert sorted(op.wires[0] for op in tape.operations) == as_set
 
 
 def test_subroutine_returns_what_it_measured():

@@ -13,6 +13,7 @@ import pytest
 from pennylane.tape import QuantumScript
 
 import peval
+from tests.plxpr.helpers import run_stock
 from tests.support import (
     CLIFFORD_T,
     PROGRAMS,
@@ -228,6 +229,15 @@ def test_specialize_takes_a_tape_with_shots_and_an_operator_twice():
     assert program.resources().gates == {"PauliX": 3}
     assert program.tape().shots == tape.shots
     assert np.asarray(program.run()).tolist() == [[1]] * 4
+
+
+@pytest.mark.parametrize("labels", [(2, 0), (1, 0), ("b", "a")])
+def test_tape_is_measured_on_its_own_wires(labels):
+    tape = QuantumScript([qml.X(labels[0]), qml.RY(0.3, labels[1])], [qml.probs()])
+    program = peval.specialize(tape)
+    (wanted,) = qml.execute([tape], qml.device("default.qubit"))
+    assert_close(program.run(), wanted)
+    assert_close(run_stock(program.plxpr), wanted)
 
 
 @pytest.mark.parametrize("subject", [3, "RZ", [qml.X(0)], {"RZ"}])

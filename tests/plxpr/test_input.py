@@ -135,6 +135,7 @@ DERIVATIVES = {
     "grad": lambda lib, f, x, y: lib.grad(f, argnums=1)(x, y),
     "closure": lambda lib, f, x, y: lib.jacobian(lambda a: f(a, y) * y, argnums=0)(x),
     "value_and_grad": lambda lib, f, x, y: lib.value_and_grad(f, argnums=(0, 1))(x, y),
+    "second value": lambda lib, f, x, y: lib.value_and_grad(f, argnums=1)(x, y),
     "jvp": lambda lib, f, x, y: lib.jvp(lambda a: f(a, y), [x], [2.0]),
 }
 
@@ -329,3 +330,9 @@ def faithful_plxpr(function, args):
                 raise
             return None
     return plxpr
+
+
+@pytest.mark.parametrize(("join", "terms"), [(lambda a, b: a + b, 3), (qml.sum, 2)])
+def test_trotter_product_has_the_terms_that_the_function_gave_it(join, terms):
+    plxpr = captured(lambda: qml.TrotterProduct(join(qml.X(0) + qml.Z(0), qml.Y(0)), 0.5))
+    assert gates(peval.specialize(plxpr, gate_set={"Evolution"})) == ["Evolution"] * terms

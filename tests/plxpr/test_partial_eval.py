@@ -156,3 +156,20 @@ def test_derivative_stays_right_whichever_argument_is_known(name, position):
     with jax.experimental.enable_x64():
         wanted = DERIVATIVES[name](jax, tilted_value, *args)
     assert_close(run_stock(folded, args[1 - position]), wanted)
+
+
+@pytest.mark.parametrize("known", [{}, {0: np.array([0.3, 0.0])}, {2: 2.0}])
+def test_derivative_of_a_qnode_gets_each_operand_in_its_place(known):
+    def slope(table, y, scale):
+        def circuit(table, y):
+            qml.RY(y * scale, 0)
+            repeat(2)(lambda i: qml.CRX(table[i], [0, 1]))()
+            return qml.expval(qml.Z(1))
+
+        function = qml.transforms.cancel_inverses(qnode(circuit, 2, diff_method="adjoint"))
+        return qml.grad(function, argnums=1)(table, y)
+
+    args = np.array([0.3, 0.0]), 0.4, 2.0
+    folded = peval.partial_eval(captured(slope, *args), known)
+    (result,) = run_stock(folded, *(arg for k, arg in enumerate(args) if k not in known))
+    assert result == pytest.approx(np.sin(0.8) * (np.cos(0.3) - 1))

@@ -8,6 +8,7 @@ import numpy as np
 import pennylane as qml
 from jax.extend.core import Primitive
 
+from peval.capture.plxpr.sites import frameworks_functions
 from peval.core.errors import Code, PevalError
 from peval.core.values import Known
 from peval.operators import _pennylane as private
@@ -17,10 +18,14 @@ RULE = "decomposition_rule"
 """Catalyst's equation for a rule that `graph_decomposition` can name."""
 
 
-def apply_leaf(primitive: Primitive, operands: Sequence[Any], params: Mapping[str, Any]) -> Any:
+def apply_leaf(
+    primitive: Primitive, operands: Sequence[Any], params: Mapping[str, Any], source_info: Any
+) -> Any:
     """Make the call that binds this equation under capture, and give its result."""
     check_settings(primitive.name, params)
     operands = list(map(_plain, operands))
+    if primitive.name == "Sum" and "_add" in frameworks_functions(source_info):
+        return _added(*operands)
     if call := _CALLS.get(primitive.name):
         return call(*operands, **params)
     if getattr(primitive, "prim_type", "") in ("operator", "measurement"):
@@ -76,12 +81,9 @@ def _controlled(base: Any, *control: Any, **settings: Any) -> Any:
     return qml.ctrl(base, as_labels(control), **settings)
 
 
-def _sum(*terms: Any, **settings: Any) -> Any:
-    """Under capture `a + b + c` is a sum inside a sum, which `TrotterProduct` reads otherwise."""
-    for term in terms:
-        qml.QueuingManager.remove(term)
-    flat = [part for term in terms for part in (term if type(term) is qml.ops.Sum else [term])]
-    return qml.ops.Sum(*flat, **settings)
+def _added(*terms: Any) -> Any:
+    """On a tape `a + b + c` is one sum, and `TrotterProduct` reads a sum inside one otherwise."""
+    return qml.sum(*terms, lazy=False)
 
 
 def _counts_of_wires(*wires: Any, all_outcomes: bool = False) -> list[Any]:
@@ -103,7 +105,6 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "deallocate": _deallocate,
     RULE: _register_rule,
     "Controlled": _controlled,
-    "Sum": _sum,
     "counts_wires": _counts_of_wires,
     "counts_mcm": _counts_of_outcomes,
 }

@@ -1,7 +1,8 @@
-"""The line of the user's that an equation was captured from."""
+"""Where an equation was captured, from the stack that JAX stored with it."""
 
 import sys
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from peval.core.errors import Site
@@ -17,6 +18,12 @@ def site_of(source_info: Any) -> Site | None:
             file, line = code.co_filename, traceback.code_addr2line(code, offset)
             return Site(*private.before_autograph(file, line))
     return None
+
+
+def frameworks_functions(source_info: Any) -> list[str]:
+    """The names of the functions between the user's line and the binding of an equation."""
+    codes: Any = source_info.traceback.raw_frames()[0] if source_info.traceback else []
+    return [code.co_name for code in takewhile(lambda c: _is_frameworks(c.co_filename), codes)]
 
 
 @cache

@@ -54,12 +54,14 @@ def _walk(jaxpr: Jaxpr, env: dict[Any, Any], eqns: Sequence[JaxprEqn], depth: in
         if isinstance(eqn, BasisChange):
             change_basis([partial(_walk, jaxpr, env, part, depth + 1) for part in eqn])
             continue
-        operands, site = read(env, eqn.invars), site_of(eqn.source_info)
+        operands = read(env, eqn.invars)
         if is_walked(eqn.primitive, eqn.params) or _passes_allocated(eqn, operands):
-            _check_faithful(eqn, jaxpr, site)
-            results = apply_equation(eqn.primitive, operands, eqn.params, site)
+            _check_faithful(eqn, jaxpr)
+            results = apply_equation(eqn.primitive, operands, eqn.params, eqn.source_info)
         else:
-            results = _located(eqn.primitive, site, partial(compute, eqn, operands))
+            results = _located(
+                eqn.primitive, site_of(eqn.source_info), partial(compute, eqn, operands)
+            )
         env.update(zip(eqn.outvars, results, strict=True))
 
 
@@ -79,9 +81,9 @@ def is_walked(primitive: Primitive, params: Params) -> bool:
 
 
 def apply_equation(
-    primitive: Primitive, operands: Sequence[Any], params: Params, site: Site | None
+    primitive: Primitive, operands: Sequence[Any], params: Params, source_info: Any
 ) -> list[Any]:
-    """Apply one quantum equation, and give its results. An error names `site`."""
+    """Apply one quantum equation, and give its results. An error names its line."""
 
     def apply() -> list[Any]:
         dequeue_operators(list(filter(is_operator, operands)))
@@ -96,10 +98,10 @@ def apply_equation(
         if not is_pennylanes(primitive) and primitive.name != RULE:
             message = f"An operator or QNode is used under JAX's {primitive.name}."
             raise PevalError(Code.UNSUPPORTED, message, "Use qml.for_loop, qml.cond or qml.grad.")
-        result = apply_leaf(primitive, operands, params)
+        result = apply_leaf(primitive, operands, params, source_info)
         return list(result) if primitive.multiple_results else [result]
 
-    return _located(primitive, site, apply)
+    return _located(primitive, site_of(source_info), apply)
 
 
 def check_fixed_shapes(jaxpr: Jaxpr) -> None:
@@ -131,8 +133,9 @@ def _passes_allocated(eqn: JaxprEqn, operands: Sequence[Any]) -> bool:
     return eqn.primitive in CALLS and any(map(holds_allocated, operands))
 
 
-def _check_faithful(eqn: JaxprEqn, jaxpr: Jaxpr, site: Site | None) -> None:
+def _check_faithful(eqn: JaxprEqn, jaxpr: Jaxpr) -> None:
     if has_lost_operator(eqn, jaxpr):
+        site = site_of(eqn.source_info)
         message = (
             f"PennyLane's capture lost the first operator of the change_op_basis{at_site(site)}, "
             "so the plxpr is not the function. Give peval the function, or give change_op_basis "
@@ -143,7 +146,9 @@ def _check_faithful(eqn: JaxprEqn, jaxpr: Jaxpr, site: Site | None) -> None:
         places = [[k for k, v in enumerate(jaxpr.outvars) if v is var] for var in eqn.outvars]
         if [k + 1 for k in places[0]] != places[1]:
             message = "The keys and the counts of qml.counts are returned apart."
-            raise PevalError(Code.UNSUPPORTED, message, "Part them outside the QNode.", site)
+            raise PevalError(
+                Code.UNSUPPORTED, message, "Part them outside the QNode.", site_of(eqn.source_info)
+            )
 
 
 def qnode_for(params: Params, shots: Sequence[Any], function: Any, transforms: list[Any]) -> Any:

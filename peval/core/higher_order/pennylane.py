@@ -11,7 +11,7 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var
 
 from peval.core.builder import Builder
 from peval.core.errors import Site
@@ -91,9 +91,13 @@ def _qnode(evaluator: Builder, eqn: JaxprEqn, inputs: Values, site: Site | None)
 
 def _distinct(function: Any) -> Any:
     """Another object for a QNode or function, as Catalyst compiles one jaxpr for each object."""
-    if hasattr(function, "compile_pipeline"):
+    if _is_qnode(function):
         return copy(function)
     return wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+
+def _is_qnode(function: Any) -> bool:
+    return hasattr(function, "compile_pipeline")
 
 
 def _modifier(evaluator: Builder, eqn: JaxprEqn, inputs: Values, site: Site | None) -> list[Value]:
@@ -104,18 +108,15 @@ def _modifier(evaluator: Builder, eqn: JaxprEqn, inputs: Values, site: Site | No
 
 
 def _transform(evaluator: Builder, eqn: JaxprEqn, inputs: Values, site: Site | None) -> list[Value]:
-    jaxpr, consts, args = _specialised(evaluator, eqn, inputs, site)
-    end = len(args) + len(consts)
-    return _emit(
-        evaluator,
-        eqn,
-        [*args, *consts, *inputs[slice(*eqn.params["targs_slice"])]],
-        site,
-        inner_jaxpr=jaxpr,
-        args_slice=as_slice(0, len(args)),
-        consts_slice=as_slice(len(args), end),
-        targs_slice=as_slice(end),
-    )
+    inner = _specialised(evaluator, eqn, inputs, site)
+    operands = [*inner.args, *inner.consts, *inputs[slice(*eqn.params["targs_slice"])]]
+    return _emit(evaluator, eqn, operands, site, **_transform_params(inner))
+
+
+def _transform_params(inner: Inner) -> dict[str, Any]:
+    middle, end = len(inner.args), len(inner.args) + len(inner.consts)
+    slices = {"args_slice": as_slice(0, middle), "consts_slice": as_slice(middle, end)}
+    return {"inner_jaxpr": inner.jaxpr, **slices, "targs_slice": as_slice(end)}
 
 
 def _derivative(
@@ -128,10 +129,9 @@ def _derivative(
     subjaxpr = _folded(evaluator, inner._replace(args=seen), site)
     jaxpr, fixed, _ = _rebuilt(subjaxpr, list(varied.values()), inner.jaxpr)
     # Catalyst cannot differentiate a function that has constants, so they are its last arguments.
-    invars = [*jaxpr.invars, *jaxpr.constvars]
-    names = jaxpr.debug_info._replace(arg_names=("",) * len(invars))
+    jaxpr = _taking(jaxpr, [*jaxpr.invars, *jaxpr.constvars])
     params = {
-        "jaxpr": jaxpr.replace(constvars=[], invars=invars, debug_info=names),
+        "jaxpr": _passing_arguments_on(jaxpr) if _is_qnode(eqn.params["fn"]) else jaxpr,
         "argnums": tuple(range(len(varied))),
         "fn": _distinct(eqn.params["fn"]),
         **({"n_consts": 0} if "n_consts" in eqn.params else {}),
@@ -139,6 +139,32 @@ def _derivative(
     tangents = inputs[len(inner.consts) + len(inner.args) :]
     operands = [*(inner.args[k] for k in varied), *fixed, *tangents]
     return _emit(evaluator, eqn, operands, site, **params)
+
+
+def _taking(jaxpr: Jaxpr, invars: Sequence[Var]) -> Jaxpr:
+    """The jaxpr with these arguments, and no constants."""
+    names = jaxpr.debug_info._replace(arg_names=("",) * len(invars))
+    changed: Jaxpr = jaxpr.replace(constvars=[], invars=list(invars), debug_info=names)
+    return changed
+
+
+def _passing_arguments_on(jaxpr: Jaxpr) -> Jaxpr:
+    """A jaxpr that calls one QNode, changed so that the QNode takes the jaxpr's own arguments.
+
+    Catalyst differentiates a QNode by giving it the derivative's operands as they stand.
+    """
+    (eqn,) = jaxpr.eqns
+    inner, consts, args = inner_jaxprs(eqn.primitive.name, eqn.params, eqn.invars)[0]
+    taken = dict(zip([*consts, *args], [*inner.constvars, *inner.invars], strict=True))
+    inner = _taking(inner, [taken.get(var) or Var(var.aval) for var in jaxpr.invars])
+    if eqn.primitive.name == "qnode":
+        operands = [*eqn.invars[: eqn.params["shots_len"]], *jaxpr.invars]
+        params = {"qfunc_jaxpr": inner, "n_consts": 0}
+    else:
+        operands = [*jaxpr.invars, *eqn.invars[slice(*eqn.params["targs_slice"])]]
+        params = _transform_params(Inner(_passing_arguments_on(inner), (), jaxpr.invars))
+    changed: Jaxpr = jaxpr.replace(eqns=[eqn.replace(invars=operands, params=eqn.params | params)])
+    return changed
 
 
 def _variable(aval: Any, site: Site | None) -> Unknown:
