@@ -2,7 +2,7 @@
 
 from peval.core.builder import Builder
 from peval.core.higher_order.handlers import HANDLERS
-from peval.core.higher_order.pennylane import PLXPR_HANDLERS
+from peval.core.higher_order.plxpr_handlers import PLXPR_HANDLERS
 
 
 class Evaluator(Builder):
