@@ -27,6 +27,7 @@ from peval.decomposition.rule_calls import (
     backup_routes,
 )
 from peval.decomposition.special_angles import exact_routes, is_special
+from peval.decomposition.unaffordable_rules import Shortfall, shortfall_of
 from peval.introspection.placeholders import Comparisons, LabelRead
 from peval.introspection.source_lines import raising_site
 from peval.ir.nodes import Block, Body, Decision, Instruction
@@ -109,6 +110,8 @@ class Ranking(NamedTuple):
     rep: Any
     """The operator's resource representation in PennyLane's graph, or `None` if it has none."""
     routes: list[Route]
+    shortfall: Shortfall | None = None
+    """Set if its fixed rule is not among them for want of work wires."""
 
 
 Lower = Callable[["Expander", Block, Allowance], tuple[list[Instruction], Assumptions]]
@@ -198,8 +201,11 @@ class Expander:
                 raise
             return Ranking(None, backups)
         routes = self.router.routes(rep, free)
-        if private.to_name(op.name) in self.options.fixed_decomps and routes:
-            return Ranking(rep, routes)
+        if private.to_name(op.name) in self.options.fixed_decomps:
+            if routes:
+                return Ranking(rep, routes)
+            if free is not None and (wanted := self.router.routes(rep, None)):
+                return Ranking(rep, backups, shortfall_of(op.name, wanted[0], free))
         solved = [route for route in routes if route.is_solved]
         users = [route for route in routes if not route.is_solved and route.is_users]
         unsolved = [route for route in routes if not route.is_solved and not route.is_users]
@@ -249,6 +255,10 @@ class Expander:
             cost = self.costs.of_body(body)
             if best is None or cost.beats(best[0]):
                 best = cost, body
+        if shortfall := not self.accepts(kind) and self.ranking(request).shortfall:
+            notes.append(shortfall.note)
+            if failure is None or failure.code is Code.NO_ROUTE:
+                failure = shortfall.error()
         if best is None:
             if options.strict or (failure and failure.code is not Code.NO_ROUTE):
                 raise failure or self.no_route(request)

@@ -17,6 +17,7 @@ from peval.core.limits import Limits
 from peval.core.values import Value
 from peval.decomposition.expander import Allowance
 from peval.decomposition.specializer import Context, Specializer
+from peval.decomposition.unaffordable_rules import shortfalls_in
 from peval.ir.interpreter import Env
 from peval.ir.nodes import Block, Module, Wrapped
 from peval.ir.walk import free_variables
@@ -76,6 +77,8 @@ def _run_directive(
     inner.allowance = wrapped.params["allowance"] or inner.allowance
     with saving(inner.expander):
         block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
+    for shortfall in shortfalls_in(block) if options.fixed_decomps else ():
+        shortfall.warn()
     if directive.transform:
         block = apply_transform(directive.transform, block, outer.evaluator)
     if options.optimize:
@@ -88,16 +91,20 @@ def _run_directive(
 
 
 def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) -> Block:
-    options = inner.expander.options
-    if options.minimize_work_wires:
-        most = _UNLIMITED_TRIES if options.num_work_wires is None else options.num_work_wires
-        allowed = inner.allowance
-        for work_wires in range(most):
-            inner.allowance = allowed._replace(work_wires=work_wires)
-            try:
-                return attempt()
-            except PevalError as error:
-                if error.code not in (Code.NO_ROUTE, Code.RULE_CYCLE):
-                    raise
-        inner.allowance = allowed
-    return attempt()
+    """Of the attempts that leave out the fewest fixed rules, the one with the fewest wires."""
+    options, allowed = inner.expander.options, inner.allowance
+    if not options.minimize_work_wires:
+        return attempt()
+    most = _UNLIMITED_TRIES if options.num_work_wires is None else options.num_work_wires
+    found: list[Block] = []
+    for allowance in [*(allowed._replace(work_wires=count) for count in range(most)), allowed]:
+        inner.allowance = allowance
+        try:
+            found.append(attempt())
+        except PevalError as error:
+            is_last_chance = allowance is allowed and not found
+            if is_last_chance or error.code not in (Code.NO_ROUTE, Code.RULE_CYCLE):
+                raise
+        if found and not shortfalls_in(found[-1]):
+            break
+    return min(found, key=lambda block: len(shortfalls_in(block)))

@@ -174,7 +174,10 @@ class _Eager:
         failure: Exception = expander.no_route(request)
         with self._as_caller():
             own = expander.rank(op, allowance.work_wires) if kind.reads_values else None
-        for route in (own or expander.ranking(request)).routes:
+        ranking = own or expander.ranking(request)
+        if ranking.shortfall:
+            ranking.shortfall.warn()
+        for route in ranking.routes:
             try:
                 with self._as_caller(), qml.queuing.AnnotatedQueue() as queue:
                     apply_rule(route.rule, op)
