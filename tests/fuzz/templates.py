@@ -236,6 +236,8 @@ def product_formula(scope):
     source, terms = _hamiltonian(scope, wires, words)
     if len(words) == 1 or scope.chance(0.5):
         text = f"qml.ApproxTimeEvolution({source}, {{}}, {steps})"
+        # It has one factor for each distinct word, in the place where the word first stands.
+        terms = [(sum(c for c, w in terms if w == word), word) for word in dict.fromkeys(words)]
     else:
         # The second order is symmetric, and TrotterProduct approximates exp(+iHt).
         text = f"qml.TrotterProduct({source}, {{}}, {steps}, order=2)"
