@@ -42,6 +42,8 @@ class Resources:
     """The sum of the errors that approximating rules declared, in operator norm."""
     sources: dict[str, dict[str, Count]]
     """Counts by name, split by the user's operator that the gates come from."""
+    toffoli_equivalents: Count = field(default=0, kw_only=True)
+    """Toffolis, ANDs, CCZs and controlled swaps. The adjoint of an AND takes none."""
     _lower: Resources | None = field(default=None, compare=False)
 
     @property
@@ -76,6 +78,7 @@ class Resources:
     def _rows(self) -> list[list[str]]:
         sides = [self] if self.exact else [self.lower, self]
         totals = {"T count": "t_count", "Toffoli count": "toffoli_count"}
+        totals |= {"Toffoli equivalents": "toffoli_equivalents"}
         totals |= {"Rotations": "rotation_count", "Qubits": "qubits"}
         rows = [["Gate", *(["Count"] if self.exact else ["At least", "At most"])]]
         rows += [[name, *(_text(s.gates.get(name, 0)) for s in sides)] for name in self.gates]
@@ -124,6 +127,7 @@ def _resources(
         qubits=qubits,
         error_bound=tidy(counts.get("error") or 0.0),
         sources=sources,
+        toffoli_equivalents=tidy(counts.get("Toffoli equivalent", 0)),
         _lower=lower,
     )
 

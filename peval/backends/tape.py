@@ -27,6 +27,7 @@ from peval.ir.nodes import (
     Block,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -95,6 +96,9 @@ class _TapeBuilder(CallbackInterpreter):
 
     def call(self, call: Call) -> None:
         self.inline(call)
+
+    def fanout(self, fanout: Fanout, env: Env) -> None:
+        self.write_out(fanout, env)
 
     def gate(self, gate: Gate) -> None:
         self._count(1, gate.site)

@@ -12,7 +12,7 @@ from peval.core.errors import Code, PevalError, PevalWarning
 if TYPE_CHECKING:
     from peval.analysis.resources import Resources
 
-_TOTALS = ["gates", "t_count", "toffoli_count", "rotation_count", "qubits"]
+_TOTALS = ["gates", "t_count", "toffoli_count", "toffoli_equivalents", "rotation_count", "qubits"]
 _MEASUREMENTS = {"MidMeasureMP": "MidCircuitMeasure", "MidMeasure": "MidCircuitMeasure"}
 _NUMBER = r"[0-9]+(_[0-9]+)*(\.[0-9]*)?([eE]\+?[0-9]{1,3})?"
 _MODIFIED = re.compile(r"(?P<modifier>Adjoint|C|Controlled|Pow)\((?P<base>.+)\)", re.IGNORECASE)

@@ -120,7 +120,7 @@ def resources(
             "--max",
             metavar="NAME=COUNT",
             help="Exit with 1 if there may be more. NAME is a gate, or one of gates, t_count, "
-            "toffoli_count, rotation_count and qubits.",
+            "toffoli_count, toffoli_equivalents, rotation_count and qubits.",
         ),
     ] = None,
 ) -> None:

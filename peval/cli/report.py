@@ -121,6 +121,7 @@ def _tiles(resources: Resources) -> list[tuple[str, str]]:
     counts = {
         "Gates": sum(resources.gates.values()),
         "Toffoli count": resources.toffoli_count,
+        "Toffoli equivalents": resources.toffoli_equivalents,
         "T count": resources.t_count,
         "Rotations": resources.rotation_count,
     }

@@ -21,10 +21,12 @@ from peval.counting.loop_cases import (
 )
 from peval.counting.work_limit import Effort, TooHard
 from peval.ir.classical_code import known_range
+from peval.ir.gate_table import meaning_of
 from peval.ir.nodes import (
     Body,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -97,6 +99,8 @@ def _gate_keys(kind: Kind) -> Counts:
     keys: Counts = {("name", gate_name(kind)): 1, ("id", kind.id): 1}
     if not kind.control_values and kind.base in ("T", "Toffoli"):
         keys[kind.base] = 1
+    if _is_toffoli_equivalent(kind):
+        keys["Toffoli equivalent"] = 1
     # An angle may be written as an integer, but an array of integers is data.
     types = kind.signature[: kind.num_params]
     has_angle = any(dtype.kind in "fc" or not shape for dtype, shape in types)
@@ -105,8 +109,19 @@ def _gate_keys(kind: Kind) -> Counts:
     return keys
 
 
+def _is_toffoli_equivalent(kind: Kind) -> bool:
+    """Whether it is a Toffoli between Clifford gates. A measurement can uncompute an AND."""
+    meaning = meaning_of(kind)
+    if meaning is None or (meaning.is_and and kind.adjoint and not kind.control_values):
+        return False
+    targets = "PauliX", "PauliY", "PauliZ", "CNOT", "CY", "CZ", "CCZ", "Toffoli"
+    if kind.base in (*targets, "MultiControlledX", "TemporaryAND"):
+        return len(meaning.controls) == 2
+    return kind.base in ("SWAP", "CSWAP") and len(meaning.controls) == 1
+
+
 class GateCounter:
-    """Counts under the keys `("name", name)`, `("id", ID)`, `T`, `Toffoli`, `rotation`, `error`."""
+    """Counts under `("name", name)` and `("id", ID)`, and totals such as `T` and `error`."""
 
     def __init__(self) -> None:
         self._controls = ControlFlowInputs()
@@ -218,6 +233,9 @@ class GateCounter:
                 case Loop() | While() | Branch():
                     count = self._control_flow if self._is_in_nest else self._nest
                     parts.append((count(instruction, env, leaves), 1))
+                case Fanout():
+                    cnot = self._code(instruction.block.code, env, leaves)
+                    parts.append((_between(cnot, 0, instruction.most_runs), 1))
                 case Kernel() | Wrapped():
                     parts.append((self._code(instruction.block.code, env, leaves), 1))
         return _total(parts)

@@ -12,7 +12,18 @@ from numbers import Real
 from peval.core.intervals import bounds
 from peval.core.values import Cause, Source, Unknown
 from peval.ir.gate_table import meaning_of
-from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure, Readout, Release, Wire
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Fanout,
+    Gate,
+    Instruction,
+    Measure,
+    Readout,
+    Release,
+    Wire,
+)
 from peval.ir.walk import blocks, is_allocated, outputs
 from peval.ir.wire_aliasing import MAY_BE_SHARED, may_coincide
 
@@ -62,7 +73,7 @@ class Footprints:
         self._known: dict[Body | Instruction, Footprint] = {}
 
     def of(self, instruction: Instruction) -> Footprint:
-        if not blocks(instruction):
+        if not blocks(instruction) or type(instruction) is Fanout:
             return _joined(self._uses(instruction))
         if instruction not in self._known:
             inner = map(self._seen_from_outside, blocks(instruction))
@@ -86,6 +97,10 @@ class Footprints:
                 given: dict[Hashable, Wire] = dict(zip(body.wires, wires, strict=True))
                 inner = self.of_body(body).wires.items()
                 return [*((w, True) for w in wires), *((given.get(w, w), d) for w, d in inner)]
+            case Fanout(wires=wires, block=block):
+                others = self._seen_from_outside(block, block.inputs)
+                around = [use for use in others if use[0] not in block.inputs]
+                return [*((wire, False) for wire in wires), *around]
             case Measure(wires, _, reset, _, word, plane=None):
                 letters = zip(wires, word or "Z", strict=True)
                 return [(wire, letter in "IZ" and not reset) for wire, letter in letters]

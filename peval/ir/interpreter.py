@@ -20,6 +20,7 @@ from peval.ir.nodes import (
     Block,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -77,6 +78,9 @@ class Interpreter:
                 self.call(self._substituted(instruction, env))
             elif type(instruction) is Release:
                 self.emit(Release(read_wires(env, instruction.wires)))
+            elif type(instruction) is Fanout:
+                params, wires = read(env, instruction.params), read_wires(env, instruction.wires)
+                self.fanout(replace(instruction, params=params, wires=wires), env)
             else:
                 results = self._evaluate(instruction, block, env)
                 env.update(zip(instruction.outputs, results, strict=True))  # type: ignore[union-attr]
@@ -101,6 +105,18 @@ class Interpreter:
 
     def call(self, call: Call) -> None:
         self.emit(call)
+
+    def fanout(self, fanout: Fanout, env: Env) -> None:
+        self.emit(replace(fanout, block=self.nest(fanout.block, fanout.block.inputs, env)))
+
+    def write_out(self, fanout: Fanout, env: Env) -> None:
+        """Work out a fan-out's table, whose indices are known, and evaluate its gates in place."""
+        rows = fanout.table.rows(*(int(param.value) for param in fanout.params))  # type: ignore[union-attr]
+        sources, targets = fanout.wires[: len(rows)], fanout.wires[len(rows) :]
+        for source, row in zip(sources, rows, strict=True):
+            for target, mask in zip(targets, fanout.masks, strict=True):
+                if (row & mask).bit_count() & 1:
+                    self.run(fanout.block, (source, target), env)
 
     def measure(self, measure: Measure) -> Sequence[Value]:
         cause = Cause(Source.MEASUREMENT, site=measure.site, domain=range(2))

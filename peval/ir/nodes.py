@@ -173,6 +173,33 @@ class Branch:
     site: Site | None = None
 
 
+class Table(Protocol):
+    """Rows of bits that are only worked out when they are asked for."""
+
+    def rows(self, *indices: int) -> Sequence[int]: ...
+
+
+@dataclass(eq=False, slots=True)
+class Fanout:
+    """XORs a row of `table.rows(*params)` into the targets for each source that is 1.
+
+    A target's bit is the parity of the row's bits under its mask. The block is one CNOT in the
+    gate set: it takes a source and a target, and runs for each such bit that is set.
+    """
+
+    table: Table
+    masks: tuple[int, ...]
+    params: tuple[Value, ...]
+    wires: tuple[Wire, ...]
+    """A source for each row, and then a target for each mask."""
+    block: Block
+
+    @property
+    def most_runs(self) -> int:
+        """How often the block would run if every bit were set."""
+        return len(self.masks) * (len(self.wires) - len(self.masks))
+
+
 @dataclass(frozen=True, slots=True)
 class Factor:
     """A named observable (`PauliZ`, `Hadamard`, `Identity`) or a `Hermitian` matrix.
@@ -296,6 +323,7 @@ Instruction: TypeAlias = (
     | Loop
     | While
     | Branch
+    | Fanout
     | Readout
     | Kernel
     | Wrapped
@@ -331,10 +359,17 @@ class Body:
     name: str
     params: tuple[Unknown, ...]
     wires: tuple[Unknown, ...]
-    """Integer variables, one for each of the operator's wires that is not in `decision.labels`."""
+    """Integer variables: the operator's wires but those in `decision.labels`, then any borrowed."""
     code: Sequence[Instruction]
     decision: Decision | None = None
     """Absent from the bodies that a layout makes up."""
+
+    @property
+    def borrowed(self) -> int:
+        """How many idle wires a caller lends it. It takes them in any state, and restores them."""
+        if self.decision is None:
+            return 0
+        return max(len(self.wires) + len(self.decision.labels) - self.decision.kind.wire_count, 0)
 
     def as_block(self) -> Block:
         return Block((*self.params, *self.wires), self.code)

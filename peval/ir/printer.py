@@ -18,6 +18,7 @@ from peval.ir.nodes import (
     Body,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -140,6 +141,8 @@ class _Builder:
                 params = {"name": statistic.name}
             case Loop():
                 params = {"body": inner[0]}
+            case Fanout():
+                params = {"targets": len(instruction.masks), "body": inner[0]}
             case While():
                 name, params = "while_loop", {"test": inner[0], "body": inner[1]}
             case Branch():

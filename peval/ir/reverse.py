@@ -15,7 +15,18 @@ from peval.ir.classical_code import (
     last_index,
 )
 from peval.ir.interpreter import Env, Interpreter, read
-from peval.ir.nodes import Allocate, Block, Branch, Call, Gate, Instruction, Loop, Release, While
+from peval.ir.nodes import (
+    Allocate,
+    Block,
+    Branch,
+    Call,
+    Fanout,
+    Gate,
+    Instruction,
+    Loop,
+    Release,
+    While,
+)
 from peval.ir.walk import nested, prune
 
 
@@ -29,6 +40,8 @@ class Reverser(Interpreter):
             match instruction:
                 case Gate() | Call():
                     self.run(Block((), [instruction]), (), env)
+                case Fanout():
+                    self.run(Block((), [self._with_block_reversed(instruction)]), (), env)
                 case Release() if instruction.wires[0] in allocations:
                     allocation = allocations[instruction.wires[0]]
                     if allocation.restored and allocation.outputs == instruction.wires:
@@ -43,6 +56,12 @@ class Reverser(Interpreter):
                     self._loop(instruction, env)
                 case While() if _is_quantum(instruction):
                     self._loop(self._counted(instruction, env), env)
+
+    def _with_block_reversed(self, fanout: Fanout) -> Fanout:
+        """Its CNOTs commute, so they keep their order."""
+        with self.evaluator.scope() as code:
+            self.reverse(fanout.block.code, {})
+        return replace(fanout, block=replace(fanout.block, code=code))
 
     def _branch(self, branch: Branch, env: Env) -> None:
         arms = []

@@ -13,6 +13,7 @@ from peval.ir.nodes import (
     Block,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -117,6 +118,10 @@ def _check_instruction(step: Instruction) -> None:
             _require(_is_scalar(selector, "biu"), "{} has a selector that is no integer.", step)
             for arm in arms:
                 _check_types("The results of a branch's arm", arm.results, step.outputs)
+        case Fanout(_, masks, params, wires, block):
+            _require(all(_is_scalar(p, "i") for p in params), "{} has no integer index.", step)
+            fits = len(wires) > len(masks) and len(block.inputs) == 2
+            _require(fits, "{} has a wrong number of wires.", step)
         case Kernel():
             _check_types("A QNode's results", step.block.results, step.outputs)
         case Wrapped():

@@ -13,6 +13,7 @@ from peval.ir.nodes import (
     Body,
     Branch,
     Call,
+    Fanout,
     Gate,
     Instruction,
     Kernel,
@@ -30,7 +31,7 @@ from peval.ir.nodes import (
 def operands(instruction: Instruction) -> tuple[object, ...]:
     """The values and wires that an instruction reads itself, without those of its blocks."""
     match instruction:
-        case Gate() | Call() | Readout() | Measure():
+        case Gate() | Call() | Readout() | Measure() | Fanout():
             return instruction.params + instruction.wires
         case Compute():
             return instruction.inputs
@@ -60,7 +61,7 @@ def blocks(instruction: Instruction) -> tuple[Block, ...]:
     match instruction:
         case Gate() | Call() | Compute():
             return ()
-        case Loop() | Kernel() | Wrapped():
+        case Loop() | Kernel() | Wrapped() | Fanout():
             return (instruction.block,)
         case While():
             return (instruction.test, instruction.block)
@@ -73,7 +74,7 @@ def blocks(instruction: Instruction) -> tuple[Block, ...]:
 def map_blocks(instruction: Instruction, change: Callable[[Block], Block]) -> Instruction:
     """The instruction with each of its own blocks changed."""
     match instruction:
-        case Loop() | Kernel() | Wrapped():
+        case Loop() | Kernel() | Wrapped() | Fanout():
             return replace(instruction, block=change(instruction.block))
         case While():
             test = change(instruction.test)
@@ -208,7 +209,7 @@ def has_effect(instruction: Instruction) -> bool:
 
 def prune(code: Sequence[Instruction], needed: Iterable[object] = ()) -> list[Instruction]:
     """The code without the pure instructions that neither an effect nor `needed` depends on."""
-    if all(type(instruction) in (Gate, Call) for instruction in code):
+    if all(type(instruction) in (Gate, Call, Allocate, Release) for instruction in code):
         return list(code)
     live = {value for value in needed if isinstance(value, Unknown)}
     kept = []

@@ -36,6 +36,7 @@ ORDER: dict[Group, list[str]] = {
         "list_measured_wires",
     ],
     Group.LAYOUT: [
+        "write_out_tables",
         "relabel_wires",
         "lay_out",
     ],

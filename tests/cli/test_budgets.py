@@ -75,3 +75,13 @@ def test_no_warning_if_the_budget_holds_for_every_form(budget, resources):
 @pytest.mark.parametrize("name", ["factory", "tape"])
 def test_a_target_that_only_builds_its_circuit(name, resources):
     assert f"warning: mine.py:{name} applies no gate" in resources("T=0", name).err
+
+
+def test_ands_are_in_the_budget_of_toffoli_equivalents(folder):
+    adder = "qml.SemiAdder(range(4), range(4, 8), range(8, 11))"
+    (folder / "adder.py").write_text(f"import pennylane as qml\ndef circuit():\n    {adder}\n")
+    command = "resources adder.py:circuit --gate-set 'CNOT,TemporaryAND,Adjoint(TemporaryAND)'"
+    assert peval(f"{command} --max toffoli_count=0 --max toffoli_equivalents=3").code == 0
+    outcome = peval(f"{command} --max toffoli_equivalents=2")
+    assert outcome.code == 1
+    assert "toffoli_equivalents is 3" in outcome.err

@@ -23,6 +23,7 @@ def test_the_page_has_the_chart_the_advice_and_the_tree_and_loads_nothing(folder
     succeeded(peval("report examples/reference.py:with_argument --arg 0.5 -o report.html"))
     page = Page(folder / "report.html")
     assert {("title", "Toffoli: 60"), ("title", "Toffoli: 28")} <= set(page.attributes)
+    assert "Toffoli equivalents, at most" in page.texts
     assert {"Toffoli count, at most", "Rule tree", "SemiAdder"} <= set(page.texts)
     assert any("static_argnums=(0,)" in text for text in page.texts)
     assert page.tags.isdisjoint({"script", "link", "img"})
