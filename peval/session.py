@@ -25,6 +25,7 @@ from peval.corrections import (
     products,
     states,
     wide_integers,
+    wide_polynomials,
 )
 from peval.introspection.placeholders import composite_wires
 from peval.operators import _pennylane as private
@@ -77,6 +78,7 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.MOD_EXP_GCD: wide_integers.with_wide_gcd,
     Patch.MULTIPLIER_GCD: wide_integers.with_wide_gcd,
     Patch.POLYNOMIAL_COEFFICIENTS: wide_integers.with_exact_comparisons,
+    Patch.POLYNOMIAL_TERMS: wide_polynomials.with_expansion,
     Patch.TOGGLE_DETECTION: controls.with_toggle_detection,
     Patch.UNARY_SELECT: lookups.corrected_unary_select,
     Patch.ALLCLOSE: fast_helpers.allclose,

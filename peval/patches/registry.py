@@ -318,6 +318,10 @@ class Patch(Enum):
         "pennylane.templates.subroutines.arithmetic.out_poly:math",
         "OutPoly passes large integer coefficients through floats.",
     )
+    POLYNOMIAL_TERMS = _correction(
+        "pennylane.templates.subroutines.arithmetic.out_poly:_get_polynomial",
+        "OutPoly calls its function on every input, which never ends for wide registers.",
+    )
     TOGGLE_DETECTION = _correction(
         "pennylane.ops.op_math.decompositions.controlled_decompositions:_mcx_one_worker",
         "MultiControlledX on two borrowed work wires is wrong from 20 controls on.",
