@@ -8,7 +8,7 @@ NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
 BIN = .venv/bin
 PYTEST = -m pytest -q -n auto --dist worksteal
 NEXT_TESTS = ir patches introspection operators capture corrections transforms decomposition \
-	passes backends pipeline plxpr rules
+	passes backends pipeline plxpr rules arithmetic
 COUNT ?= 5000
 FIRST ?= 0
 
@@ -42,6 +42,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.speed
 	.venv-bench/bin/python -m benchmarks.targets
 	.venv-bench/bin/python -m benchmarks.counts
+	.venv-bench/bin/python -m benchmarks.arithmetic
 	.venv-bench/bin/python -m benchmarks.library
 
 bench-check: .venv/.base

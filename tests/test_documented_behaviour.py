@@ -55,7 +55,9 @@ def test_a_rule_measures_if_the_gate_set_says_so(circuit, work_wires, unnamed, n
         for gate_set in (CLIFFORD_T, MEASURING)
         for optimize in (False, True)
     ]
-    assert found == [unnamed, unnamed, named, optimized]
+    # An adder's last carry is then a Toffoli of 7 T, and not an AND and its adjoint.
+    unnamed_optimized = (15, 0, 0) if circuit is adder else unnamed
+    assert found == [unnamed, unnamed_optimized, named, optimized]
 
 
 @pytest.mark.parametrize("optimize", [False, True])

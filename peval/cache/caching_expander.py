@@ -18,7 +18,8 @@ from peval.cache.json_values import JsonValues, NotStorable
 from peval.cache.keys import Digests
 from peval.cache.payloads import UNREADABLE, read_error, read_expansion, write_payload
 from peval.core.errors import Code, PevalError
-from peval.decomposition.expander import Assumptions, Expander, Expansion, Ranking, Request
+from peval.decomposition.expander import Expander, Ranking
+from peval.decomposition.requests import Assumptions, Expansion, Request
 from peval.decomposition.routes import Route, Router
 from peval.decomposition.specializer import Context
 from peval.introspection.placeholders import LabelRead

@@ -8,7 +8,7 @@ from typing import Any
 
 from peval.cache.fingerprint import Fingerprint, Fingerprinter
 from peval.core.values import Known, Partial, Value
-from peval.decomposition.expander import Request
+from peval.decomposition.requests import Request
 from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind

@@ -25,7 +25,7 @@ from peval.cache.caching_expander import CachingExpander, Record
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Cause, Known, Source, Unknown
-from peval.decomposition.expander import Assumptions, Expansion, Request
+from peval.decomposition.requests import Assumptions, Expansion, Request
 from peval.decomposition.retrace import Hidden
 from peval.decomposition.specializer import Context
 from peval.introspection.versioned_code import is_installed, versions

@@ -11,6 +11,7 @@ from typing import Any
 
 from jax.core import ShapedArray
 
+from peval.arithmetic.tables import ProductTable
 from peval.cache.json_values import (
     JsonValues,
     NotStorable,
@@ -23,7 +24,7 @@ from peval.core._jax import PRIMITIVES
 from peval.core.errors import Code, PevalError
 from peval.core.primitives import FIRST_ORDER
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown
-from peval.decomposition.expander import Assumptions, Expansion
+from peval.decomposition.requests import Assumptions, Expansion
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -31,6 +32,7 @@ from peval.ir.nodes import (
     Branch,
     Call,
     Decision,
+    Fanout,
     Gate,
     Instruction,
     Loop,
@@ -161,6 +163,9 @@ class _Writer:
                 return ["while", each(carries), *map(self._block, (test, block)), each(outputs)]
             case Branch(selector, arms, outputs):
                 return ["branch", *each([selector]), list(map(self._block, arms)), each(outputs)]
+            case Fanout(table, masks, params, wires, block):
+                data = self._encoding.write((table, masks))
+                return ["fanout", data, each(params), each(wires), self._block(block)]
         raise NotStorable("a decomposition or a QNode of its own")
 
     def _value(self, value: Any) -> Any:
@@ -273,6 +278,10 @@ class _Reader:
                 return While(each(carries), self._block(test), self._block(block), each(outputs))
             case ["branch", selector, arms, outputs]:
                 return Branch(self._at(selector), tuple(map(self._block, arms)), each(outputs))
+            case ["fanout", data, params, wires, block]:
+                table, masks = self._encoding.read(data)
+                if type(table) is ProductTable:
+                    return Fanout(table, masks, each(params), each(wires), self._block(block))
         raise ValueError("an unknown instruction")
 
 

@@ -90,6 +90,8 @@ class Capture:
         self.redirect: Callable[[Any], Any] = lambda directive: directive
         """Called with each directive, and gives the one to use."""
         self.placeholders: dict[Unknown, Hashable] = {}
+        self.borrowed: Sequence[Hashable] = ()
+        """For a rule, idle wires in any state that it may use and must restore."""
         self.repeats = 0
         """How many more times loop bodies have been traced, to check their side effects."""
         self.unsettled: list[Place] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from peval.core.intervals import size
 from peval.ir.classical_code import known_range
 from peval.ir.gate_table import GATES
-from peval.ir.nodes import Body, Branch, Call, Gate, Instruction, Kind, Loop, Measure, While
+from peval.ir.nodes import Body, Branch, Call, Fanout, Gate, Instruction, Kind, Loop, Measure, While
 from peval.operators import _pennylane as private
 from peval.operators.options import Options
 
@@ -33,6 +33,10 @@ class Cost(NamedTuple):
         """Whether this is cheaper, and has no more T gates."""
         return self < other and self.magic <= other.magic
 
+    def beats_on_t(self, other: "Cost") -> bool:
+        """Whether this has fewer T gates, or as many and is cheaper."""
+        return (self.magic, self) < (other.magic, other)
+
     def plus(self, other: "Cost", count: int = 1) -> "Cost":
         weight, magic, gates = other
         if count != 1:
@@ -54,7 +58,9 @@ class Costs:
         if kind not in self._known:
             cost = Cost(self.of_name(private.to_name(kind.name)), 0.0, 1)
             if self.options.optimize and not self.options.weighted:
-                cost = cost._replace(magic=GATES[kind.base].t_count if kind.base in GATES else 0)
+                gate = GATES.get(kind.base)
+                if gate and not (gate.is_and and kind.adjoint):  # A measurement uncomputes an AND.
+                    cost = cost._replace(magic=gate.t_count)
                 if kind.num_params and kind.name != "GlobalPhase":
                     weight = ROTATION_WEIGHT * kind.num_params
                     cost = Cost(weight, weight, 1)
@@ -82,6 +88,9 @@ class Costs:
                     steps = known_range(instruction.start, instruction.stop, instruction.step)
                     count = 1 if steps is None else size(steps)
                     total = total.plus(self._of_code(instruction.block.code), count)
+                case Fanout():  # About half of a table's bits are set.
+                    runs = (instruction.most_runs + 1) // 2
+                    total = total.plus(self._of_code(instruction.block.code), runs)
                 case While():
                     total = total.plus(self._of_code(instruction.block.code))
         return total

@@ -7,18 +7,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from peval.arithmetic.modifiers import Modified
 from peval.core._jax import NEEDS_VALUE
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Known, Unknown, Value
+from peval.decomposition.arithmetic_routes import ArithmeticRoutes
 from peval.decomposition.costs import Cost, Costs
-from peval.decomposition.retrace import Hidden, Retrace, WireView, retrace, value_key
+from peval.decomposition.exponential_costs import needless_repeats, warn_of_repeats
+from peval.decomposition.idle_wires import used
+from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
+from peval.decomposition.retrace import Hidden, Retrace, retrace, value_key
 from peval.decomposition.routes import Route, Router, UserRuleError
 from peval.decomposition.rule_calls import (
     WITHOUT_CONTROLS,
@@ -30,6 +35,7 @@ from peval.decomposition.special_angles import exact_routes, is_special
 from peval.decomposition.unaffordable_rules import Shortfall, shortfall_of
 from peval.introspection.placeholders import Comparisons, LabelRead
 from peval.introspection.source_lines import raising_site
+from peval.ir.gate_table import GATES
 from peval.ir.nodes import Block, Body, Decision, Instruction
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
@@ -38,62 +44,10 @@ from peval.operators.options import Options
 _ROLLED_SIZE = 48
 """From this many run-time numbers on, a template's loops are traced, and not unrolled."""
 
+_TRY_OPTIMIZE = " Or pass optimize=True, which makes arithmetic and look-ups of Toffolis."
+
 _MOST_COST_RATIO = 8
 """`optimize` does not try a rule whose declared cost is this many times the best one's."""
-
-
-class Allowance(NamedTuple):
-    """The work wires and expansion depth left for the rules below this point. `None`: no limit."""
-
-    work_wires: int | None
-    expansions: int | None
-    searches: bool = True
-    """False inside a rule that is only on trial, which keeps the search from multiplying."""
-
-    def after(self, route: Route, on_trial: bool = False) -> Allowance:
-        """What is left inside a rule."""
-        free, left, searches = self
-        searches = searches and not on_trial
-        return Allowance(free and free - route.work_wires, left and left - 1, searches)
-
-
-class Request(NamedTuple):
-    """An operator to decompose, with all that its body depends on apart from the options."""
-
-    kind: OperatorKind
-    params: tuple[Value, ...]
-    view: WireView
-    allowance: Allowance
-
-    def key(self) -> Hashable:
-        return self.kind, tuple(map(value_key, self.params)), self.view, self.allowance
-
-
-@dataclass
-class Assumptions:
-    """What a body assumes about its wires and values, which each use must check."""
-
-    avoid: set[Hashable] = field(default_factory=set)
-    """Labels that no placeholder wire may have: the fixed wires, and labels compared with one."""
-    compares: bool = False
-    """Whether a user's rule compared a placeholder wire with a label in `avoid`."""
-    sensitive: bool = False
-    """Whether knowing more of the parameters could change the code."""
-
-    def add(self, other: Assumptions) -> None:
-        self.avoid |= other.avoid
-        self.compares |= other.compares
-        self.sensitive |= other.sensitive
-
-
-@dataclass
-class Expansion:
-    """The answer to a `Request`."""
-
-    body: Body | None
-    """`None` leaves the gate as it is."""
-    assumptions: Assumptions
-    uses: int = 0
 
 
 @dataclass
@@ -114,6 +68,11 @@ class Ranking(NamedTuple):
     """Set if its fixed rule is not among them for want of work wires."""
 
 
+class _Priced(NamedTuple):
+    cost: Cost
+    body: Body | None
+
+
 Lower = Callable[["Expander", Block, Allowance], tuple[list[Instruction], Assumptions]]
 """Takes the code that a rule emitted the rest of the way to the gate set."""
 
@@ -129,6 +88,7 @@ class Expander:
         self.counts = counts
         self.costs = Costs(options)
         self.router = Router(options)
+        self.arithmetic = ArithmeticRoutes(options, self._cost_of_gate)
         self._lower = lower
         self._entries: dict[Hashable, Expansion | PevalError | None] = {}
         self._rankings: dict[tuple[Any, ...], Ranking] = {}
@@ -146,6 +106,10 @@ class Expander:
         """The cached or new expansion, or `None` if a rule reads a label that the view hides."""
         key = request.key()
         if key not in self._entries:
+            if (shape := self._unused_construction(request.kind)) and needless_repeats(shape):
+                around = map(self.arithmetic.shape, self._open.values())
+                if not any(map(needless_repeats, around)):
+                    warn_of_repeats(shape, self.ranking(request).routes)
             self._enter(key, request.kind)
             try:
                 self._entries[key] = self._build(request)
@@ -211,6 +175,23 @@ class Expander:
         unsolved = [route for route in routes if not route.is_solved and not route.is_users]
         return Ranking(rep, [*solved, *users, *backups, *unsolved[:1]])
 
+    def _unused_construction(self, kind: OperatorKind) -> Modified | None:
+        """The template, if `optimize` would give it a construction. Device lowering has no such."""
+        if self.options.optimize or type(self.options) is not Options or kind.base in GATES:
+            return None
+        return None if kind.skeleton[0] == "plain" else self.arithmetic.shape(kind)
+
+    def _cost_of_gate(self, kind: OperatorKind) -> Cost | None:
+        """What a gate with no parameter costs with no spare wire, or `None` if it has no route."""
+        if self.accepts(kind):
+            return self.costs.of_gate(kind)
+        request = Request(kind, (), (Hidden.SLOT,) * kind.wire_count, Allowance(0, None))
+        try:
+            expansion = self.expand(request)
+        except PevalError:
+            return None
+        return self.costs.of_body(expansion.body) if expansion and expansion.body else None
+
     def _enter(self, key: Hashable, kind: OperatorKind) -> None:
         limits = self.options.limits
         if key in self._open:
@@ -234,12 +215,10 @@ class Expander:
         if may_stop and self._stops(request, assumptions):
             return Expansion(None, assumptions)
 
-        best: tuple[Cost, Body | None] | None = None
-        if self.accepts(kind):
-            best = self.costs.of_gate(kind), None
-        failure, notes = None, []
-        candidates = self._candidates(request, succeeded=lambda: best is not None)
-        for route, optional in candidates:
+        failures: list[PevalError] = []
+        notes: list[str] = []
+
+        def attempt(route: Route, optional: bool) -> _Priced | None:
             try:
                 body = self._follow(route, request, assumptions, optional)
             except PevalError as error:
@@ -248,40 +227,63 @@ class Expander:
                 if fatal and not optional:
                     raise
                 if not optional:
-                    failure = failure or error
+                    failures.append(error)
                     notes.append(f"Passed over {route.rule.name}: {error.message}")
                 assumptions.sensitive |= error.code is Code.NEEDS_VALUE
-                continue
-            cost = self.costs.of_body(body)
-            if best is None or cost.beats(best[0]):
-                best = cost, body
-        if shortfall := not self.accepts(kind) and self.ranking(request).shortfall:
+                return None
+            return _Priced(self.costs.of_body(body), body)
+
+        best = _Priced(self.costs.of_gate(kind), None) if self.accepts(kind) else None
+        construction = self.arithmetic.route(request) if options.optimize and not best else None
+        ours = attempt(construction, False) if construction else None
+        candidates = self._candidates(request, ours and ours.cost, lambda: best is not None)
+        for route, optional in candidates:
+            found = attempt(route, optional)
+            if found and (best is None or found.cost.beats(best.cost)):
+                best = found
+        if ours and (best is None or self.arithmetic.wins(ours.cost, best.cost)):
+            best = ours
+        failure = failures[0] if failures else None
+        if shortfall := not (self.accepts(kind) or ours) and self.ranking(request).shortfall:
             notes.append(shortfall.note)
             if failure is None or failure.code is Code.NO_ROUTE:
                 failure = shortfall.error()
         if best is None:
             if options.strict or (failure and failure.code is not Code.NO_ROUTE):
-                raise failure or self.no_route(request)
+                failure = failure or self.no_route(request)
+                if failure.code is Code.NO_ROUTE and self._unused_construction(kind):
+                    failure.fix = f"{failure.fix.removesuffix(_TRY_OPTIMIZE)}{_TRY_OPTIMIZE}"
+                raise failure
             return Expansion(None, assumptions)
-        if best[1] is not None and best[1].decision is not None:
-            best[1].decision.notes += tuple(notes)
-        return Expansion(best[1], assumptions)
+        if best.body is not None and best.body.decision is not None:
+            best.body.decision.notes += tuple(notes)
+        return Expansion(best.body, assumptions)
 
     def _candidates(
-        self, request: Request, succeeded: Callable[[], bool]
+        self, request: Request, ours: Cost | None, succeeded: Callable[[], bool]
     ) -> Iterator[tuple[Route, bool]]:
-        """The rules to run, each with whether it is only tried in case it is cheaper."""
+        """The rules to run, each with whether it is only tried in case it is cheaper.
+
+        `ours` is the cost of peval's own construction, if the operator has one.
+        """
         optimize = self.options.optimize
         exact = exact_routes(request.kind, request.params, self.costs) if optimize else []
         yield from ((route, True) for route in exact)
         is_accepted = self.accepts(request.kind)
         if is_accepted and (request.kind.num_wires == 1 or not is_special(request.params)):
             return
+        if ours and self.arithmetic.has_no_rival(request.kind):
+            return
+        routes = self.ranking(request).routes
+        if ours:
+            most = _MOST_COST_RATIO * (ours.weight if self.options.weighted else ours.gates)
+            near = [r for r in routes if r.children and r.is_ordinary and r.cost <= most]
+            routes = [route for route in routes if route.is_users or route in near]
         first = None
-        for position, route in enumerate(self.ranking(request).routes):
+        for position, route in enumerate(routes):
             if first is None:
-                if route.is_ordinary or not succeeded():
-                    yield route, is_accepted
+                if route.is_ordinary or not (succeeded() or ours):
+                    yield route, is_accepted or (ours is not None and not route.is_users)
                 first = route if succeeded() else None
             elif route.children and route.is_ordinary:
                 # Tape mode breaks ties its own way, so run each tied rule that may differ.
@@ -294,7 +296,8 @@ class Expander:
         kind = request.kind
         self.counts.retraces += 1
         apply = apply_given_rule if route.is_users else apply_builtin_rule
-        run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request)
+        idle = request.allowance.idle or 0
+        run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request, idle)
         allowance = request.allowance.after(route, on_trial and self.options.optimize)
         code, below = self._lower(self, run.block, allowance)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
@@ -305,7 +308,9 @@ class Expander:
         assumed.add(Assumptions(run.compared.labels, run.compared.by_user))
         labels = tuple((i, w) for i, w in enumerate(request.view) if not isinstance(w, Hidden))
         decision = Decision(kind, run.values, route.rule.name, run.error, labels=labels)
-        return Body(kind.name, unknown, run.block.inputs[len(unknown) :], code, decision)
+        wires = run.block.inputs[len(unknown) :]
+        own, lent = wires[: len(wires) - idle], wires[len(wires) - idle :]
+        return Body(kind.name, unknown, (*own, *used(lent, code)), code, decision)
 
     def _stops(self, request: Request, assumptions: Assumptions) -> bool:
         condition = self.options.stopping_condition
@@ -315,10 +320,15 @@ class Expander:
         return bool(run.returned)
 
     def _run(
-        self, action: Callable[[Any], Any], is_users: bool, name: str, request: Request
+        self,
+        action: Callable[[Any], Any],
+        is_users: bool,
+        name: str,
+        request: Request,
+        idle: int = 0,
     ) -> Retrace:
         kind, params, view, _ = request
-        attempt = partial(retrace, self.evaluator, action, kind, params)
+        attempt = partial(retrace, self.evaluator, action, kind, params, idle=idle)
         rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in view
         if rolls and (run := _succeeds(partial(attempt, view, keeps_loops=True))):
             return run

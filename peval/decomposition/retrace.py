@@ -36,7 +36,7 @@ WireView = tuple[Hashable, ...]
 
 @dataclass
 class Retrace:
-    """One run of a rule. The block's inputs are the unknown parameters, then the hidden wires."""
+    """One run of a rule. The block's inputs are the unknown parameters, then the wires."""
 
     block: Block
     values: tuple[Value, ...]
@@ -57,8 +57,12 @@ def retrace(
     compared: Comparisons | None = None,
     keeps_loops: bool = False,
     jax_arrays: bool = False,
+    idle: int = 0,
 ) -> Retrace:
-    """Build the operator from its kind, parameters and wire view, and capture `action` on it."""
+    """Build the operator from its kind, parameters and wire view, and capture `action` on it.
+
+    The block takes the hidden wires, and then `idle` more that the action may borrow.
+    """
     if Hidden.SLOT in view and _asks_for_types(action):
         raise LabelRead
     capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
@@ -77,6 +81,9 @@ def retrace(
                 # A product compares its factors' labels, which a tracer cannot answer.
                 label = capture.label_of(label) if kind.changes_basis else label
         labels.append(label)
+    lent = [Slot(Unknown(INDEX, _WIRE), len(view) + i, compared) for i in range(idle)]
+    capture.borrowed = lent
+    variables += [slot.variable for slot in lent]
 
     wrap = capture.tracing.wrap if jax_arrays else capture.tracing.wrap_numpy
     try:

@@ -68,6 +68,10 @@ class Route:
     work_wires: int = 0
     children: list[tuple[_Node, int]] = field(default_factory=list)
 
+    def wires_left(self, free: int | None) -> int | None:
+        """How many of `free` work wires the operators that it emits may allocate."""
+        return free and free - self.work_wires
+
     @property
     def rank(self) -> _Cost:
         fallback, weight = _Fallback.NONE, 0.0

@@ -17,15 +17,10 @@ from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.values import Cause, Known, Source, Unknown, Value
-from peval.decomposition.expander import (
-    Allowance,
-    Assumptions,
-    Expander,
-    Expansion,
-    Request,
-    RetraceCounts,
-)
+from peval.decomposition.expander import Expander, RetraceCounts
+from peval.decomposition.idle_wires import IdleWires
 from peval.decomposition.modified_gates import ModifiedGates, Modifier, open_region
+from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
 from peval.decomposition.retrace import Hidden, WireView
 from peval.decomposition.special_angles import is_special
 from peval.introspection.placeholders import LabelRead
@@ -38,6 +33,7 @@ from peval.ir.nodes import (
     Call,
     Gate,
     Instruction,
+    Kernel,
     Measure,
     Origin,
     Wire,
@@ -50,6 +46,9 @@ from peval.ir.wire_aliasing import may_coincide
 from peval.operators.held_objects import as_when_applied
 from peval.operators.make_gate import error_marker
 from peval.operators.options import Options
+
+_FEWEST_TO_BORROW = 4
+"""An operator on fewer wires has no use for a borrowed one."""
 
 
 @dataclass
@@ -77,7 +76,9 @@ class Context:
     ) -> tuple[list[Instruction], Assumptions]:
         """Take the code that a rule emitted to the gate set, and give what that assumed."""
         demand = Demand(self.limits, stopped=self.demand.stopped)
-        specializer = Specializer(self, expander, allowance, demand)
+        specializer = Specializer(self, expander, allowance._replace(idle=None), demand)
+        if allowance.idle is not None:
+            specializer.idle = IdleWires.of_body(block)
         with self.evaluator.scope(closed=True) as code:
             specializer.run(replace(block, inputs=()), (), {})
         return prune(code), specializer.assumptions
@@ -102,6 +103,7 @@ class Specializer(Interpreter):
         self.modifiers = modifiers
         """The adjoints and controls around the code, innermost first."""
         self.assumptions = assumptions or Assumptions()
+        self.idle = IdleWires()
 
     def gate(self, gate: Any) -> None:
         try:
@@ -144,6 +146,21 @@ class Specializer(Interpreter):
             self.evaluator.code.extend(error_marker(call))
             self.inline(call)
 
+    def kernel(self, kernel: Kernel, env: Env) -> Sequence[Value]:
+        outer = self.idle
+        if kernel.labels:
+            self.idle = IdleWires(kernel.labels, is_device=True)
+        elif self.may_borrow:
+            self.idle = IdleWires.named_in(kernel.block)
+        try:
+            return super().kernel(kernel, env)
+        finally:
+            self.idle = outer
+
+    @property
+    def may_borrow(self) -> bool:
+        return self.expander.options.optimize and self.allowance.work_wires is not None
+
     def measure(self, measure: Measure) -> Sequence[Value]:
         if self.modifiers:
             raise measurement_under_modifier(measure.site)
@@ -162,7 +179,9 @@ class Specializer(Interpreter):
 
     def _with(self, modifiers: tuple[Modifier, ...]) -> Specializer:
         context, expander, allowance = self.context, self.expander, self.allowance
-        return Specializer(context, expander, allowance, self.demand, modifiers, self.assumptions)
+        inner = Specializer(context, expander, allowance, self.demand, modifiers, self.assumptions)
+        inner.idle = self.idle
+        return inner
 
     def _stays(self, gate: Any) -> bool:
         if self.allowance.expansions == 0:
@@ -171,8 +190,10 @@ class Specializer(Interpreter):
             return False
         if not self.expander.options.optimize or gate.kind.name == "GlobalPhase":
             return True
+        if not gate.params:
+            return bool(gate.kind.base != "Identity")
         is_open = any(isinstance(value, Unknown) for value in gate.params)
-        return not (is_open or is_special(gate.params) or gate.kind.base == "Identity")
+        return not (is_open or is_special(gate.params))
 
     def _keep(self, instruction: Gate | Call) -> None:
         self._note_fixed(instruction.wires)
@@ -222,6 +243,8 @@ class Specializer(Interpreter):
         else:
             wires = tuple([w for w, s in zip(gate.wires, view, strict=True) if type(s) is Hidden])
             self._note_fixed(gate.wires)
+            if expansion.body.borrowed:
+                wires += tuple(self._lent(gate, expansion))
             self.emit(Call(expansion.body, tuple(unknown), wires, gate.origin))
 
     def _expansion(
@@ -230,12 +253,33 @@ class Specializer(Interpreter):
         """The expansion for the first view of the wires that is sound for this gate."""
         if self.expander.is_rolled(gate.kind, gate.params):
             views = views[-1:]
+        allowance = self._allowance_for(gate)
         for make_view in views:
             view = make_view(gate.wires)
-            expansion = self.expander.expand(Request(gate.kind, gate.params, view, self.allowance))
+            request = Request(gate.kind, gate.params, view, allowance)
+            expansion = self.expander.expand(request)
+            wanted = (
+                expansion.body.borrowed if allowance.idle and expansion and expansion.body else 0
+            )
+            if wanted and len(self._lent(gate, expansion)) < wanted:
+                alone = allowance._replace(idle=0)
+                expansion = self.expander.expand(request._replace(allowance=alone))
             if expansion is not None and self._suits(expansion, gate, view):
                 return expansion, view
         return None, ()
+
+    def _allowance_for(self, gate: Any) -> Allowance:
+        """Arithmetic can use a borrowed wire for each of its own. One serves any other operator."""
+        if len(gate.wires) < _FEWEST_TO_BORROW or not self.may_borrow:
+            return self.allowance
+        idle = self.idle.beside(
+            gate, len(gate.wires) if self.expander.arithmetic.shape(gate.kind) else 1
+        )
+        return self.allowance._replace(idle=None if idle is None else len(idle))
+
+    def _lent(self, gate: Gate, expansion: Any) -> Sequence[Wire]:
+        """The wires for a body to borrow, which must be none that its rules close over."""
+        return self.idle.beside(gate, expansion.body.borrowed, expansion.assumptions.avoid) or ()
 
     def _suits(self, expansion: Expansion, gate: Any, view: WireView | None = None) -> bool:
         """Whether no wire behind a placeholder can have a label that the expansion must avoid."""

@@ -94,6 +94,11 @@ class OperatorKind:
         is_built = issubclass(self.base_class, CompositeOp | qml.ops.Pow)
         return is_built and any(leaf is qml.ops.ChangeOpBasis for leaf in leaves(self.skeleton))
 
+    @property
+    def is_pennylanes(self) -> bool:
+        """Whether the base is of one of PennyLane's own classes."""
+        return self.base_class.__module__.startswith("pennylane.")
+
     @cached_property
     def id(self) -> OpId:
         with own_queues(), capture_switched(False), jax.core.eval_context():

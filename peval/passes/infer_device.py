@@ -8,7 +8,7 @@ import pennylane as qml
 from peval.capture.readouts import resize_readout
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.nodes import Block, Branch, Gate, Kernel, Measure, Module, Readout
+from peval.ir.nodes import Block, Branch, Call, Gate, Kernel, Measure, Module, Readout
 from peval.ir.walk import blocks, map_blocks, nested, reachable
 from peval.passes import PassContext
 
@@ -54,13 +54,17 @@ def _wired(kernel: Kernel) -> Kernel:
 
 def _used_wires(block: Block) -> tuple[Hashable, ...]:
     """The wires that the user names, and then those that only rules close over."""
-    labels: dict[Hashable, None] = {}
+    named: dict[Hashable, None] = {}
     for instruction in reachable(block.code):  # A footprint would give them in another order.
-        for wire in getattr(instruction, "wires", ()):
-            if not isinstance(wire, Unknown):
-                labels[wire] = None
-            elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
-                labels[possible[-1]] = None
+        wires = getattr(instruction, "wires", ())
+        borrowed = instruction.body.borrowed if type(instruction) is Call else 0
+        named.update(dict.fromkeys(wires[: len(wires) - borrowed]))
+    labels: dict[Hashable, None] = {}
+    for wire in named:
+        if not isinstance(wire, Unknown):
+            labels[wire] = None
+        elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
+            labels[possible[-1]] = None
     numbers = [label for label in labels if type(label) is int and label >= 0]
     if len(numbers) == len(labels) and max(numbers, default=0) < _MAX_INFERRED_WIRES:
         return tuple(range(max(numbers, default=0) + 1))

@@ -4,7 +4,7 @@ What comes out has no directive and no `Region`, and each directive's gates are 
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,8 @@ from peval.capture.directives import ACCEPT_ALL, Directive, directives_in
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
-from peval.decomposition.expander import Allowance
+from peval.decomposition.idle_wires import IdleWires
+from peval.decomposition.requests import Allowance
 from peval.decomposition.specializer import Context, Specializer
 from peval.decomposition.unaffordable_rules import shortfalls_in
 from peval.ir.interpreter import Env
@@ -30,7 +31,8 @@ _UNLIMITED_TRIES = 64
 
 
 def run(module: Module, context: PassContext) -> Module:
-    return specialize_module(module, context.decomposition)
+    labels = context.host.labels if context.host else None
+    return specialize_module(module, context.decomposition, labels=labels or ())
 
 
 def new_decomposition(limits: Limits, optimize: Pass) -> CachingContext:
@@ -38,11 +40,18 @@ def new_decomposition(limits: Limits, optimize: Pass) -> CachingContext:
     return CachingContext(limits, partial(_run_directive, optimize))
 
 
-def specialize_module(module: Module, context: Context, options: Options = ACCEPT_ALL) -> Module:
-    """Carry out the directives, and then take what remains to the gate set of `options`."""
+def specialize_module(
+    module: Module, context: Context, options: Options = ACCEPT_ALL, labels: Sequence[Hashable] = ()
+) -> Module:
+    """Carry out the directives, and then take what remains to the gate set of `options`.
+
+    `labels` are the device's wires, if the module is the function of a QNode.
+    """
 
     def attempt(context: Context) -> Block:
-        return _specializer(context, options).nest(module.main, module.main.inputs, {})
+        specializer = _specializer(context, options)
+        specializer.idle = IdleWires(labels, is_device=bool(labels))
+        return specializer.nest(module.main, module.main.inputs, {})
 
     if any(directive.options.executor is not None for directive in directives_in(module)):
         prefetch(context, attempt)
@@ -75,6 +84,10 @@ def _run_directive(
     options = directive.options
     inner = _specializer(outer.context, options, outer)
     inner.allowance = wrapped.params["allowance"] or inner.allowance
+    if outer.idle.is_device and not outer.modifiers:
+        inner.idle = outer.idle
+    elif inner.may_borrow:
+        inner.idle = IdleWires.named_in(wrapped.block)
     with saving(inner.expander):
         block = _with_fewest_work_wires(inner, lambda: inner.nest(wrapped.block, (), env))
     for shortfall in shortfalls_in(block) if options.fixed_decomps else ():
@@ -92,13 +105,15 @@ def _run_directive(
 
 def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) -> Block:
     """Of the attempts that leave out the fewest fixed rules, the one with the fewest wires."""
-    options, allowed = inner.expander.options, inner.allowance
+    options, allowed, idle = inner.expander.options, inner.allowance, inner.idle
     if not options.minimize_work_wires:
         return attempt()
     most = _UNLIMITED_TRIES if options.num_work_wires is None else options.num_work_wires
     found: list[Block] = []
     for allowance in [*(allowed._replace(work_wires=count) for count in range(most)), allowed]:
         inner.allowance = allowance
+        # Borrowing would save a wire at the cost of more gates than without `optimize`.
+        inner.idle = idle if allowance is allowed else IdleWires()
         try:
             found.append(attempt())
         except PevalError as error:

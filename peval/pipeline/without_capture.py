@@ -17,7 +17,8 @@ from peval.capture.directives import Directive, under_directive
 from peval.capture.operator_queue import FOREIGN_OUTCOME
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
-from peval.decomposition.expander import Allowance, Request, rule_error
+from peval.decomposition.expander import rule_error
+from peval.decomposition.requests import Allowance, Request
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
 from peval.ir.nodes import Block, Gate, Module, Origin

@@ -83,7 +83,7 @@ class Outlines:
 def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
     """The parameters and wires of the operator that a call stands for."""
     params, wires, labels = iter(call.params), iter(call.wires), dict(decision.labels)
-    count = len(call.wires) + len(labels)
+    count = len(call.wires) - call.body.borrowed + len(labels)
     if count != decision.kind.wire_count:
         raise NotSimulated("the labels that its rule read are not known")
     return (

@@ -178,7 +178,8 @@ class RuleChecker:
         values, labels = operands(call, decision)
         with as_not_simulated("it cannot be simulated"):
             op = decision.kind.build([value.concrete() for value in values], labels)
-            trial = Trial(op, labels, fixed, self._fixed_wires, self._random, work)
+            borrowed = call.wires[len(call.wires) - body.borrowed :]
+            trial = Trial(op, (*labels, *borrowed), fixed, self._fixed_wires, self._random, work)
 
             def attempt(is_outline: bool) -> Outcome:
                 circuit = self._outlines.circuit(Block((), [call]), (), work, is_outline)
