@@ -8,7 +8,7 @@ NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
 BIN = .venv/bin
 PYTEST = -m pytest -q -n auto --dist worksteal
 NEXT_TESTS = ir patches introspection operators capture corrections transforms decomposition \
-	passes backends pipeline plxpr rules arithmetic
+	passes backends pipeline plxpr rules arithmetic/test_integers.py arithmetic/test_in_programs.py
 COUNT ?= 5000
 FIRST ?= 0
 

@@ -11,6 +11,9 @@ from peval.arithmetic.circuit import AND, CNOT, TOFFOLI, UNAND, Circuit, Registe
 from peval.arithmetic.controls import conjunction, flip, flip_all, fused
 from peval.arithmetic.tables import normal_form, parities, products
 
+_WORTH_MORE_WIRES = 0.9
+"""A look-up takes more wires only if that brings its cost down to this share."""
+
 
 class _Fork(NamedTuple):
     place: int
@@ -206,10 +209,10 @@ def _blocks(rows: Sequence[int], bits: int) -> list[tuple[int, ...] | None]:
 
 
 def _block_bits(circuit: Circuit, address_bits: int, rows: Sequence[int], width: int) -> int:
-    """How many low address bits to hold the products of. It is 0 unless that saves a tenth."""
+    """How many low address bits to hold the products of. With 0, it is plain unary iteration."""
     prices = circuit.prices
     pair = min(prices.and_pair, 2 * prices.toffoli)
-    best, least = 0, 0.9 * pair * _forks(_tree(rows, address_bits, False))
+    best, least = 0, _WORTH_MORE_WIRES * pair * _forks(_tree(rows, address_bits, False))
     for bits in range(2, min(address_bits, len(rows).bit_length())):
         held, blocks = 2**bits - bits - 1, _blocks(rows, bits)
         tree = _tree(blocks, address_bits - bits, False)
@@ -218,5 +221,5 @@ def _block_bits(circuit: Circuit, address_bits: int, rows: Sequence[int], width:
         bit = min(prices.toffoli, prices.and_pair) + prices.cnot * 2**bits / 2
         cost = pair * (held + _forks(tree)) + bit * width * sum(map(bool, blocks))
         if cost < least:
-            best, least = bits, cost
+            best, least = bits, _WORTH_MORE_WIRES * cost
     return best

@@ -91,7 +91,8 @@ class ArithmeticRoutes:
 
     def wins(self, ours: Cost, other: Cost) -> bool:
         """Where ANDs are cheap, a construction may spend Clifford gates to save T gates."""
-        return ours.beats_on_t(other) if self._prices().and_beats_toffoli else ours.beats(other)
+        beats = ours.beats_on_t if self._prices().and_beats_toffoli else ours.beats
+        return ours == other or beats(other)
 
     def has_no_rival(self, kind: OperatorKind) -> bool:
         """Whether PennyLane's rules are not worth ranking, which takes a minute for 2,000 controls.
