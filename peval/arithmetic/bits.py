@@ -90,14 +90,20 @@ def on_a_wire(circuit: Circuit, bit: Bit) -> Iterator[Register]:
     if bit == ONE:
         yield []
         return
-    wire = plain_wires(bit)[-1]
+    wire = _pivots(bit)[-1]
     with circuit.around(lambda: xor(circuit, bit ^ bit_of(wire), wire)):
         yield [wire]
 
 
 def fits_a_wire(bit: Bit) -> bool:
-    """Whether `on_a_wire` takes it. Columns alone have no wire that is sure to be among them."""
-    return bit == ONE or bool(plain_wires(bit))
+    """Whether `on_a_wire` takes it."""
+    return bit == ONE or bool(_pivots(bit))
+
+
+def _pivots(bit: Bit) -> list[int]:
+    """The wires that are sure to be in the parity once. A column may or may not have a source."""
+    sources = {wire for term in bit if isinstance(term, Column) for wire in term.lookup.sources}
+    return [wire for wire in plain_wires(bit) if wire not in sources]
 
 
 def xor_product(circuit: Circuit, controls: Register, bit: Bit, target: int) -> None:

@@ -27,6 +27,8 @@ class Prices(NamedTuple):
     toffoli: float
     and_pair: float
     """An AND and its adjoint."""
+    keeps_many_controls: bool = False
+    """Whether a `MultiControlledX` is as cheap as a Toffoli, or the user has fixed its rule."""
 
     @property
     def and_beats_toffoli(self) -> bool:
@@ -90,6 +92,7 @@ class Circuit:
         """A construction with more gates than this rolls its loops and defers its tables."""
         self.shared: Collection[int] = ()
         """Wires that may be one qubit at run time, and so are never borrowed."""
+        self.has_foreign = False
         self._clean = list(reversed(clean))
         self._most_allocated = _PLENTY if most_allocated is None else most_allocated
         self._size = 0
@@ -132,6 +135,7 @@ class Circuit:
             self.items.pop()
         else:
             self._grow(1)
+            self.has_foreign |= type(item) is Foreign
             self.items.append(item)
 
     def gate(self, name: str, *wires: int) -> None:

@@ -6,13 +6,15 @@ from contextlib import ExitStack, contextmanager
 
 import pennylane as qml
 
-from peval.arithmetic.circuit import AND, CNOT, TOFFOLI, UNAND, Circuit, Foreign, Register, X
+from peval.arithmetic.circuit import AND, CNOT, SWAP, TOFFOLI, UNAND, Circuit, Foreign, Register, X
 
 
 def flip(circuit: Circuit, controls: Register, target: int) -> None:
     """An X with these controls. With no spare wire at all, it is left to PennyLane's rules."""
     if len(controls) <= 2:
         _flip_on_few(circuit, controls, target)
+    elif circuit.prices.keeps_many_controls:
+        _leave_whole(circuit, controls, target)
     elif circuit.free:
         # All clean wires but one each join two controls, and the last does for the rest.
         joined = min(len(controls) - 2, circuit.free)
@@ -29,7 +31,11 @@ def flip(circuit: Circuit, controls: Register, target: int) -> None:
             circuit.gate(TOFFOLI, controls[0], controls[1], spare[0])
             _flip_if_guarded(circuit, controls, spare[0], target)
     else:
-        circuit.append(Foreign(lambda *wires: qml.MultiControlledX(wires), (*controls, target)))
+        _leave_whole(circuit, controls, target)
+
+
+def _leave_whole(circuit: Circuit, controls: Register, target: int) -> None:
+    circuit.append(Foreign(lambda *wires: qml.MultiControlledX(wires), (*controls, target)))
 
 
 def _flip_on_few(circuit: Circuit, controls: Register, target: int) -> None:
@@ -93,6 +99,15 @@ def fused(
         if len(controls) > 1 and circuit.free > needed:
             controls = [stack.enter_context(conjunction(circuit, controls, max(needed, wanted)))]
         yield controls
+
+
+def swap(circuit: Circuit, controls: Register, one: int, other: int) -> None:
+    """Exchange two wires if the controls are all 1."""
+    if controls:
+        with circuit.around(lambda: circuit.gate(CNOT, one, other)):
+            flip(circuit, [*controls, other], one)
+    else:
+        circuit.gate(SWAP, one, other)
 
 
 def flip_sign(circuit: Circuit, wires: Register) -> None:

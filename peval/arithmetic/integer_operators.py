@@ -88,11 +88,8 @@ def out_poly(use: Use) -> None:
         if monomials and are_cheaper(circuit, monomials, len(found), modulus):
             add_monomials(circuit, controls, target, monomials, modulus)
             return
-        terms = [
-            ([*controls, *compress(inputs, bits)], value * use.power)
-            for bits, value in found.items()
-        ]
-        add_terms(circuit, target, terms, modulus)
+        terms = [([*compress(inputs, bits)], value * use.power) for bits, value in found.items()]
+        add_terms(circuit, controls, target, terms, modulus)
 
 
 def _monomials(use: Use, registers: list[list[int]], terms: Mapping[Any, int]) -> list[Monomial]:

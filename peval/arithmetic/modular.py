@@ -1,4 +1,7 @@
-"""Adding and doubling modulo any number. Each register holds a number below the modulus."""
+"""Adding and doubling modulo any number. Each register holds a number below the modulus.
+
+Where a control is off, a register may hold any number and is left as it is.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +11,7 @@ from peval.arithmetic.adders import add, add_if
 from peval.arithmetic.bits import ONE, ZERO, Bit, bit_of, bits_of, multiple, xor, xor_each
 from peval.arithmetic.carries import xor_carry
 from peval.arithmetic.circuit import Circuit, Register
-from peval.arithmetic.controls import fused
+from peval.arithmetic.controls import flip, fused
 
 
 def width_of(modulus: int) -> int:
@@ -26,6 +29,8 @@ class Residue(NamedTuple):
     plain: Sequence[Bit]
     wrapped: Sequence[Bit]
     """The number minus the modulus, in two's complement of the same width."""
+    enabled: Bit = ONE
+    """Where this is 0, so is each bit of both forms."""
 
 
 def add_residue(
@@ -43,7 +48,7 @@ def add_residue(
             return
         with circuit.clean(1) as (flag,):
             add(circuit, [*x, flag], load(residue.wrapped))
-            with circuit.negated([flag]):
+            with circuit.around(lambda: xor(circuit, residue.enabled, flag)):
                 add(circuit, x, multiple(modulus, len(x), bit_of(flag)))
             with circuit.negated(x):  # The sum wrapped if it is below what was added.
                 xor_carry(circuit, x, load(residue.plain), flag)
@@ -78,10 +83,8 @@ def add_constant(
     elif value:
         with fused(circuit, controls, 1, len(x) + 1) as controls:
             (control,) = bits_of(controls) or [ONE]
-            unchanged = multiple(-modulus, len(x))
-            change = multiple((value - modulus) ^ -modulus, len(x), control)
-            wrapped = [one ^ other for one, other in zip(unchanged, change, strict=True)]
-            add_residue(circuit, x, Residue(multiple(value, len(x), control), wrapped), modulus)
+            plain, wrapped = (multiple(v, len(x), control) for v in (value, value - modulus))
+            add_residue(circuit, x, Residue(plain, wrapped, control), modulus)
 
 
 def add_register(
@@ -91,8 +94,8 @@ def add_register(
     addend = bits_of(y)
     with circuit.clean(1) as (flag,):
         add_if(circuit, controls, [*x, flag], addend)
-        reduce(circuit, x, flag, modulus)
-        circuit.negate([flag])
+        reduce(circuit, x, flag, modulus, controls)
+        flip(circuit, controls, flag)
         with circuit.negated(x):  # As top places, the controls pass a carry on if they are all 1.
             xor_carry(circuit, [*x, *controls], addend, flag)
 
@@ -105,7 +108,7 @@ def double(circuit: Circuit, x: Register, modulus: int) -> None:
         xor(circuit, bit_of(x[0]) ^ ONE, flag)
 
 
-def reduce(circuit: Circuit, x: Register, top: int, modulus: int) -> None:
+def reduce(circuit: Circuit, x: Register, top: int, modulus: int, controls: Register = ()) -> None:
     """Reduce a number below twice the modulus. Its top wire ends at 1 if it was already reduced."""
-    add(circuit, [*x, top], multiple(-modulus, len(x) + 1))
+    add_if(circuit, controls, [*x, top], multiple(-modulus, len(x) + 1))
     add(circuit, x, multiple(modulus, len(x), bit_of(top)))

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from peval.arithmetic.bits import xor_each
-from peval.arithmetic.circuit import MOST_GATES, SWAP, Circuit, Offset, Register
-from peval.arithmetic.controls import fused
+from peval.arithmetic.bits import ONE, bit_of, xor_each
+from peval.arithmetic.circuit import MOST_GATES, Circuit, Offset, Register
+from peval.arithmetic.controls import fused, swap
 from peval.arithmetic.modular import Residue, add_constant, add_residue, is_power_of_two, width_of
 from peval.arithmetic.tables import Factor, ProductTable, looked_up, looked_up_later, products
 from peval.arithmetic.windows import GATES_PER_TOFFOLI, Job, Plan, best_plan, windows
@@ -18,6 +18,10 @@ class _Selector(NamedTuple):
     start: Offset
     products: Sequence[Register]
     """For each subset of the window's wires, the wires whose AND stands for it."""
+    controls: Register = ()
+    """Unless these are all 1, nothing is added."""
+    least: int = 0
+    """1 if the window is one bit, which is among the controls."""
 
 
 def multiply(
@@ -29,33 +33,42 @@ def multiply(
         return
     wraps = is_power_of_two(modulus)
     with fused(circuit, controls, 2 if wraps else len(x) + 2, 4 * len(x)) as controls:
-        if controls and not exponent:
-            controls, exponent = controls[1:], controls[:1]
         exponent = exponent[: _bits_that_matter(base, modulus, len(exponent))]
-        factor = Factor(1, base) if exponent else Factor(base)
-        job = Job(modulus, len(exponent), len(x), bool(controls))
-        plan = best_plan(circuit, job._replace(is_in_place=True)) if wraps else None
-        # The adders of a product in place all differ, so no loop can hold them.
-        size = plan.toffolis * GATES_PER_TOFFOLI * (2 if exponent else 1) if plan else 0
-        if plan and (size <= MOST_GATES / 2 or circuit.free < len(x) + bool(exponent)):
-            for selector in _selectors(circuit, controls, exponent, plan, always=[]):
-                _multiply_in_place(circuit, x, factor, selector, plan)
-        else:
-            _by_way_of_a_register(circuit, controls, x, factor, exponent, job)
+        if not (wraps and _multiply_without_a_register(circuit, controls, x, base, exponent)):
+            _by_way_of_a_register(circuit, controls, x, base, exponent, modulus)
+
+
+def _multiply_without_a_register(
+    circuit: Circuit, controls: Register, x: Register, base: int, exponent: Register
+) -> bool:
+    """Modulo the size of `x`, unless that is too long: its adders differ, so no loop holds them."""
+    if controls and not exponent:
+        controls, exponent = controls[1:], controls[:1]
+    plan = best_plan(circuit, Job(2 ** len(x), len(exponent), len(x), bool(controls), True))
+    assert plan is not None  # PennyLane requires enough work wires for the smallest.
+    size = plan.toffolis * GATES_PER_TOFFOLI * (2 if exponent else 1)
+    if size > MOST_GATES / 2 and circuit.free >= len(x) + bool(exponent):
+        return False
+    factor = Factor(1, base) if exponent else Factor(base)
+    for selector in _selectors(circuit, exponent, plan, controls):
+        _multiply_in_place(circuit, x, factor, selector, plan)
+    return True
 
 
 def _by_way_of_a_register(
-    circuit: Circuit, controls: Register, x: Register, factor: Factor, exponent: Register, job: Job
+    circuit: Circuit, controls: Register, x: Register, base: int, exponent: Register, modulus: int
 ) -> None:
     """Add the product into clean wires and swap. The old value is the new times the inverse."""
-    modulus, inverse = job.modulus, factor.inverse(job.modulus)
+    factor = Factor(1, base) if exponent else Factor(base)
+    inverse = factor.inverse(modulus)
     with circuit.clean(len(x)) as product:
-        plan = best_plan(circuit, job._replace(passes=2, starts_at_zero=True))
-        assert plan is not None  # PennyLane requires enough work wires for the smallest.
-        for selector in _selectors(circuit, controls, exponent, plan, always=[]):
+        job = Job(modulus, len(exponent), len(x), bool(controls), passes=2, starts_at_zero=True)
+        plan = best_plan(circuit, job)
+        assert plan is not None
+        for selector in _controlled_selectors(circuit, controls, exponent, plan):
             _accumulate(circuit, product, x, factor, modulus, selector, plan, is_zero=True)
             for pair in zip(x, product, strict=True):
-                circuit.gate(SWAP, *pair)
+                swap(circuit, selector.controls, *pair)
             with circuit.inverted():
                 _accumulate(circuit, product, x, inverse, modulus, selector, plan, is_zero=True)
 
@@ -83,7 +96,7 @@ def multiply_add(
             for place, wire in enumerate(x):
                 add_constant(circuit, [*controls, wire], target, scale << place, modulus)
             return
-        for selector in _selectors(circuit, controls, y, plan, always=[] if y else controls):
+        for selector in _controlled_selectors(circuit, controls, y, plan):
             _accumulate(circuit, target, x, factor, modulus, selector, plan, is_zero=False)
 
 
@@ -97,18 +110,30 @@ def _bits_that_matter(base: int, modulus: int, bits: int) -> int:
 
 
 def _selectors(
-    circuit: Circuit, controls: Register, register: Register, plan: Plan, always: Register
+    circuit: Circuit, register: Register, plan: Plan, controls: Register = ()
 ) -> Iterator[_Selector]:
-    """Each window, which reads as 0 unless the controls are 1. `always` is its empty product."""
+    """Each window of the register, which reads as 0 unless the controls are all 1."""
     if not register:
-        yield _Selector(0, [always])
+        yield _Selector(0, [[]])
         return
     for start, window in windows(circuit, register, plan.selector_bits, plan.is_rolled):
         if plan.selector_bits == 1:  # There may be no wire to hold the product.
-            yield _Selector(start, [always, [*controls, *window]])
+            yield _Selector(start, [[], [*controls, *window]])
         else:
             with products(circuit, window, controls) as held:
-                yield _Selector(start, [always, *held])
+                yield _Selector(start, [[], *held])
+
+
+def _controlled_selectors(
+    circuit: Circuit, controls: Register, register: Register, plan: Plan
+) -> Iterator[_Selector]:
+    """Each window of the register, with which nothing is added unless the controls are all 1."""
+    if plan.selector_bits or not register:
+        for selector in _selectors(circuit, register, plan):
+            yield selector._replace(controls=controls)
+    else:
+        for start, bit in windows(circuit, register, 1, plan.is_rolled):
+            yield _Selector(start, [[]], [*controls, *bit], least=1)
 
 
 def _accumulate(
@@ -159,15 +184,20 @@ def _entry(
 ) -> Iterator[Residue]:
     """The factor times a window whose lowest place is `start`."""
     selector_bits = width_of(len(selector.products))
-    table = ProductTable(factor, modulus, selector_bits, len(window), dropped_bits)
+    table = ProductTable(factor, modulus, selector_bits, len(window), dropped_bits, selector.least)
     with ExitStack() as stack:
-        held = stack.enter_context(products(circuit, window))
+        held = stack.enter_context(products(circuit, window, selector.controls))
+        # Several controls have no wire of their own, and then the window is one bit.
+        enabled = ONE
+        if selector.controls:
+            (wire,) = held[0] if len(window) == 1 else selector.controls
+            enabled = bit_of(wire)
         factors = [[*chosen, *own] for chosen in selector.products for own in held]
         if plan.is_rolled:
-            entry = looked_up_later(circuit, table, (selector.start, start), factors)
+            entry = looked_up_later(circuit, table, (selector.start, start), factors, enabled)
         else:
             assert isinstance(selector.start, int) and isinstance(start, int)
             entry = looked_up(
-                circuit, table.rows(selector.start, start), factors, table.entry_modulus
+                circuit, table.rows(selector.start, start), factors, table.entry_modulus, enabled
             )
         yield stack.enter_context(entry)

@@ -1,6 +1,6 @@
 """Which construction each of PennyLane's operators gets, with its controls and its power."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import pennylane as qml
@@ -66,17 +66,22 @@ def _may_leave_garbage(qrom: Any) -> bool:
     return not data["clean"] and len(data["work_wires"]) >= len(data["target_wires"])
 
 
-def clean_work_wires(found: Modified) -> list[Hashable]:
-    """The work wires that start at zero, without those that PennyLane's own rule only borrows."""
+def clean_work_wires(
+    found: Modified, labels_of: Callable[[Any], Iterable[Hashable]]
+) -> list[Hashable]:
+    """The work wires that start at zero, without those that PennyLane's own rule only borrows.
+
+    `labels_of` gives every wire that an operator holds. One work wire may be given to several.
+    """
     name, data = type(found.base).__name__, found.base.hyperparameters
     own = list(data.get("work_wires") or ())
     if name == "Select":
-        are_clean = len(own) >= len(data["control"]) - 1
-    else:
-        are_clean = name not in _INVOLUTIONS or (name == "QROM" and not data["clean"])
-    # The work wire of a control may also be one of its base's.
-    shared = {*found.base.wires, *own, *(label for label, _ in found.controls), *found.times}
-    return [*(own if are_clean else ()), *dict.fromkeys(w for w in found.clean if w not in shared)]
+        needed, used = len(data["control"]) - 1, {w for op in data["ops"] for w in labels_of(op)}
+        own = [wire for wire in own[:needed] if wire not in used] if len(own) >= needed else []
+    elif name in _INVOLUTIONS and (name != "QROM" or data["clean"]):
+        own = []
+    taken = {*labels_of(found.base), *(label for label, _ in found.controls), *found.times}
+    return [*own, *dict.fromkeys(wire for wire in found.clean if wire not in taken)]
 
 
 def construct(circuit: Circuit, found: Modified, numbers: Mapping[Hashable, int]) -> None:

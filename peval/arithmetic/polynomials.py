@@ -73,10 +73,12 @@ def _held_monomial(
         yield product
 
 
-def add_terms(circuit: Circuit, target: Register, terms: Sequence[Term], modulus: int) -> None:
-    """target += the sum of the terms."""
+def add_terms(
+    circuit: Circuit, controls: Register, target: Register, terms: Sequence[Term], modulus: int
+) -> None:
+    """target += the sum of the terms, if the controls are all 1."""
     target = target[: width_of(modulus)]
-    terms = [(wires, value % modulus) for wires, value in terms if value % modulus]
+    terms = [([*controls, *wires], value % modulus) for wires, value in terms if value % modulus]
     room = circuit.free - len(target)
     if is_power_of_two(modulus) and room > 0:
         _add_side_by_side(circuit, target, terms, room)
@@ -86,7 +88,7 @@ def add_terms(circuit: Circuit, target: Register, terms: Sequence[Term], modulus
         add_constant(circuit, wires, target, value, modulus)
     varying = [term for term in terms if term[0]] if size > 1 else []
     for start in range(0, len(varying), size):
-        _add_from_table(circuit, target, varying[start : start + size], modulus)
+        _add_from_table(circuit, controls, target, varying[start : start + size], modulus)
 
 
 def _add_side_by_side(circuit: Circuit, target: Register, terms: Sequence[Term], room: int) -> None:
@@ -126,8 +128,10 @@ def _add_group(circuit: Circuit, target: Register, terms: Sequence[Term]) -> Non
 
 
 def _add_from_table(
-    circuit: Circuit, target: Register, terms: Sequence[Term], modulus: int
+    circuit: Circuit, controls: Register, target: Register, terms: Sequence[Term], modulus: int
 ) -> None:
+    """There is at most one control, and each term has it among its wires."""
+    (enabled,) = bits_of(controls) or [ONE]
     sums = [0]
     for _, value in terms:
         sums += [(total + value) % modulus for total in sums]
@@ -136,6 +140,5 @@ def _add_from_table(
         address = [stack.enter_context(conjunction(circuit, wires, reserve)) for wires, _ in terms]
         held = stack.enter_context(products(circuit, address))
         rows = coefficients(sums, modulus)[1:]
-        add_residue(
-            circuit, target, stack.enter_context(looked_up(circuit, rows, held, modulus)), modulus
-        )
+        entry = stack.enter_context(looked_up(circuit, rows, held, modulus, enabled))
+        add_residue(circuit, target, entry, modulus)

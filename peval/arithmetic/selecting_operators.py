@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.arithmetic.circuit import CNOT, Circuit, Foreign, Register
-from peval.arithmetic.controls import flip, flip_all, flip_sign
+from peval.arithmetic.controls import flip, flip_all, flip_sign, swap
 from peval.arithmetic.selection import look_up, select
 from peval.arithmetic.use import Use
 from peval.capture.operator_queue import active
@@ -42,12 +42,12 @@ def grover(use: Use) -> None:
 def controlled_pauli(use: Use) -> None:
     circuit, wires = use.circuit, use.wires(use.base.wires)
     in_use = [*use.controls, *wires]
-    if len(in_use) > 3 and not (circuit.free or circuit.borrow(1, in_use)):
+    has_way = circuit.free or circuit.prices.keeps_many_controls or circuit.borrow(1, in_use)
+    if len(in_use) > 3 and not has_way:
         message = "With no spare wire, it cannot be made of Toffolis."
         raise PevalError(Code.NO_ROUTE, message, "Raise num_work_wires, or leave a wire idle.")
     if use.base.name == "SWAP":
-        with circuit.around(lambda: circuit.gate(CNOT, *wires)):
-            flip(circuit, [*use.controls, wires[1]], wires[0])
+        swap(circuit, use.controls, *wires)
     else:
         _apply_pauli(circuit, use.controls, use.base.name, wires[0])
 

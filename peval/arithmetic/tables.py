@@ -43,6 +43,8 @@ class ProductTable(NamedTuple):
     window_bits: int
     dropped_bits: int = 0
     """How many low bits of each product are left out."""
+    least_selector: int = 0
+    """1 if the selector's window is one bit that is a control, and not part of the address."""
 
     @property
     def entry_modulus(self) -> int:
@@ -56,7 +58,7 @@ class ProductTable(NamedTuple):
 @lru_cache(maxsize=4)
 def _product_rows(table: ProductTable, selector_start: int, window_start: int) -> list[int]:
     modulus, values = table.modulus, range(1 << table.window_bits)
-    selectors = range(1 << table.selector_bits)
+    selectors = range(table.least_selector, table.least_selector + (1 << table.selector_bits))
     factors = [table.factor.at(selector << selector_start, modulus) for selector in selectors]
     products = [
         factor * (value << window_start) % modulus for factor in factors for value in values
@@ -105,24 +107,28 @@ def products(
 
 @contextmanager
 def looked_up(
-    circuit: Circuit, rows: Sequence[int], factors: Sequence[Register], modulus: int
+    circuit: Circuit, rows: Sequence[int], factors: Sequence[Register], modulus: int, enabled: Bit
 ) -> Iterator[Residue]:
     """The entry of a table that starts with 0. The AND of its factors selects each row."""
     kept = [(row, wires) for row, wires in zip(rows, factors, strict=True) if row]
     with _sources(circuit, [wires for _, wires in kept]) as sources:
         columns = parities([row for row, _ in kept], sources, 2 * width_of(modulus))
-        yield _residue(columns, modulus)
+        yield _residue(columns, modulus, enabled)
 
 
 @contextmanager
 def looked_up_later(
-    circuit: Circuit, table: ProductTable, starts: tuple[Offset, ...], factors: Sequence[Register]
+    circuit: Circuit,
+    table: ProductTable,
+    starts: tuple[Offset, ...],
+    factors: Sequence[Register],
+    enabled: Bit,
 ) -> Iterator[Residue]:
     """As `looked_up`, with rows that are only worked out when the gates are asked for."""
     with _sources(circuit, factors) as sources:
         lookup, modulus = Lookup(table, starts, tuple(sources)), table.entry_modulus
         columns = [Column(lookup, place) for place in range(2 * width_of(modulus))]
-        yield _residue([frozenset({column}) for column in columns], modulus)
+        yield _residue([frozenset({column}) for column in columns], modulus, enabled)
 
 
 @contextmanager
@@ -131,7 +137,7 @@ def _sources(circuit: Circuit, factors: Sequence[Register]) -> Iterator[list[int
         yield [stack.enter_context(conjunction(circuit, wires, _NO_LADDER)) for wires in factors]
 
 
-def _residue(columns: Sequence[Bit], modulus: int) -> Residue:
+def _residue(columns: Sequence[Bit], modulus: int, enabled: Bit) -> Residue:
     width = width_of(modulus)
-    wrapped = zip(columns[width:], multiple(-modulus, width), strict=True)
-    return Residue(columns[:width], [column ^ constant for column, constant in wrapped])
+    wrapped = zip(columns[width:], multiple(-modulus, width, enabled), strict=True)
+    return Residue(columns[:width], [column ^ constant for column, constant in wrapped], enabled)

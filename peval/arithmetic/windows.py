@@ -59,7 +59,9 @@ def adder_size(width: int, free: int, is_register: bool) -> float:
 def best_plan(circuit: Circuit, job: Job) -> Plan | None:
     """The cheapest plan that fits the free wires, if one does."""
     selectors = range(1, min(job.selector_bits, _WIDEST) + 1) or range(1)
-    choices = product(selectors, range(1, min(job.bits, _WIDEST) + 1), (False, True))
+    choices = list(product(selectors, range(1, min(job.bits, _WIDEST) + 1), (False, True)))
+    if job.is_controlled and not job.is_in_place:
+        choices.append((0, 1, False))  # Each bit of the selector is one more control.
     priced = [found for choice in choices if (found := _priced(circuit, job, *choice))]
     return min(priced)[-1] if priced else None
 
@@ -73,7 +75,7 @@ def _priced(
     ands, held = _products(job, selector_bits, window_bits)
     free = circuit.free - held - is_modular - width * in_register
     # A table takes fewer wires than a register would, which also keeps small cases simulable.
-    if free < 0 or held > max(width - 2, 1):
+    if free < 0 or held > max(width - 2, 1 + job.is_controlled):
         return None
     is_too_long = sources * width > _MOST_DIRECT_LOADS and sources > 2
     if (in_register and sources <= _FEW_SOURCES) or (is_too_long and not in_register):
@@ -90,7 +92,7 @@ def _priced(
     toffolis, cnots = additions * toffolis + lookups * ands, additions * cnots
     if job.is_in_place and window_bits > 1:  # Each window is multiplied a bit at a time.
         toffolis += job.bits * ((window_bits - 1) / 2 + 2**selector_bits - 1)
-    times = job.passes * (-(-job.selector_bits // selector_bits) if selector_bits else 1)
+    times = job.passes * max(-(-job.selector_bits // max(selector_bits, 1)), 1)
     prices, gates = circuit.prices, times * (2 * toffolis + cnots)
     cost = times * (toffolis * min(prices.and_pair, 2 * prices.toffoli) + cnots * prices.cnot)
     is_rolled = gates > circuit.most_written
@@ -100,9 +102,9 @@ def _priced(
 def _products(job: Job, selector_bits: int, window_bits: int) -> tuple[int, int]:
     """The ANDs of one look-up, and the wires that it holds with those of the selector."""
     values, selectors = 2**window_bits - 1, 2**selector_bits
-    copies = selectors if selector_bits else 1 + job.is_controlled
-    ands = values * copies - window_bits
-    shared = selectors - 1 - (0 if job.is_controlled else selector_bits)
+    # In place, the controls are part of the selector, and otherwise of the window.
+    ands = values * selectors - window_bits * (job.is_in_place or not job.is_controlled)
+    shared = selectors - 1 - selector_bits * (not (job.is_in_place and job.is_controlled))
     return ands, ands + (shared if selector_bits > 1 else 0)
 
 

@@ -12,7 +12,8 @@ from peval.cache.json_values import JsonValues
 from peval.cache.payloads import UNREADABLE, read_expansion
 from peval.core.errors import Code, PevalError
 from peval.introspection.versioned_code import versions
-from peval.ir.nodes import Body
+from peval.ir.nodes import Body, Fanout
+from peval.ir.walk import nested
 from peval.operators.options import parse_options
 from peval.session import session
 from peval.store.entry import Address, Entry
@@ -48,7 +49,8 @@ def export_rules(
     if unread:
         names = ", ".join(sorted(unread))
         remarks.append(
-            f"Left out rules for {names}: they need a program's own code, or are partly evicted."
+            f"Left out rules for {names}: they need a program's own code, have tables that are "
+            "not worked out, or are partly evicted."
         )
     return text, remarks
 
@@ -100,4 +102,6 @@ class _Reader:
             expansion = read_expansion(payload, callees, self._encoding)
         except UNREADABLE:
             return None
-        return expansion.body if expansion else None
+        body = expansion.body if expansion else None
+        defers = body is not None and any(type(step) is Fanout for step in nested(body.code))
+        return None if defers else body

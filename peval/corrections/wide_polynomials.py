@@ -25,7 +25,7 @@ def with_expansion(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(function, mod, *sizes)
         try:
             return terms_in_bits(function, mod, sizes)
-        except (TypeError, AttributeError) as error:
+        except Exception as error:  # It is the user's function, on inputs that are not numbers.
             if sum(sizes) <= _MOST_TRIED_BITS:
                 return original(function, mod, *sizes)
             message = f"OutPoly's function of {sum(sizes)} bits cannot be expanded: {error}"

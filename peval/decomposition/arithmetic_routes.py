@@ -1,6 +1,6 @@
 """The route that `optimize=True` adds for an operator with a construction in `peval.arithmetic`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from peval.arithmetic.operators import (
     is_toffoli_sized,
 )
 from peval.capture.operator_queue import active
+from peval.core.errors import Code, PevalError
 from peval.core.values import Known
 from peval.decomposition.costs import Cost
 from peval.decomposition.requests import Request
@@ -64,8 +65,7 @@ class ArithmeticRoutes:
         shape = self.shape(kind)
         if shape is None or (shape.base.name == "QROM" and not isinstance(params[0], Known)):
             return None
-        has_clean = free != 0 or clean_work_wires(shape)
-        if is_toffoli_sized(shape) and not has_clean:
+        if is_toffoli_sized(shape) and not (free != 0 or shape.clean):
             return None
         prices = self._prices()
         if is_toffoli_sized(shape) and not prices.and_beats_toffoli:
@@ -74,16 +74,22 @@ class ArithmeticRoutes:
         def apply(op: Any) -> None:
             capture, found = active.get(), peeled(op)
             assert capture is not None
-            labels = [*split(op, capture.tracing.value_of)[2], *capture.borrowed]
+            if construction_name(found) is None:
+                message = "Its power is not a whole number that is known at compile time."
+                raise PevalError(Code.NO_ROUTE, message, "Make the power a constant.")
+
+            def labels_of(part: Any) -> tuple[Hashable, ...]:
+                return split(part, capture.tracing.value_of)[2]
+
+            labels = [*labels_of(op), *capture.borrowed]
             numbers = {label: number for number, label in enumerate(labels)}
-            clean = [numbers[label] for label in clean_work_wires(found)]
+            clean = [numbers[label] for label in clean_work_wires(found, labels_of)]
             circuit = Circuit(len(labels), clean, free, prices, self._options.limits.unroll)
-            if found.base.name == "Select":
-                targets = [numbers[label] for label in found.base.hyperparameters["target_wires"]]
-                circuit.shared = targets if idle is None else ()
+            if found.base.name == "Select" and idle is None:
+                circuit.shared = [numbers[w] for w in found.base.hyperparameters["target_wires"]]
             construct(circuit, found, numbers)
             emit(circuit, capture, labels)
-            if found.base.name == "Select":  # Its entries have rules of their own.
+            if circuit.has_foreign:  # Those operators have rules of their own.
                 route.left = free and free - circuit.allocated
 
         route = _ArithmeticRoute(OwnRule(_RULE_NAME, apply), False)
@@ -113,4 +119,7 @@ class ArithmeticRoutes:
                 return _UNREACHABLE
             return cost.weight if self._options.weighted else cost.magic
 
-        return Prices(price(CNOT, 2), price(TOFFOLI, 3), price(AND, 3) + price(UNAND, 3))
+        toffoli, many = price(TOFFOLI, 3), gate_kind("MultiControlledX", 4)
+        is_cheap = self._options.accepts(many) and price(many.name, 4) <= toffoli
+        keeps = is_cheap or many.name in self._options.fixed_decomps
+        return Prices(price(CNOT, 2), toffoli, price(AND, 3) + price(UNAND, 3), keeps)

@@ -275,14 +275,16 @@ class Expander:
         if ours and self.arithmetic.has_no_rival(request.kind):
             return
         routes = self.ranking(request).routes
-        if ours:
+        # Declared costs do not see where the user stops the decomposition.
+        stops = self.options.stopping_condition or request.allowance.expansions is not None
+        if ours and not (stops and not needless_repeats(self.arithmetic.shape(request.kind))):
             most = _MOST_COST_RATIO * (ours.weight if self.options.weighted else ours.gates)
             near = [r for r in routes if r.children and r.is_ordinary and r.cost <= most]
             routes = [route for route in routes if route.is_users or route in near]
         first = None
         for position, route in enumerate(routes):
             if first is None:
-                if route.is_ordinary or not (succeeded() or ours):
+                if route.is_ordinary or not succeeded():
                     yield route, is_accepted or (ours is not None and not route.is_users)
                 first = route if succeeded() else None
             elif route.children and route.is_ordinary:

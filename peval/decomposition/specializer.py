@@ -245,6 +245,8 @@ class Specializer(Interpreter):
             self._note_fixed(gate.wires)
             if expansion.body.borrowed:
                 wires += tuple(self._lent(gate, expansion))
+                # A lent placeholder must differ from the labels here, even if a loop picks it.
+                self.assumptions.compares |= bool(self.assumptions.avoid)
             self.emit(Call(expansion.body, tuple(unknown), wires, gate.origin))
 
     def _expansion(

@@ -235,13 +235,17 @@ def check(rng, case, *, power=1, controls=(), idle=0, gate_set=bits.GATES, **opt
     tape, before, after = program.tape(), [], []
     for values in inputs(rng, case.bounds, case.edges):
         for settings in {controls, tuple(rng.randrange(2) for _ in controls)}:
-            result = case.result(power, *values) if settings == controls else values[-1]
+            if settings == controls:
+                given, result = values, case.result(power, *values)
+            else:  # With a control off, the register may hold any number.
+                result = rng.randrange(2 ** len(case.registers[-1]))
+                given = *values[:-1], result
             fixed, borrowed = (
                 dict(zip(control_wires, settings, strict=True)),
                 rng.randrange(2**idle),
             )
             wires = [*case.registers, idle_wires]
-            before.append(fixed | bits.spelled(zip(wires, [*values, borrowed], strict=True)))
+            before.append(fixed | bits.spelled(zip(wires, [*given, borrowed], strict=True)))
             ends = [*values[:-1], result, ~borrowed]
             after.append(bits.ones(fixed | bits.spelled(zip(wires, ends, strict=True))))
     assert bits.run(tape, before) == after

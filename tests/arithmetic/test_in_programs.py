@@ -9,6 +9,7 @@ import pytest
 import peval
 from tests import support
 from tests.arithmetic import bits
+from tests.cli import commands
 
 OPTIONS = {"gate_set": bits.GATES, "optimize": True}
 ROLLED = OPTIONS | {"num_work_wires": 12, "limits": peval.Limits(unroll=1)}
@@ -246,3 +247,89 @@ def test_polynomials_as_people_write_them(function):
     wanted = [bits.spelled([(x, v), (out, int(function(v)) % 16)]) for v in range(2048)]
     found = bits.run(program.tape(), [bits.spelled([(x, v)]) for v in range(2048)])
     assert found == list(map(bits.ones, wanted))
+
+
+def test_a_polynomial_that_indexes_an_array_is_called_on_every_input():
+    table = np.repeat([0, 3, 1, 2], 512)
+    program = peval.specialize(
+        lambda: qml.OutPoly(lambda x: table[x], [range(11)], [11, 12]), **OPTIONS
+    )
+    (found,) = bits.run(program.tape(), [{1: 1, 7: 1}])
+    assert found == {1, 7, 11, 12}
+
+
+@pytest.mark.parametrize("free", [0, 1, None])
+def test_a_work_wire_that_a_control_and_an_entry_share(free):
+    def circuit():
+        entry = qml.MultiControlledX(range(4), work_wires=[7], work_wire_type="zeroed")
+        qml.ctrl(
+            qml.Select([entry, qml.X(0)], [4]), [5, 6], work_wires=[7], work_wire_type="zeroed"
+        )
+
+    def wanted(values):
+        if values[5] and values[6]:
+            values[0 if values[4] else 3] ^= values[4] or all(values[:3])
+
+    program = peval.specialize(circuit, num_work_wires=free, **OPTIONS)
+    check(program.tape(), 7, wanted)
+    assert "Passed over" not in str(program.explain())
+
+
+@qml.register_resources({qml.CNOT: 2}, exact=False)
+def flips_and_marks(wires):
+    qml.X(wires[0])
+    qml.MultiControlledX([*wires[1:], 5])
+
+
+def test_a_run_time_wire_that_a_rule_also_closes_over_is_not_borrowed():
+    def circuit(i):
+        Marks([i, 0, 1, 2])
+        return qml.probs(wires=[5])
+
+    def wanted(values):
+        values[5] ^= 1 ^ all(values[:3])
+
+    options = OPTIONS | {"num_work_wires": 1}
+    program = peval.specialize(
+        support.qnode(circuit, 6), 5, fixed_decomps={Marks: flips_and_marks}, **options
+    )
+    check(program.tape(5), 6, wanted)
+
+
+def test_what_the_user_keeps_or_fixes_inside_a_construction_stays():
+    def gates(circuit, **options):
+        return (
+            peval.specialize(circuit, optimize=True, num_work_wires=1, **options).resources().gates
+        )
+
+    assert gates(lambda: qml.FlipSign(2**12 - 1, range(12))) == {
+        "Hadamard": 2,
+        "MultiControlledX": 1,
+    }
+    in_fourier = {"QFT": 1, "Adjoint(QFT)": 1, "PhaseAdder": 1}
+    kept = {"gate_set": support.ROTATIONS, "stopping_condition": lambda op: op.name in in_fourier}
+    assert gates(lambda: qml.Adder(5, range(8)), **kept) == in_fourier
+
+    @qml.register_resources({qml.S: 1})
+    def mine(wires, **_):
+        qml.S(wires[-1])
+
+    options = {"gate_set": support.CLIFFORD_T, "fixed_decomps": {qml.MultiControlledX: mine}}
+    assert gates(lambda: qml.GroverOperator(range(6)), **options)["S"] == 1
+
+
+def test_a_run_time_power_is_a_loop_over_the_construction():
+    program = peval.specialize(
+        lambda k: qml.pow(qml.Adder(3, range(4)), k), 1, num_work_wires=2, **OPTIONS
+    )
+    assert bits.run(program.tape(3), [{}]) == [{0, 3}]
+    assert "arithmetic raised" not in str(program.explain())
+
+
+def test_export_gives_no_borrowing_or_deferred_body_as_a_rule(tmp_path):
+    peval.specialize(lambda: (many_controls(), qml.X(5))[:0], cache=tmp_path, **OPTIONS)
+    peval.specialize(exponentiation, cache=tmp_path, **ROLLED)
+    outcome = commands.peval(f"rules export --cache {tmp_path}")
+    assert 'target_gate = "MultiControlledX"' in outcome.out
+    assert "MultiControlledX{" not in outcome.out
+    assert "ModExp" in outcome.err and "ModExp" not in outcome.out

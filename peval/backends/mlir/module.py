@@ -164,7 +164,8 @@ class _Unit:
         numbers = [f"{name} = {n} : i64" for name, n in sizes.items() if isinstance(n, int)]
         entries = listed(f"{name} = {count} : i64" for name, count in operations.items())
         resources = listed(["measurements = {}", *numbers, f"operations = {{{entries}}}"])
-        target = str(body.decision.kind.id) if body.decision else body.name
+        # With borrowed wires, it does not have the signature of its operator's rules.
+        target = str(body.decision.kind.id) if body.decision and not body.borrowed else body.name
         return f"{_INTERNAL}, target_gate = {quoted(target)}, resources = {{{resources}}}"
 
 
