@@ -28,6 +28,7 @@ from peval.operators.options import Options, base_name
 _RULE_NAME = "peval's arithmetic"
 _UNREACHABLE = 1e100
 _MOST_RANKED_WIRES = 24
+_MOST_UNUSED_ADDRESSES = 2**14
 
 
 @dataclass(eq=False)
@@ -101,11 +102,14 @@ class ArithmeticRoutes:
         return ours == other or beats(other)
 
     def has_no_rival(self, kind: OperatorKind) -> bool:
-        """Whether PennyLane's rules are not worth ranking, which takes a minute for 2,000 controls.
+        """Whether PennyLane's rules would be slow to rank, and have no cheaper circuit than ours.
 
-        They end in gates with many controls, for which it has no cheaper circuits than ours.
+        Ranking takes a minute for 2,000 controls, and for a QROM it goes through every address.
         """
         shape, options = self.shape(kind), self._options
+        if shape is not None and shape.base.name == "QROM":
+            addresses = 2 ** len(shape.base.hyperparameters["control_wires"])
+            return bool(addresses > len(shape.base.data[0]) + _MOST_UNUSED_ADDRESSES)
         if shape is None or kind.num_wires <= _MOST_RANKED_WIRES or not is_many_controls(shape):
             return False
         keeps_controls = any(

@@ -82,6 +82,10 @@ def test_out_of_place_arithmetic_is_quadratic_at_most(mod):
     assert poly <= 4 * 32**2
 
 
+def test_a_short_table_on_a_wide_address_is_linear_in_the_address():
+    assert toffolis(lambda: qml.QROM(["01", "10", "11"], range(2, 33), [0, 1], None)) <= 31
+
+
 def test_a_constant_with_trailing_zeros_takes_a_shorter_adder():
     assert toffolis(lambda: qml.Adder(0b1011 << 20, range(32))) == 10
     assert toffolis(lambda: qml.IntegerComparator(3 << 30, range(33))) == 1

@@ -45,7 +45,7 @@ SETTINGS = [
     (support.TOFFOLI, 1, 0),
     (GATES, None, 65_536),
 ]
-USES = [(name, *settings) for settings in SETTINGS for name in list(cases.OPERATORS)[:8]]
+USES = [(name, *settings) for settings in SETTINGS for name in cases.OPERATORS]
 
 
 @pytest.mark.parametrize("use", tiers.one_in(3, USES, tiers.SWEEP))
@@ -137,6 +137,25 @@ def test_signs_and_phases_are_the_matrixs(kind, seed):
     after[:, on] = np.linalg.matrix_power(matrix, power) @ before[:, on]
     prepared = tape.copy(operations=[qml.StatePrep(before.ravel(), range(wires)), *tape.operations])
     support.assert_close(simulated(prepared, wires), after.ravel())
+
+
+@pytest.mark.parametrize("kind", [grover, flip_sign, select, controlled_gate])
+def test_catalyst_gives_the_signs_and_phases(kind):
+    make, matrix = kind(random.Random(1), 4)
+    width = len(matrix).bit_length() - 1
+    before = np.random.default_rng(0).normal(size=len(matrix)) + 0j
+    before /= np.linalg.norm(before)
+
+    @peval.decompose(gate_set=MEASURING | {"RZ"}, optimize=True, num_work_wires=None)
+    def operator():
+        make()
+
+    def circuit():
+        qml.StatePrep(before, range(width))
+        operator()
+        return qml.state()
+
+    support.assert_close(peval.qjit(support.qnode(circuit, width))(), matrix @ before)
 
 
 def test_words_that_anticommute_under_a_borrowed_wire():
