@@ -13,6 +13,7 @@ import pytest
 
 from tests.cli.commands import EXECUTABLE, installed, peval, succeeded
 from tests.support import FOLDER, PROGRAMS, expected, load
+from tests.tiers import LONG, SWEEP
 
 
 def target(name):
@@ -69,11 +70,15 @@ def test_colour_only_on_a_terminal(folder, monkeypatch):
         assert screen.read(4096).startswith(b"\x1b[1;31merror:")
 
 
-def some_quick(names, quick):
-    return [pytest.param(n, marks=() if n in quick else pytest.mark.sweep) for n in names]
+def some_quick(names, quick, swept=1):
+    """Of the names that are not quick, one in `swept` is in CI's sweep."""
+    return [
+        pytest.param(name, marks=() if name in quick else LONG if i % swept else SWEEP)
+        for i, name in enumerate(names)
+    ]
 
 
-@pytest.mark.parametrize("name", some_quick(PROGRAMS, ["qaoa"]))
+@pytest.mark.parametrize("name", some_quick(PROGRAMS, ["qaoa"], swept=4))
 def test_the_installed_command_verifies_each_program(name):
     assert succeeded(installed(f"verify {target(name)}")).startswith("Passed: ")
 
