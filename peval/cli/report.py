@@ -42,6 +42,7 @@ def report_page(compiled: Compiled) -> str:
         *_section("Costs", _costs(explanation)),
         *_section("Operators", [_operator(use) for use in explanation.operators]),
         *_section("Rule tree", [_subtree(node, depth=0) for node in tree]),
+        *_section("Saved by optimize", [_tag("p", saving.text) for saving in explanation.passes]),
         *_section("Notes", [_tag("p", note) for note in explanation.notes]),
     )
     page = tostring(_tag("html", head, body, lang="en"), encoding="unicode", method="html")

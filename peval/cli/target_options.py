@@ -40,7 +40,7 @@ class Target:
     options: str | None
     gate_set: str | None
     overrides: dict[str, Any]
-    """Whichever of `--optimize`, `--layout` and `--cache` were given."""
+    """Whichever of the flags for one option, such as `--optimize`, were given."""
 
 
 def _read_target(
@@ -72,7 +72,14 @@ def _read_target(
         typer.Option(metavar="FILE.py:NAME", help="A dict of keywords for peval.decompose."),
     ] = None,
     optimize: Annotated[
-        bool | None, typer.Option(help="Search for the cheapest rules.", show_default=False)
+        bool | None,
+        typer.Option(
+            help="Search for the cheapest rules, and cancel and merge gates.", show_default=False
+        ),
+    ] = None,
+    qubits_initially_zero: Annotated[
+        bool | None,
+        typer.Option(help="Let --optimize use that all wires start as 0.", show_default=False),
     ] = None,
     layout: Annotated[
         str | None, typer.Option(metavar="NAME", help="How the gates are laid out for Catalyst.")
@@ -84,7 +91,12 @@ def _read_target(
     texts = {"arg": iter(arg or ()), "static": iter(static or ())}
     order = [name for name in context.meta[_ORDER] if name in texts]
     arguments = tuple(Argument(next(texts[name]), name == "static") for name in order)
-    own = {"optimize": optimize, "layout": layout, "cache": cache}
+    own = {
+        "optimize": optimize,
+        "qubits_initially_zero": qubits_initially_zero,
+        "layout": layout,
+        "cache": cache,
+    }
     overrides = {name: value for name, value in own.items() if value is not None}
     return Target(target, arguments, options, gate_set, overrides)
 

@@ -23,6 +23,10 @@ class Limits:
     """Elements in an array that is computed at compile time."""
     search: int = 4
     """Rules that `optimize=True` tries for each operator and value."""
+    inline: int = 2**16
+    """Instructions that `optimize=True` may add by opening calls, so that their gates meet."""
+    resynthesis: int = 30_000_000
+    """Pairs of parities that `optimize=True` may compare, to save T gates between Hadamards."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

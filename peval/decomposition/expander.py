@@ -22,6 +22,7 @@ from peval.decomposition.arithmetic_routes import ArithmeticRoutes
 from peval.decomposition.costs import Cost, Costs
 from peval.decomposition.exponential_costs import needless_repeats, warn_of_repeats
 from peval.decomposition.idle_wires import used
+from peval.decomposition.native_rotations import native_routes
 from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
 from peval.decomposition.retrace import Hidden, Retrace, retrace, value_key
 from peval.decomposition.routes import Route, Router, UserRuleError
@@ -267,8 +268,9 @@ class Expander:
         `ours` is the cost of peval's own construction, if the operator has one.
         """
         optimize = self.options.optimize
-        exact = exact_routes(request.kind, request.params, self.costs) if optimize else []
-        yield from ((route, True) for route in exact)
+        if optimize:
+            own = exact_routes(request.kind, request.params, self.costs)
+            yield from ((route, True) for route in own + native_routes(request.kind, self.options))
         is_accepted = self.accepts(request.kind)
         if is_accepted and (request.kind.num_wires == 1 or not is_special(request.params)):
             return

@@ -68,15 +68,15 @@ def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> l
     rules = []
     for name in ("Identity", "PauliX", "PauliY", "PauliZ")[: 4 if len(matrix) == 2 else 1]:
         pauli = np.eye(len(matrix)) if name == "Identity" else _matrix(name)
-        phase = _phase_between(matrix, pauli)
+        phase = phase_between(matrix, pauli)
         if phase is not None and kind.num_params and (controls or name == "Identity"):
             rules.append(partial(_phased_pauli, name, phase))
     if not controls and len(matrix) == 2:
         gate_set = costs.options.gate_set or {}
         names = [name for name in _LETTERS if name in gate_set]
         weights = tuple((n, costs.of_name(n) if costs.options.weighted else 0.0) for n in names)
-        word = _words(weights).get(_key(matrix))
-        if word is not None and (phase := _phase_between(matrix, word[1])) is not None:
+        word = _words(weights).get(up_to_phase(matrix))
+        if word is not None and (phase := phase_between(matrix, word[1])) is not None:
             rules.append(partial(_phased_word, word[0], phase))
     return [Route(OwnRule("special angle", rule), False) for rule in rules]
 
@@ -121,13 +121,13 @@ def _matrix(name: str) -> Array:
     return _LETTERS[name].matrix()
 
 
-def _phase_between(matrix: Array, other: Array) -> float | None:
+def phase_between(matrix: Array, other: Array) -> float | None:
     """The φ for which `matrix` is exp(iφ) `other`, if there is one."""
     phase = float(np.angle(np.vdot(other, matrix)))
     return phase if np.abs(matrix - np.exp(1j * phase) * other).max() <= TOLERANCE else None
 
 
-def _key(matrix: Array) -> bytes:
+def up_to_phase(matrix: Array) -> bytes:
     """The same for one-qubit unitaries that differ by a phase."""
     pivot = matrix[0, 0] if abs(matrix[0, 0]) > 0.1 else matrix[0, 1]
     return bytes((np.round(matrix * (abs(pivot) / pivot), 6) + 0j).tobytes())
@@ -145,7 +145,7 @@ def _words(weights: tuple[tuple[str, float], ...]) -> dict[bytes, tuple[tuple[st
     heap = [((0.0, 0, 0, next(order)), (), np.eye(2, dtype=complex))]
     while heap:
         (cost, t_count, length, _), word, matrix = heapq.heappop(heap)
-        if words.setdefault(_key(matrix), (word, matrix))[0] is not word:
+        if words.setdefault(up_to_phase(matrix), (word, matrix))[0] is not word:
             continue
         for name, weight in weights:
             product = _matrix(name) @ matrix

@@ -60,6 +60,10 @@ class Context:
     counts: RetraceCounts = field(default_factory=RetraceCounts)
     expanders: dict[Options, Expander] = field(default_factory=dict)
     redone: dict[tuple[Expander, Body, Allowance], Expansion | None] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    """For `explain`: the limits that held the optimiser back."""
+    changed_by: set[str] = field(default_factory=set)
+    """The passes that have changed any code."""
 
     def __post_init__(self) -> None:
         self.evaluator = Evaluator(self.limits)

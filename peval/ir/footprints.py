@@ -4,7 +4,7 @@ Code is diagonal on a wire if it commutes with Z there. An answer errs on the sa
 be called touched when it is not, but is never called diagonal when it is not.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor
 from numbers import Real
@@ -25,7 +25,7 @@ from peval.ir.nodes import (
     Wire,
 )
 from peval.ir.walk import blocks, is_allocated, outputs
-from peval.ir.wire_aliasing import MAY_BE_SHARED, may_coincide
+from peval.ir.wire_aliasing import MAY_BE_SHARED, Bounds, may_coincide
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,15 @@ class Footprint:
         return [wire for wire in self.wires if not isinstance(wire, Unknown | Span)]
 
     def may_touch(self, wire: Wire | Span) -> bool:
-        return any(_may_be_same(wire, own) for own in self.wires)
+        return any(may_be_same(wire, own) for own in self.wires)
+
+    def touched(self, wires: Collection[Wire]) -> list[Wire]:
+        """Those of the wires that it may touch."""
+        return [wire for wire in wires if self.may_touch(wire)]
 
     def is_diagonal_on(self, wire: Wire | Span) -> bool:
         """True also of a wire that is not touched."""
-        return all(is_so for own, is_so in self.wires.items() if _may_be_same(wire, own))
+        return all(is_so for own, is_so in self.wires.items() if may_be_same(wire, own))
 
     def commutes_with(self, other: "Footprint") -> bool:
         """Whether both are diagonal on every wire that they may share.
@@ -137,7 +141,8 @@ def _joined(uses: Iterable[tuple[Wire | Span, bool]]) -> Footprint:
     return Footprint(wires)
 
 
-def _may_be_same(one: Wire | Span, other: Wire | Span) -> bool:
+def may_be_same(one: Wire | Span, other: Wire | Span, bounds_of: Bounds = bounds) -> bool:
+    """False only if the two differ in every run. `bounds_of` may be a cached `bounds`."""
     pair = one, other
     if one == other or Span() in pair:
         return True
@@ -147,8 +152,8 @@ def _may_be_same(one: Wire | Span, other: Wire | Span) -> bool:
         # Any label or index may be one of a body's wires, but those mostly differ from each other.
         return len(causes) == 1 or causes[0].name == MAY_BE_SHARED
     if isinstance(one, Unknown) and isinstance(other, Unknown):
-        return may_coincide(one, other)
-    first, second = map(_indices, pair)
+        return may_coincide(one, other, bounds_of)
+    first, second = _indices(one, bounds_of), _indices(other, bounds_of)
     if first == range(0) or second == range(0):
         return False
     return first is None or second is None or (first[0] <= second[-1] and second[0] <= first[-1])
@@ -159,9 +164,9 @@ def _cause_as_wire_of_body(wire: Wire | Span) -> Cause | None:
     return producer if isinstance(producer, Cause) and producer.source is Source.WIRE else None
 
 
-def _indices(wire: Wire | Span) -> range | None:
+def _indices(wire: Wire | Span, bounds_of: Bounds) -> range | None:
     """The numbers that it may be. `None` is any, and a label that is no number has none."""
     if isinstance(wire, Unknown | Span):
-        return wire.indices if isinstance(wire, Span) else bounds(wire)
+        return wire.indices if isinstance(wire, Span) else bounds_of(wire)
     is_whole = isinstance(wire, Real) and wire % 1 == 0  # The label 1.0 is the wire 1.
     return range(floor(wire), floor(wire) + 1) if is_whole else range(0)  # type: ignore[call-overload]

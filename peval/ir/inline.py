@@ -31,6 +31,11 @@ def inline(
     return _Inliner(keeps, limits, in_bodies, leaves).nest(block, block.inputs, {})
 
 
+def copier(limits: Limits) -> Interpreter:
+    """An interpreter that substitutes and folds, and keeps every call and every loop."""
+    return _Inliner(lambda call: True, limits, False, lambda call: ())
+
+
 class _Inliner(Interpreter):
     def __init__(
         self,

@@ -16,7 +16,7 @@ from jax.extend.core import Primitive
 
 from peval.core.choices.one_of import is_bit
 from peval.core.errors import Code, PevalError, Site
-from peval.core.values import Compute, Unknown, Value
+from peval.core.values import Compute, Known, Unknown, Value
 from peval.ir.op_id import OpId
 
 Wire: TypeAlias = Hashable
@@ -46,6 +46,8 @@ class Kind(Protocol):
     """The dtype and shape of each parameter."""
     static: Mapping[str, Any]
     """The base operator's strings and numbers, such as `pauli_word`."""
+
+    def __hash__(self) -> int: ...
 
     @property
     def id(self) -> OpId: ...
@@ -125,6 +127,23 @@ class Call(_HasOrigin):
     params: tuple[Value, ...]
     wires: tuple[Wire, ...]
     origin: Origin | None = None
+
+    def operands(self) -> tuple[tuple[Value, ...], tuple[Wire, ...]] | None:
+        """The parameters and wires of the operator that it stands for, if they are all known."""
+        decision = self.body.decision
+        if decision is None:
+            return None
+        count = len(self.wires) - self.body.borrowed + len(decision.labels)
+        if count != decision.kind.wire_count:
+            return None
+        params, wires = decision.values, self.wires[:count]
+        if self.params:
+            given = iter(self.params)
+            params = tuple(v if isinstance(v, Known) else next(given) for v in params)
+        if decision.labels:
+            hidden, labels = iter(self.wires), dict(decision.labels)
+            wires = tuple(labels[i] if i in labels else next(hidden) for i in range(count))
+        return params, wires
 
 
 @dataclass(eq=False, slots=True)
@@ -348,8 +367,6 @@ class Decision:
     hits: int = 0
     labels: tuple[tuple[int, Hashable], ...] = ()
     """The position and label of each of the operator's wires that the rule was shown by label."""
-    unlifted: Body | None = None
-    """The body as its rule made it, if `optimize` has since moved phases in or out of it."""
 
 
 @dataclass(eq=False, slots=True)

@@ -1,21 +1,26 @@
 """Whether a wire that is chosen at run time can be the same as another."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from peval.core.intervals import bounds
 from peval.core.values import Compute, Known, Unknown
 
 MAY_BE_SHARED = "of an operator with parts"
 """Names the cause of a body's wires if two of them may be one qubit, as in `X(i) @ Z(j)`."""
 
+Bounds: TypeAlias = Callable[[Unknown], range | None]
 
-def may_coincide(wire: Unknown, other: Unknown | int) -> bool:
+
+def may_coincide(wire: Unknown, other: Unknown | int, bounds_of: Bounds = bounds) -> bool:
     """False only if the two indices differ in every run."""
-    own = bounds(wire)
+    own = bounds_of(wire)
     if isinstance(other, int):
         return own is None or other in own
     (base, offset), (other_base, other_offset) = _shifted(wire), _shifted(other)
     if base is other_base:
         return not (offset - other_offset) % 256**base.aval.dtype.itemsize  # Sums wrap around.
-    others = bounds(other)
+    others = bounds_of(other)
     return own is None or others is None or (own[0] <= others[-1] and others[0] <= own[-1])
 
 

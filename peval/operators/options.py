@@ -21,7 +21,9 @@ from peval.operators import _pennylane as private
 LAYOUTS = ("auto", "flat", "shared", "table")
 MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
 
-OWN_KEYWORDS = frozenset({"optimize", "layout", "cache", "executor", "limits"})
+OWN_KEYWORDS = frozenset(
+    {"optimize", "qubits_initially_zero", "layout", "cache", "executor", "limits"}
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,6 +42,7 @@ class Options:
     alt_decomps: Mapping[str, list[Any]] = field(default_factory=dict)
     strict: bool = True
     optimize: bool = False
+    qubits_initially_zero: bool = False
     layout: str = "auto"
     cache: str | os.PathLike[str] | bool | None = None
     executor: Executor | None = None

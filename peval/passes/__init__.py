@@ -11,6 +11,7 @@ from typing import TypeAlias
 from peval.decomposition.specializer import Context
 from peval.ir.nodes import Module
 from peval.operators.options import Options
+from peval.optimizer.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Host:
     """The names of the QNode's transforms that run after peval, if the function is a QNode's."""
     is_simulator: bool = False
     """Whether the function is a QNode's, and its device computes the state."""
+    starts_in_zero: bool = False
+    """Whether the gates are the first of a QNode or a tape."""
 
 
 @dataclass
@@ -41,6 +44,15 @@ class PassContext:
     """Absent for a `Program`, which stands alone."""
     layouts: list[str] = field(default_factory=list)
     """For `explain`, a sentence on the layout of each QNode."""
+    starts_in_zero: bool = False
+    """For the optimiser: whether the module is the first code of a QNode."""
+    _workspace: Workspace | None = None
+
+    def workspace(self, module: Module) -> Workspace:
+        """What the optimiser's passes share. The first to ask gives the code to start from."""
+        if self._workspace is None:
+            self._workspace = Workspace(module, self.decomposition, self.options)
+        return self._workspace
 
 
 Pass: TypeAlias = Callable[[Module, PassContext], Module]

@@ -8,20 +8,76 @@ import pennylane as qml
 from peval.capture.readouts import resize_readout
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.nodes import Block, Branch, Call, Gate, Kernel, Measure, Module, Readout
+from peval.ir.classical_code import INDEX
+from peval.ir.nodes import (
+    Block,
+    Body,
+    Branch,
+    Call,
+    Gate,
+    Instruction,
+    Kernel,
+    Measure,
+    Module,
+    Origin,
+    Readout,
+)
 from peval.ir.walk import blocks, map_blocks, nested, reachable
 from peval.passes import PassContext
 
 _MAX_INFERRED_WIRES = 2**20
+_WIRE_LIST = "wires"
 
 
 def run(module: Module, context: PassContext) -> Module:
-    if context.host:  # Its QNode has the device.
-        return module
+    inferred = module if context.host else _inferred(module)  # A host's QNode has the device.
+    if not any(map(_is_wire_list, nested(inferred.main.code))):
+        return inferred
+    return replace(inferred, main=_without_wire_lists(inferred.main))
+
+
+def with_wires_of(before: Block, after: Block, has_device: bool) -> Block:
+    """The optimised code, made to name the wires that it had, where a device is inferred from it.
+
+    Otherwise a state would lose each wire whose gates all cancel. They are listed by a call that
+    runs nothing, which this pass takes out again.
+    """
+    kernels = [step for step in nested(before.code) if type(step) is Kernel]
+    if has_device or (kernels and all(kernel.labels for kernel in kernels)):
+        return after
+    if not kernels:
+        wires = _named_wires(before)
+        variables = tuple(Unknown(INDEX, Cause(Source.WIRE)) for _ in wires)
+        listing = Call(Body(_WIRE_LIST, (), variables, []), (), wires, Origin(_WIRE_LIST, None))
+        return replace(after, code=[listing, *after.code]) if wires else after
+    originals = {kernel.qnode: kernel for kernel in kernels}
+
+    def rewrite(block: Block) -> Block:
+        return replace(block, code=list(map(named, block.code)))
+
+    def named(step: Instruction) -> Instruction:
+        if type(step) is not Kernel:
+            return map_blocks(step, rewrite)
+        original = originals[step.qnode]
+        return replace(step, block=with_wires_of(original.block, step.block, bool(step.labels)))
+
+    return rewrite(after)
+
+
+def _is_wire_list(step: Instruction) -> bool:
+    return type(step) is Call and step.body.name == _WIRE_LIST and step.body.decision is None
+
+
+def _without_wire_lists(block: Block) -> Block:
+    kept = (step for step in block.code if not _is_wire_list(step))
+    return replace(block, code=[map_blocks(step, _without_wire_lists) for step in kept])
+
+
+def _inferred(module: Module) -> Module:
     main = module.main
     inside = list(reachable(main.code))
     if not any(isinstance(instruction, Kernel) for instruction in inside):
-        if not any(isinstance(instruction, Gate | Measure | Readout) for instruction in inside):
+        if not any(isinstance(i, Gate | Measure | Readout) or _is_wire_list(i) for i in inside):
             return module
         outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
         kernel = Kernel(module.name, None, (), None, (), replace(main, inputs=()), outputs)
@@ -52,7 +108,7 @@ def _wired(kernel: Kernel) -> Kernel:
     return replace(kernel, labels=labels, qnode=qml.QNode(lambda: None, device))
 
 
-def _used_wires(block: Block) -> tuple[Hashable, ...]:
+def _named_wires(block: Block) -> tuple[Hashable, ...]:
     """The wires that the user names, and then those that only rules close over."""
     named: dict[Hashable, None] = {}
     for instruction in reachable(block.code):  # A footprint would give them in another order.
@@ -65,7 +121,12 @@ def _used_wires(block: Block) -> tuple[Hashable, ...]:
             labels[wire] = None
         elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
             labels[possible[-1]] = None
+    return tuple(labels)
+
+
+def _used_wires(block: Block) -> tuple[Hashable, ...]:
+    labels = _named_wires(block)
     numbers = [label for label in labels if type(label) is int and label >= 0]
     if len(numbers) == len(labels) and max(numbers, default=0) < _MAX_INFERRED_WIRES:
         return tuple(range(max(numbers, default=0) + 1))
-    return tuple(labels)
+    return labels

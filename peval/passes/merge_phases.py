@@ -22,6 +22,7 @@ from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, Module, O
 from peval.ir.unrolling import Demand
 from peval.ir.walk import free_variables, map_blocks, prune
 from peval.operators.make_gate import make_gate
+from peval.optimizer.angles import repeated_angle
 from peval.passes import PassContext
 
 
@@ -102,7 +103,9 @@ class _Merger:
                 case Loop(start, stop, step) if steps := known_range(start, stop, step):
                     with self._evaluator.scope() as inner:
                         each = self._gather(instruction.block.code)
-                        phase.add(Known.of(each.take_known() * size(steps)), each.site)
+                        known = each.take_known()
+                        total = known if math.isnan(known) else repeated_angle(known, size(steps))
+                        phase.add(Known.of(total), each.site)
                         self._settle(each)
                     emit(replace(instruction, block=replace(instruction.block, code=inner)))
                 case Readout():
@@ -132,10 +135,8 @@ class _Merger:
             if total and lifted and free_variables(lifted):  # It depends on a measurement.
                 code.append(Gate(self._kind, (total,), ()))
                 lifted = None
-            decision = body.decision and replace(
-                body.decision,
-                lifted_phase=lifted is not None,
-                unlifted=body.decision.unlifted or body,
-            )
+            decision = body.decision
+            if decision and lifted:
+                decision = replace(decision, lifted_phase=True)
             self._bodies[body] = replace(body, code=prune(code), decision=decision), lifted
         return self._bodies[body]

@@ -12,6 +12,7 @@ from typing import Any
 from peval.cache.caching_context import CachingContext, saving
 from peval.cache.parallel import prefetch
 from peval.capture.directives import ACCEPT_ALL, Directive, directives_in
+from peval.capture.program_start import IS_FIRST, with_starts_marked
 from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.limits import Limits
 from peval.core.values import Value
@@ -24,6 +25,7 @@ from peval.ir.nodes import Block, Module, Wrapped
 from peval.ir.walk import free_variables
 from peval.operators.options import Options
 from peval.passes import Pass, PassContext
+from peval.passes.infer_device import with_wires_of
 from peval.transforms.run_on_block import apply_transform
 
 _UNLIMITED_TRIES = 64
@@ -32,6 +34,9 @@ _UNLIMITED_TRIES = 64
 
 def run(module: Module, context: PassContext) -> Module:
     labels = context.host.labels if context.host else None
+    if any(directive.keywords.get("qubits_initially_zero") for directive in directives_in(module)):
+        is_start = context.host is None or context.host.starts_in_zero
+        module = replace(module, main=with_starts_marked(module.main, is_start))
     return specialize_module(module, context.decomposition, labels=labels or ())
 
 
@@ -60,7 +65,7 @@ def specialize_module(
     context.demand.stopped.clear()
     for note in notes:
         warnings.warn(note, PevalWarning, stacklevel=2)
-    return replace(module, main=main, notes=(*module.notes, *notes))
+    return replace(module, main=main, notes=(*module.notes, *notes, *context.notes))
 
 
 def _limit_note(limits: Limits, name: str, site: Site | None) -> str:
@@ -96,7 +101,13 @@ def _run_directive(
         block = apply_transform(directive.transform, block, outer.evaluator)
     if options.optimize:
         part = Module("part", replace(block, inputs=tuple(free_variables(block))))
-        block = replace(optimize(part, PassContext(options, outer.context)).main, inputs=())
+        context = PassContext(options, outer.context, starts_in_zero=IS_FIRST in wrapped.params)
+        with saving(inner.expander):
+            main = optimize(part, context).main
+        block = replace(with_wires_of(part.main, main, outer.idle.is_device), inputs=())
+    elif options.qubits_initially_zero:
+        message = "qubits_initially_zero has no effect without optimize=True."
+        warnings.warn(message, PevalWarning, stacklevel=2)
     if outer.expander.options is ACCEPT_ALL and not outer.modifiers:
         outer.evaluator.code.extend(block.code)
         return block.results

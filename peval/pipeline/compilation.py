@@ -23,6 +23,7 @@ from peval.ir.nodes import Block, Module
 from peval.operators import _pennylane as private
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
 from peval.pipeline import decorate
+from peval.pipeline.order import ORDER, Group
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.subjects import as_function
 from peval.session import session
@@ -71,6 +72,8 @@ class Compilation:
     options: Options
     """Those of the outermost decomposition."""
     counts: RetraceCounts
+    optimized_by: frozenset[str] = frozenset()
+    """The passes of the optimiser that changed anything."""
 
 
 @in_one_stack_chunk
@@ -110,7 +113,20 @@ def compile_subject(subject: Subject) -> Compilation:
         module = replace(module, in_tree=jax.tree.structure(_as_arrays(subject.run_time_args)))
         context = new_context(directives[0].options)
         residual = run_passes(module, context, TO_RESIDUAL)
-    return Compilation(subject, module, residual, context.options, context.decomposition.counts)
+    decomposition = context.decomposition
+    optimized_by = frozenset(decomposition.changed_by.intersection(ORDER[Group.OPTIMIZE]))
+    return Compilation(
+        subject, module, residual, context.options, decomposition.counts, optimized_by
+    )
+
+
+def optimized_up_to(compilation: Compilation, last: str) -> Module:
+    """The residual module with no optimising after the pass `last`, which may be `specialize`."""
+    if not compilation.optimized_by:
+        return compilation.module
+    options = compilation.options
+    with deep_recursion(options.limits), session(), warnings.catch_warnings(action="ignore"):
+        return run_passes(compilation.captured, new_context(options, last=last), TO_RESIDUAL)
 
 
 def module_after(compilation: Compilation, last: str) -> Module:

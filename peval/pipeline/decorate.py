@@ -12,11 +12,13 @@ from peval.backends.pennylane_capture import replay
 from peval.capture.directives import ACCEPT_ALL, Directive
 from peval.capture.functions import capture_module
 from peval.capture.operator_queue import active
+from peval.capture.program_start import warn_of_unknown_start
 from peval.capture.workflow import capture_directive
 from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.limits import Limits
 from peval.core.recursion import deep_recursion
-from peval.ir.nodes import Module
+from peval.ir.nodes import Kernel, Module
+from peval.ir.walk import nested
 from peval.operators.qnodes import is_simulator
 from peval.passes import Host
 from peval.patches.install import patched
@@ -141,6 +143,9 @@ def lowered(
         captured = capture_module(
             function, decoration.function, args, kwargs, decoration.limits, is_for_qjit=True
         )
+        code = captured.module.main.code
+        if decoration.device is None and not any(type(i) is Kernel for i in nested(code)):
+            warn_of_unknown_start(decoration.directives)
         options = captured.directives[0].options if captured.directives else ACCEPT_ALL
         context = new_context(options, _host(decoration))
         return run_passes(captured.module, context, TO_RESIDUAL | TO_CATALYST), captured.tracers
@@ -154,4 +159,5 @@ def _host(decoration: Decoration) -> Host:
         passes=decoration.passes,
         is_outermost=not decoration.directives,  # Only `peval.qjit` wraps a workflow so.
         is_simulator=bool(device) and is_simulator(device),
+        starts_in_zero=device is not None,
     )

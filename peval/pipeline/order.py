@@ -22,6 +22,12 @@ ORDER: dict[Group, list[str]] = {
         "specialize",
     ],
     Group.OPTIMIZE: [
+        "cancel_operators",
+        "use_known_qubits",
+        "merge_gates",
+        "merge_rotations",
+        "shorten_cliffords",
+        "resynthesize",
         "merge_phases",
     ],
     Group.RESIDUAL: [

@@ -41,6 +41,8 @@ def _names(groups: Group, last: str | None) -> list[str]:
 def _run(names: Sequence[str], module: Module, context: PassContext) -> Module:
     for name in names:
         before, module = module, _PASSES[name](module, context)
-        if module is not before and os.environ.get("PEVAL_VERIFY_IR") == "1":
-            verify_pass(name, before, module)
+        if module is not before:
+            context.decomposition.changed_by.add(name)
+            if os.environ.get("PEVAL_VERIFY_IR") == "1":
+                verify_pass(name, before, module)
     return module

@@ -71,7 +71,8 @@ decompose.__doc__ = """Decompose to a gate set, letting each rule see the consta
 
 It is a PennyLane transform. It takes a QNode, a quantum function, a workflow that calls QNodes, a
 plxpr, a tape or a batch, a device or a pipeline. The options are the keywords of
-`qml.transforms.decompose`, and `optimize`, `layout`, `cache`, `executor` and `limits`.
+`qml.transforms.decompose`, and `optimize`, `qubits_initially_zero`, `layout`, `cache`, `executor`
+and `limits`.
 """
 
 

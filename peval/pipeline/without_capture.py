@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from itertools import groupby
 from operator import is_
 from typing import Any
@@ -15,6 +16,7 @@ import pennylane as qml
 from peval.backends.tape import to_tape
 from peval.capture.directives import Directive, under_directive
 from peval.capture.operator_queue import FOREIGN_OUTCOME
+from peval.capture.program_start import warn_of_unknown_start
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.decomposition.expander import rule_error
@@ -56,6 +58,8 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
         qml.queuing.AnnotatedQueue() as queue,
     ):
         result = function()
+    if queue.queue:
+        warn_of_unknown_start([directive])
     for op in decompose_operators(directive, queue.queue):
         qml.QueuingManager.append(op)
     return result
@@ -67,7 +71,7 @@ def on_tapes(directive_for: Callable[[Mapping[str, Any]], Directive]) -> Callabl
     def decompose(tape: Any, /, **options: Any) -> Any:
         if as_written.get():
             return (tape,), _first
-        operations = decompose_operators(directive_for(options), tape.operations)
+        operations = decompose_operators(directive_for(options), tape.operations, is_tape=True)
         is_same = len(operations) == len(tape.operations) and all(map(is_, operations, tape))
         return (tape if is_same else tape.copy(operations=operations),), _first
 
@@ -79,7 +83,9 @@ def _first(results: Sequence[Any]) -> Any:
     return results[0]
 
 
-def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
+def decompose_operators(
+    directive: Directive, ops: Sequence[Any], is_tape: bool = False
+) -> list[Any]:
     """The operators in the gate set. Parameters that a framework tracks stay tracked."""
     if any(type(op).__module__.startswith("catalyst.") for op in ops):
         message = "peval cannot see into the control flow of Catalyst's older tracer."
@@ -88,7 +94,7 @@ def decompose_operators(directive: Directive, ops: Sequence[Any]) -> list[Any]:
     allowance = Allowance(options.num_work_wires, options.max_expansion)
     eager = _Eager(directive, new_context(options, Host()), (current_trace(), enable_x64.value))
     with session():
-        return list(eager.decompose(ops, allowance))
+        return list(eager.decompose(ops, allowance, is_tape))
 
 
 class _Eager:
@@ -101,10 +107,12 @@ class _Eager:
         self._context = context
         self._caller = caller
 
-    def decompose(self, ops: Sequence[Any], allowance: Allowance) -> Iterator[Any]:
-        for is_constant, group in groupby(ops, _is_constant):
+    def decompose(
+        self, ops: Sequence[Any], allowance: Allowance, is_tape: bool = False
+    ) -> Iterator[Any]:
+        for position, (is_constant, group) in enumerate(groupby(ops, _is_constant)):
             if is_constant:
-                yield from self._constants(list(group), allowance)
+                yield from self._constants(list(group), allowance, is_tape and not position)
                 continue
             for op in group:
                 if isinstance(op, qml.ops.Conditional):
@@ -138,7 +146,9 @@ class _Eager:
 
         return list(map(conditional, parts))
 
-    def _constants(self, ops: Sequence[Any], allowance: Allowance) -> list[Any]:
+    def _constants(
+        self, ops: Sequence[Any], allowance: Allowance, is_first: bool = False
+    ) -> list[Any]:
         gates = [Gate(*split(op), Origin(op.name, None)) for op in ops]
         options = self._directive.options
         if not options.optimize and all(options.accepts(gate.kind) for gate in gates):
@@ -147,7 +157,9 @@ class _Eager:
             "tape", Block((), under_directive(self._directive, Block((), gates), allowance))
         )
         try:
-            module = run_passes(module, self._context, TO_RESIDUAL)
+            module = run_passes(
+                module, replace(self._context, host=Host(starts_in_zero=is_first)), TO_RESIDUAL
+            )
         except PevalError as error:
             if error.message != FOREIGN_OUTCOME:
                 raise

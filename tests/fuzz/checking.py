@@ -21,6 +21,7 @@ from tests.fuzz.state import ONE, ZERO, State, Step, inverse, under_control
 OPTION_SETS = [
     {},
     {"optimize": True},
+    {"optimize": True, "qubits_initially_zero": True},
 ]
 """Every program is compiled with each of these, on top of its own options."""
 
@@ -111,8 +112,9 @@ def findings(seeds, route=None):
     """A report for each of these seeds whose program goes wrong under any option set."""
     reports = []
     for seed in seeds:
-        case = random_case(seed, route)
+        drawn = random_case(seed, route)
         for extra in OPTION_SETS:
+            case = drawn.from_zero() if extra.get("qubits_initially_zero") else drawn
             if finding := check(case, extra):
                 case, finding = shrink(case, extra, finding)
                 reports.append(report(case, extra, finding))

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from tests.fuzz import language, operators, templates
+from tests.fuzz import dense, language, operators, templates
 from tests.fuzz.language import Gate, block_source, listed
 from tests.fuzz.matrices import GATES
 from tests.fuzz.scope import NoRoom, Scope
@@ -22,6 +22,7 @@ GATE_SETS = [
     [*_ROTATIONS, "MultiControlledX", "PauliX", "PauliRot", "MultiRZ", "Rot", "C(RZ)", "SWAP"],
     [*GATES, "MultiControlledX", "MultiRZ", "PauliRot", "QubitUnitary"],
 ]
+_WITH_T = [[*_CLIFFORD_T, "CNOT", "RZ"], ["Hadamard", "S", "T", "CNOT", "RZ"]]
 
 TRANSFORMS = [
     "qml.transforms.cancel_inverses({})",
@@ -53,6 +54,15 @@ class Case:
     """Those between the QNode and the decomposition."""
     route: str
     """`tape` for `Program.tape`, `eager` for capture off, `run` for `Program.run`, or `qjit`."""
+    zero_opening: tuple = ()
+    """What comes first if the program is to start from |0>, in place of the random state."""
+    starts_in_zero: bool = False
+
+    def from_zero(self):
+        """The case for options that take all wires to start in |0>."""
+        if self.starts_in_zero:
+            return self
+        return replace(self, block=self.zero_opening + self.block, starts_in_zero=True)
 
     def source(self):
         lines = [*block_source(self.block), "return qml.state()"]
@@ -67,7 +77,7 @@ class Case:
     def start(self):
         """The amplitudes of `wires`. Compiled code starts from |0>, and spreads that with gates."""
         shape = [2] * len(self.wires)
-        if self.route in ("run", "qjit"):
+        if self.starts_in_zero:
             return np.eye(2 ** len(shape))[0]
         generator = np.random.default_rng(self.seed)
         amplitudes = generator.normal(size=shape) + 1j * generator.normal(size=shape)
@@ -103,10 +113,11 @@ def random_case(seed, route=None):
     if scope.chance(0.12):
         first, bound = scope.draw(templates.OPENINGS)
         opening, register = (_modified(first, scope, is_invertible=bound > 1),), first.wires
+    scope = scope.but(is_dense=not opening and scope.chance(0.4))
     if route in ("run", "qjit"):
         opening = (*_spread(scope.without(register)), *opening)
 
-    options = {"gate_set": choose.choice(GATE_SETS)}
+    options = {"gate_set": choose.choice(GATE_SETS + _WITH_T * 3 * scope.is_dense)}
     if scope.chance(0.4):
         options["num_work_wires"] = scope.one_of(1, 2, 3, None)
         options["minimize_work_wires"] = scope.chance(0.15)
@@ -125,6 +136,8 @@ def random_case(seed, route=None):
         options=options,
         transforms=tuple(choose.sample(TRANSFORMS, scope.one_of(0, 0, 0, 0, 0, 0, 1, 2))),
         route=route,
+        zero_opening=tuple(dense.product_state(scope.without(register))),
+        starts_in_zero=route in ("run", "qjit"),
     )
 
 
@@ -146,13 +159,22 @@ def _spread(scope):
 def block(scope, depth, most=2):
     statements = []
     for _ in range(scope.random.randint(1, most)):
-        made, scope = scope.draw(_NESTING if depth else _FLAT, depth - 1)
+        makers = (_DENSE_FLAT, _DENSE_NESTING) if scope.is_dense else (_FLAT, _NESTING)
+        made, scope = scope.draw(makers[depth > 0], depth - 1)
         statements += made
     return tuple(statements)
 
 
 def _operator(scope, depth):
     return [operators.operator(scope, scope.one_of(1, 1, 2))], scope
+
+
+def _dense_gates(scope, depth):
+    return dense.gates(scope, 1, scope.one_of(2, 6, 14)), scope
+
+
+def _mirrored(scope, depth):
+    return dense.around(scope, block(scope, max(depth, 0))), scope
 
 
 def _measurement(scope, depth):
@@ -326,3 +348,6 @@ _FLAT = {_operator: 10, _neighbours: 1}
 _NESTING = {_operator: 8, _neighbours: 1, _for_loop: 4, _while_loop: 1.5, _branch: 2, _adjoint: 2.5}
 _NESTING |= {_control: 2, _transformed: 2.5, _allocation: 1, _computed: 1, _measurement: 1.5}
 _NESTING |= {_routine: 2, _long_loop: 0.7, _borrowing: 0.3}
+_DENSE_FLAT = {_dense_gates: 4, _mirrored: 1}
+_DENSE_NESTING = {**_NESTING, _operator: 1, _dense_gates: 5, _mirrored: 8, _for_loop: 12}
+_DENSE_NESTING |= {_control: 0.3, _transformed: 0.5, _measurement: 3, _allocation: 2, _branch: 3}

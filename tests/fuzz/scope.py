@@ -25,6 +25,8 @@ class Scope:
     outcomes: tuple[str, ...] = ()
     may_measure: bool = False
     may_allocate: bool = True
+    is_dense: bool = False
+    """Whether its gates are of few kinds, so that many of them can merge."""
 
     def but(self, **changes):
         return replace(self, **changes)

@@ -9,17 +9,24 @@ from typing import Any
 
 import jax
 
-from peval.analysis.explain.explanation import Explanation, Gates, OperatorUse, UnknownValue, summed
+from peval.analysis.explain.explanation import (
+    Explanation,
+    Gates,
+    OperatorUse,
+    UnknownValue,
+    difference,
+    summed,
+)
 from peval.analysis.explain.generic_circuit import GenericCircuit, generic_circuit
+from peval.analysis.explain.pass_savings import pass_savings
 from peval.analysis.explain.unknown_causes import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
 from peval.analysis.wording import constant, gate_list, listed, size_of
 from peval.core.errors import PevalError, Site, at_site
 from peval.core.values import Known, Partial
-from peval.counting.symbolic import unbounded
 from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Kind, Module, Origin
 from peval.ir.walk import bodies, map_blocks, nested
-from peval.pipeline.compilation import Compilation, compile_subject
+from peval.pipeline.compilation import Compilation, compile_subject, optimized_up_to
 
 _MOST_TRIED = 6
 """Arguments for which the program is specialised again, to see what knowing them saves."""
@@ -28,7 +35,7 @@ _MOST_VALUES = 4
 
 def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     """Explain a compilation. `layout` has a sentence on each layout that was chosen."""
-    module = compilation.module
+    module = optimized_up_to(compilation, "specialize")  # It still has a call for each operator.
     calls = [i for i in nested(module.main.code) if isinstance(i, Call) and i.body.decision]
     provenance = trace_provenance(module, [call for call in calls if call.params])
     grouped: defaultdict[Hashable, list[Call]] = defaultdict(list)
@@ -39,7 +46,7 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         grouped[call.site, call.body.name, decision.rule, states, roots].append(call)
     groups = list(grouped.values())
 
-    notes = [*module.notes, *_rule_notes(module)]
+    notes = [*compilation.module.notes, *_rule_notes(module)]
     generic = None
     try:
         generic = generic_circuit(compilation)
@@ -47,7 +54,8 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         notes.append(f"The program has no generic circuit: {error.message}")
     else:
         notes += generic.notes()
-    resources = count_resources(module)
+    resources = count_resources(compilation.module)
+    before = count_resources(module).gates if compilation.optimized_by else resources.gates
     uses = _uses(module, groups, provenance, generic)
     savings = _StaticSavings(compilation, resources.gates)
     unknowns = _unknowns(compilation, groups, uses, provenance, savings)
@@ -63,6 +71,7 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         kept=_kept_gates(module),
         layout=tuple(dict.fromkeys(layout)),
         notes=(*notes, *savings.notes()),
+        passes=pass_savings(compilation, before, resources.gates),
     )
 
 
@@ -142,7 +151,7 @@ def _uses(
                 retraces=sum(made.retraces for made in fresh),
                 hits=len(group) - sum(made.retraces > 0 for made in fresh),
                 gates=own,
-                saved=_difference(other, own) if all(map(counterpart, group)) else None,
+                saved=difference(other, own) if all(map(counterpart, group)) else None,
             )
         )
     return uses
@@ -174,15 +183,6 @@ def _parameter(values: Sequence[Any], roots: Sequence[Root]) -> str:
     if isinstance(first, Partial):
         return f"{first.mask.sum()} of {first.mask.size} known, the rest unknown{why}"
     return f"unknown{why}"
-
-
-def _difference(more: Gates, fewer: Gates) -> Gates | None:
-    """`more - fewer` by gate name, or `None` if a count is unbounded."""
-    counts = [*more.values(), *fewer.values()]
-    if any(not isinstance(count, int) and count.has(unbounded()) for count in counts):
-        return None
-    changes = {name: more.get(name, 0) - fewer.get(name, 0) for name in sorted({*more, *fewer})}
-    return {name: change for name, change in changes.items() if change != 0}
 
 
 def _unknowns(
@@ -250,4 +250,4 @@ class _StaticSavings:
             reason = error.message if isinstance(error, PevalError) else repr(error)
             self._failures.append(f"With {names} static, the program does not compile: {reason}")
             return None
-        return _difference(self._gates, count_resources(module).gates)
+        return difference(self._gates, count_resources(module).gates)

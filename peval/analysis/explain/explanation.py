@@ -6,6 +6,7 @@ from typing import Any
 
 from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, printable
 from peval.core.errors import Site, at_site
+from peval.counting.symbolic import unbounded
 
 Gates = Mapping[str, Any]
 """Counts by name. A count is an int, or a sympy expression."""
@@ -97,6 +98,19 @@ class UnknownValue:
         return [*found, ("fix", self.fix)]
 
 
+@dataclass(frozen=True)
+class PassSaving:
+    """What one pass of `optimize=True` took off the gates of the operators."""
+
+    name: str
+    saved: Gates | None
+    """The gates before it less those after, so negative where it adds. `None` if unbounded."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.name}: {'not known' if self.saved is None else gate_list(self.saved)}"
+
+
 @dataclass(frozen=True, repr=False)
 class Explanation:
     """What was specialised and what was not. It prints the costliest entries; `text` gives all."""
@@ -117,6 +131,8 @@ class Explanation:
     layout: tuple[str, ...]
     notes: tuple[str, ...]
     """Limits that were hit, rules that were passed over, and the like."""
+    passes: tuple[PassSaving, ...] = ()
+    """In the order that they ran. `operators` and `kept` have the gates from before them."""
 
     def summary(self) -> list[str]:
         total = sum(self.gates.values())
@@ -145,6 +161,7 @@ class Explanation:
             *self.summary(),
             *section("Operators", operators, _MOST_OPERATORS),
             *section("Kept as they are", [[gate_list(self.kept)]] if self.kept else [], 1),
+            *section("Saved by optimize", [[saving.text for saving in self.passes]], 1),
             *section("Unknown until run time", unknowns, _MOST_UNKNOWNS),
             *section("Notes", [[note] for note in self.notes], _MOST_NOTES),
         ]
@@ -162,6 +179,15 @@ def summed(parts: Iterable[Gates]) -> Gates:
     for part in parts:
         total.update({name: total.get(name, 0) + count for name, count in part.items()})
     return total
+
+
+def difference(more: Gates, fewer: Gates) -> Gates | None:
+    """`more - fewer` by gate name, or `None` if a count is unbounded."""
+    counts = [*more.values(), *fewer.values()]
+    if any(not isinstance(count, int) and count.has(unbounded()) for count in counts):
+        return None
+    changes = {name: more.get(name, 0) - fewer.get(name, 0) for name in sorted({*more, *fewer})}
+    return {name: change for name, change in changes.items() if change != 0}
 
 
 def _entry(title: str, entry: OperatorUse | UnknownValue) -> list[str]:

@@ -1,4 +1,7 @@
-"""Builds the generic circuit: the program decomposed with no parameter known to any rule."""
+"""Builds the generic circuit: the program decomposed with no parameter known to any rule.
+
+The passes of `optimize` do not run on it, so that it has a call for each operator.
+"""
 
 import warnings
 from collections.abc import Mapping
@@ -45,7 +48,7 @@ class GenericCircuit:
 def generic_circuit(compilation: Compilation) -> GenericCircuit:
     """The generic circuit of a compilation. Raises `PevalError` if that does not compile."""
     with session(), warnings.catch_warnings(action="ignore"):  # This program will not run.
-        hider = _ParameterHider(new_context(compilation.options))
+        hider = _ParameterHider(new_context(compilation.options, last="specialize"))
         captured = compilation.captured
         hidden = replace(captured, main=hider.block(captured.main, ()))
         module = run_passes(hidden, hider.context, TO_RESIDUAL)

@@ -17,7 +17,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known
 from peval.ir.interpreter import Interpreter
-from peval.ir.nodes import Block, Body, Call, Decision, Gate, Instruction, Module
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Module
 from peval.ir.unrolling import Demand
 from peval.ir.walk import map_blocks
 from peval.operators.kinds import split
@@ -73,23 +73,19 @@ class Outlines:
         if body.decision and body in self.verified:
             if to_count:
                 return self._cheap_gate
-            return Gate(body.decision.kind, *operands(instruction, body.decision))
+            return Gate(body.decision.kind, *operands(instruction))
         if (body, to_count) not in self._bodies:
             code = self._rewritten(body.as_block(), to_count).code
             self._bodies[body, to_count] = replace(body, code=code)
         return replace(instruction, body=self._bodies[body, to_count])
 
 
-def operands(call: Call, decision: Decision) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
+def operands(call: Call) -> tuple[tuple[Any, ...], tuple[Hashable, ...]]:
     """The parameters and wires of the operator that a call stands for."""
-    params, wires, labels = iter(call.params), iter(call.wires), dict(decision.labels)
-    count = len(call.wires) - call.body.borrowed + len(labels)
-    if count != decision.kind.wire_count:
+    found = call.operands()
+    if found is None:
         raise NotSimulated("the labels that its rule read are not known")
-    return (
-        tuple(v if isinstance(v, Known) else next(params) for v in decision.values),
-        tuple(labels[i] if i in labels else next(wires) for i in range(count)),
-    )
+    return found
 
 
 def with_arguments(block: Block, arguments: Sequence[Known]) -> Module:

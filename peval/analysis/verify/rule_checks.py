@@ -15,7 +15,7 @@ import numpy as np
 from peval.analysis.verify.circuit_steps import Outlines, operands
 from peval.analysis.verify.fixed_wires import FixedWires
 from peval.analysis.verify.not_simulated import as_not_simulated
-from peval.analysis.verify.rule_samples import ParameterSamples, Run, unlifted
+from peval.analysis.verify.rule_samples import ParameterSamples, Run
 from peval.analysis.verify.trials import Outcome, Trial, outline_first
 from peval.analysis.wording import constant, listed
 from peval.core.errors import Site, at_site
@@ -78,14 +78,13 @@ class RuleChecks:
     """The difference that was allowed for that body."""
     fault: Fault | None
     unchecked: tuple[str, ...]
-    ignores_phase: bool
     outlines: Outlines
     closed_over: frozenset[Hashable]
     """The wires that rules use beside their operators'."""
 
 
 def _specialisations(module: Module) -> list[tuple[Body, Decision]]:
-    found = dict.fromkeys(map(unlifted, bodies(module.main.code)))
+    found = bodies(module.main.code)
     return [(body, body.decision) for body in found if body.decision and not _is_only_error(body)]
 
 
@@ -124,7 +123,7 @@ class RuleChecker:
         self._first_wires = _first_wires(module)
 
     def check_all(self) -> RuleChecks:
-        passed, sampled, worst, ignores_phase = 0, 0, (0.0, self._tolerance), False
+        passed, sampled, worst = 0, 0, (0.0, self._tolerance)
         skipped: defaultdict[tuple[str, str], int] = defaultdict(int)
         fault, rules = None, _specialisations(self._module)
         for body, decision in rules:
@@ -138,15 +137,12 @@ class RuleChecker:
                 break
             passed, sampled = passed + 1, sampled + outcome.is_sampled
             worst = max(worst, (outcome.difference, outcome.allowed))
-            ignores_phase |= decision.lifted_phase
         unchecked = tuple(
             f"{title}{f', in {count:,} specialisations' if count > 1 else ''}: {reason}"
             for (title, reason), count in skipped.items()
         )
         fixed = frozenset(w for body, _ in rules for w in self._fixed_wires.closed_over(body))
-        return RuleChecks(
-            passed, sampled, *worst, fault, unchecked, ignores_phase, self._outlines, fixed
-        )
+        return RuleChecks(passed, sampled, *worst, fault, unchecked, self._outlines, fixed)
 
     def _check(self, body: Body, decision: Decision) -> Outcome:
         """The worst outcome over the body's sampled parameters."""
@@ -155,7 +151,7 @@ class RuleChecker:
             outcomes.append(self._compare(body, decision, params))
             if not outcomes[-1].is_right:
                 return outcomes[-1]
-        stands_alone = not (self._fixed_wires.closed_over(body) or decision.lifted_phase)
+        stands_alone = not self._fixed_wires.closed_over(body)
         if stands_alone and all(outcome.is_all_compared for outcome in outcomes):
             self._outlines.verified.add(body)
         return max(outcomes)
@@ -175,7 +171,7 @@ class RuleChecker:
         work.spend(_SETUP_WORK)
         fixed = self._fixed_wires.closed_over(body)
         call = Call(body, params, self._wires(body, fixed))
-        values, labels = operands(call, decision)
+        values, labels = operands(call)
         with as_not_simulated("it cannot be simulated"):
             op = decision.kind.build([value.concrete() for value in values], labels)
             borrowed = call.wires[len(call.wires) - body.borrowed :]
@@ -183,7 +179,7 @@ class RuleChecker:
 
             def attempt(is_outline: bool) -> Outcome:
                 circuit = self._outlines.circuit(Block((), [call]), (), work, is_outline)
-                return trial.run(circuit, self._tolerance, not decision.lifted_phase)
+                return trial.run(circuit, self._tolerance)
 
             return outline_first(attempt)
 
@@ -205,8 +201,8 @@ def _first_wires(module: Module) -> dict[Body, tuple[Wire, ...]]:
     while pending:
         block, env = pending.pop()
         for call in nested(block.code):
-            if isinstance(call, Call) and unlifted(call.body) not in found:
-                wires = found[unlifted(call.body)] = read(env, call.wires)
+            if isinstance(call, Call) and call.body not in found:
+                wires = found[call.body] = read(env, call.wires)
                 callee_env: Env = dict(zip(call.body.wires, wires, strict=True))
                 pending.append((call.body.as_block(), callee_env))
     return found
@@ -217,7 +213,7 @@ def _path(block: Block, wanted: Body, seen: set[Body]) -> list[Call]:
     for call in nested(block.code):
         if isinstance(call, Call) and call.body not in seen:
             seen.add(call.body)
-            if unlifted(call.body) is wanted:
+            if call.body is wanted:
                 return [call]
             if below := _path(call.body.as_block(), wanted, seen):
                 return [call, *below]

@@ -28,11 +28,6 @@ Run: TypeAlias = tuple[Block, Sequence[Known]]
 """Some of a program's code, and its arguments."""
 
 
-def unlifted(body: Body) -> Body:
-    """The body as its rule made it, before `optimize` moved global phases in or out."""
-    return (body.decision and body.decision.unlifted) or body
-
-
 class ParameterSamples:
     """Concrete parameters for each body, collected from `runs` on first use."""
 
@@ -97,7 +92,7 @@ class _Sampler(CallbackInterpreter):
         pass
 
     def call(self, call: Call) -> None:
-        samples = self.samples[unlifted(call.body)]
+        samples = self.samples[call.body]
         is_known = all(isinstance(value, Known) for value in call.params)
         is_wanted = len(samples) < _MOST_SAMPLES and call.params not in samples
         if is_wanted and (is_known or not samples):

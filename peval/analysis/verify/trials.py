@@ -93,7 +93,7 @@ class Trial:
         if not own.keys().isdisjoint(self._others):
             raise NotSimulated("the fixed wires that it uses are entangled with its operator's")
 
-    def run(self, circuit: Circuit, tolerance: float, with_phase: bool) -> Outcome:
+    def run(self, circuit: Circuit, tolerance: float) -> Outcome:
         """Compare step by step if the steps match, or else on a state vector or on samples."""
         if self._inverts:
             circuit = circuit._replace(steps=inverse(circuit.steps))
@@ -108,12 +108,12 @@ class Trial:
         reasons = {}
         for method in methods:
             try:
-                return method(circuit, tolerance, with_phase)
+                return method(circuit, tolerance)
             except NotSimulated as reason:
                 reasons[method] = reason
         raise reasons.get(self._on_state) or reasons[self._on_samples]
 
-    def _on_state(self, circuit: Circuit, tolerance: float, with_phase: bool) -> Outcome:
+    def _on_state(self, circuit: Circuit, tolerance: float) -> Outcome:
         wires = [*self._wires, *self._others]
         check_size(len(wires), len(circuit.steps))
         own = random_state(self._steps, self._wires, self._random, self._work)
@@ -122,7 +122,7 @@ class Trial:
         found = Simulation(wires, start, self._work)
         found.falls_back = not circuit.is_outline
         found.run(circuit.steps)
-        with_phase &= wanted.has_phase and found.has_phase
+        with_phase = wanted.has_phase and found.has_phase
         difference = distance(wanted.states(), found.states(), with_phase)
         outcome = _judge(difference, wanted, found, circuit, tolerance)
         for promise, norm in wanted.broken.items():
@@ -130,13 +130,13 @@ class Trial:
                 raise NotSimulated(f"in its operator's definition, {promise.text}")
         return outcome
 
-    def _on_samples(self, circuit: Circuit, tolerance: float, with_phase: bool) -> Outcome:
+    def _on_samples(self, circuit: Circuit, tolerance: float) -> Outcome:
         if not all(map(is_reversible, flattened(self._steps))):
             raise NotSimulated("it is too wide for a state vector, and its operator measures")
         start = sampled_inputs(self._steps, self._wires, self._random, self._work)
         for cluster in self._fixed_state:
             start.add(Cluster(list(cluster.wires), np.repeat(cluster.tensor, start.count, -1)))
-        return compare_samples(start, self._steps, circuit, tolerance, with_phase, self._scratch)
+        return compare_samples(start, self._steps, circuit, tolerance, self._scratch)
 
 
 def outline_first(attempt: Callable[[bool], Outcome]) -> Outcome:
@@ -157,7 +157,6 @@ def compare_samples(
     steps: Sequence[Step],
     circuit: Circuit,
     tolerance: float,
-    with_phase: bool = True,
     ignored: Register = (),
     is_program: bool = False,
 ) -> Outcome:
@@ -165,7 +164,6 @@ def compare_samples(
     wanted = start.taken()
     wanted.apply_all(steps)
     wanted.release_all()
-    wanted.has_phase &= with_phase
     seed, outcomes = start.random.integers(2**32), []
     for flips in (False, True):  # So that each measurement has each of its outcomes.
         found = start.taken()

@@ -38,7 +38,7 @@ from peval.ir.footprints import Footprints
 from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.sizes import fewest_steps
 from peval.ir.walk import nested
-from peval.pipeline.compilation import Compilation, flat_arguments
+from peval.pipeline.compilation import Compilation, flat_arguments, optimized_up_to
 from peval.session import session
 from peval.simulation.meanings import circuit_meaning, is_outcome
 from peval.simulation.meanings.arithmetic import MISUSED_AND
@@ -118,7 +118,6 @@ def _rules_summary(checks: RuleChecks) -> str:
     if not checks.passed:
         return ""
     how = f", {checks.sampled:,} on sampled basis states" if checks.sampled else ""
-    how += ", up to a global phase" if checks.ignores_phase else ""
     return (
         f" Checked alone, {counted(checks.passed, 'specialised rule')} passed{how}; the largest "
         f"difference is {checks.difference:.3g}, where {checks.allowed:.3g} is allowed."
@@ -261,7 +260,12 @@ class _Comparison:
         below = (i for wrapped in self._optimisations for i in nested(wrapped.block.code))
         if any(isinstance(i, Wrapped) and not transform_of(i) for i in below):
             # An optimisation has inlined the rules that ran before it.
-            module, runs = recompile_without(self._compilation, self._optimisations).module, []
+            module, runs = (
+                recompile_without(self._compilation, self._optimisations, "specialize").module,
+                [],
+            )
+        elif self._compilation.optimized_by:  # So has the optimiser.
+            module, runs = optimized_up_to(self._compilation, "specialize"), []
         runs = [*runs[:_MOST_RUNS], (module.main, self._arguments)]
         return RuleChecker(module, runs, self._tapes, self._limits, self._tolerance).check_all()
 

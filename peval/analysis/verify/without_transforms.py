@@ -19,8 +19,13 @@ def transform_of(instruction: Any) -> Any:
     return directive and directive.transform
 
 
-def recompile_without(compilation: Compilation, skipped: Collection[Wrapped]) -> Compilation:
-    """The compilation redone, with each skipped directive replaced by one that keeps all gates."""
+def recompile_without(
+    compilation: Compilation, skipped: Collection[Wrapped], last: str | None = None
+) -> Compilation:
+    """The compilation redone, with each skipped directive replaced by one that keeps all gates.
+
+    The optimiser runs no pass that comes after `last`.
+    """
     nothing = Directive({})
     nothing.options = ACCEPT_ALL
 
@@ -34,5 +39,5 @@ def recompile_without(compilation: Compilation, skipped: Collection[Wrapped]) ->
 
     captured = replace(compilation.captured, main=rewrite(compilation.captured.main))
     with warnings.catch_warnings(action="ignore"), session():
-        module = run_passes(captured, new_context(compilation.options), TO_RESIDUAL)
+        module = run_passes(captured, new_context(compilation.options, last=last), TO_RESIDUAL)
     return replace(compilation, captured=captured, module=module)

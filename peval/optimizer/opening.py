@@ -1,0 +1,125 @@
+"""Opening calls so that their gates meet, as far as `Limits.inline` lets the program grow.
+
+Where not all fits, only small bodies are inlined. The others stay shared, and are optimised once.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from peval.core.limits import Limits
+from peval.ir.inline import inline
+from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure
+from peval.ir.walk import nested, reachable
+from peval.operators.make_gate import error_marker
+from peval.optimizer.actions import Actions
+from peval.optimizer.edits import Rewrite, with_blocks, with_code
+from peval.optimizer.workspace import Workspace
+
+_SMALL_BODY = 32
+_GROWTH = 16
+"""The user's own code may always grow by this factor, which is more than a Toffoli's gates."""
+
+
+def is_measured_gate(call: Call, actions: Actions) -> bool:
+    """Whether a call is a gate whose rule measures. Opening that would only hide what it does."""
+    is_gate = actions.meaning(call) is not None
+    return is_gate and any(type(step) is Measure for step in reachable(call.body.code))
+
+
+class InlinedSizes:
+    """How many instructions there are once all calls are inlined but those that are `whole`."""
+
+    def __init__(self, whole: Callable[[Call], bool]) -> None:
+        self._whole = whole
+        self._is_whole: dict[Body, bool] = {}
+        self._sizes: dict[Body, int] = {}
+
+    @staticmethod
+    def allowed(code: Sequence[Instruction], limits: Limits) -> int:
+        """The size that the user's code may grow to."""
+        return limits.inline + _GROWTH * sum(1 for _ in nested(code))
+
+    def is_whole(self, call: Call) -> bool:
+        if call.body not in self._is_whole:
+            is_error_marker = not call.body.code and bool(error_marker(call))
+            self._is_whole[call.body] = is_error_marker or self._whole(call)
+        return self._is_whole[call.body]
+
+    def of(self, code: Sequence[Instruction], keeps: Callable[[Call], bool] | None = None) -> int:
+        keeps = keeps or self.is_whole
+        return sum(
+            self.of_body(step.body) if type(step) is Call and not keeps(step) else 1
+            for step in nested(code)
+        )
+
+    def of_body(self, body: Body) -> int:
+        if body not in self._sizes:
+            self._sizes[body] = self.of(body.code)
+        return self._sizes[body]
+
+
+class Opening:
+    """Inlines the calls that are not `whole`, and applies `rewrite` to every block, inner first."""
+
+    def __init__(
+        self, workspace: Workspace, whole: Callable[[Call], bool], rewrite: Rewrite
+    ) -> None:
+        self._workspace = workspace
+        self._sizes = InlinedSizes(whole)
+        self._rewrite = rewrite
+        self._left = workspace.limits.inline
+        self._opens_all = True
+        self._bodies: dict[Body, Body] = {}
+
+    def run(self, main: Block) -> Block:
+        """The rewritten code, or `main` itself if the rewrite changes nothing."""
+        allowed = self._sizes.allowed(self._workspace.start.main.code, self._workspace.limits)
+        own = self._sizes.of(main.code, lambda call: True)
+        self._opens_all = self._sizes.of(main.code) <= max(allowed, own)
+        if not self._opens_all:
+            consequence = "kept some calls closed, so optimize did not merge across them"
+            self._workspace.note_limit("inline", consequence)
+        return self._unit(main)
+
+    def _keeps(self, call: Call) -> bool:
+        is_large = not self._opens_all and self._sizes.of_body(call.body) > _SMALL_BODY
+        return is_large or self._sizes.is_whole(call)
+
+    def _unit(self, block: Block) -> Block:
+        limits = self._workspace.limits
+        opened = inline(block, self._keeps, limits, in_bodies=False, leaves=error_marker)
+        rewritten = self._block(opened)
+        return block if rewritten is opened else rewritten
+
+    def _block(self, block: Block) -> Block:
+        code = [step if type(step) is Gate else self._step(step) for step in block.code]
+        return with_code(block, self._rewrite(code))
+
+    def _step(self, step: Instruction) -> Instruction:
+        if type(step) is not Call:
+            return with_blocks(step, self._block)
+        body = step.body if self._sizes.is_whole(step) else self._body(step.body)
+        return step if body is step.body else replace(step, body=body)
+
+    def _body(self, body: Body) -> Body:
+        if body not in self._bodies:
+            block, size = body.as_block(), self._sizes.of(body.code, self._keeps)
+            if size <= self._left:
+                self._left -= size
+                changed = self._unit(block)
+            else:
+                changed = self._callees(block)
+            self._bodies[body] = body if changed is block else replace(body, code=changed.code)
+        return self._bodies[body]
+
+    def _callees(self, block: Block) -> Block:
+        """A block that is too large to rewrite, with the bodies that it calls rewritten."""
+        code = [
+            step
+            if type(step) is Gate
+            else self._step(step)
+            if type(step) is Call
+            else with_blocks(step, self._callees)
+            for step in block.code
+        ]
+        return with_code(block, code)
