@@ -78,6 +78,9 @@ class KnownGate:
         if angle is None:
             if len(self._held) == 2 and self._held[0] == self._held[1] is not None:
                 return []
+            if self._kind.base in ("SWAP", "CSWAP") and not wires and None not in self._held:
+                flips = [lowering.gate(table_kind("PauliX"), None, [w], old) for w in self._targets]
+                return None if None in flips else [step for flip in flips for step in flip or ()]
             name = _UNDER_CONTROLS.get(self._kind.base, self._kind.base)
             kind = table_kind(name, values, self._kind.adjoint and name == "ISWAP")
             return lowering.gate(kind, None, (*wires, *self._targets), old) if is_freed else None

@@ -9,7 +9,7 @@ from dataclasses import replace
 from peval.core.limits import Limits
 from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure
-from peval.ir.walk import nested, reachable
+from peval.ir.walk import calls, nested, reachable
 from peval.operators.make_gate import error_marker
 from peval.optimizer.actions import Actions
 from peval.optimizer.edits import Rewrite, with_blocks, with_code
@@ -24,6 +24,19 @@ def is_measured_gate(call: Call, actions: Actions) -> bool:
     """Whether a call is a gate whose rule measures. Opening that would only hide what it does."""
     is_gate = actions.meaning(call) is not None
     return is_gate and any(type(step) is Measure for step in reachable(call.body.code))
+
+
+def is_elementary(call: Call, actions: Actions) -> bool:
+    """Whether a call is a Clifford gate, a rotation on one wire, or a gate whose rule measures."""
+    action = actions.of(call)
+    if action is None or action.traits.meaning is None:
+        return False
+    is_simple = action.traits.kind.num_wires <= 1 or action.traits.clifford is not None
+    return is_simple or is_measured_gate(call, actions)
+
+
+def _always(call: Call) -> bool:
+    return True
 
 
 class InlinedSizes:
@@ -66,28 +79,29 @@ class Opening:
     ) -> None:
         self._workspace = workspace
         self._sizes = InlinedSizes(whole)
+        # Sharing is not given up for one pass if the next could then open nothing.
+        actions = workspace.actions
+        self._final_sizes = InlinedSizes(lambda call: whole(call) and is_elementary(call, actions))
         self._rewrite = rewrite
         self._left = workspace.limits.inline
-        self._opens_all = True
         self._bodies: dict[Body, Body] = {}
 
     def run(self, main: Block) -> Block:
         """The rewritten code, or `main` itself if the rewrite changes nothing."""
         allowed = self._sizes.allowed(self._workspace.start.main.code, self._workspace.limits)
-        own = self._sizes.of(main.code, lambda call: True)
-        self._opens_all = self._sizes.of(main.code) <= max(allowed, own)
-        if not self._opens_all:
-            consequence = "kept some calls closed, so optimize did not merge across them"
-            self._workspace.note_limit("inline", consequence)
-        return self._unit(main)
+        if not calls(main.code) or self._final_sizes.of(main.code) <= allowed:
+            return self._unit(main, self._sizes.is_whole)
+        consequence = "kept some calls closed, so optimize did not merge across them"
+        self._workspace.note_limit("inline", consequence)
+        fits = self._sizes.of(main.code, self._is_large) <= allowed
+        return self._unit(main, self._is_large if fits else _always)
 
-    def _keeps(self, call: Call) -> bool:
-        is_large = not self._opens_all and self._sizes.of_body(call.body) > _SMALL_BODY
-        return is_large or self._sizes.is_whole(call)
+    def _is_large(self, call: Call) -> bool:
+        return self._final_sizes.of_body(call.body) > _SMALL_BODY or self._sizes.is_whole(call)
 
-    def _unit(self, block: Block) -> Block:
+    def _unit(self, block: Block, keeps: Callable[[Call], bool]) -> Block:
         limits = self._workspace.limits
-        opened = inline(block, self._keeps, limits, in_bodies=False, leaves=error_marker)
+        opened = inline(block, keeps, limits, in_bodies=False, leaves=error_marker)
         rewritten = self._block(opened)
         return block if rewritten is opened else rewritten
 
@@ -103,10 +117,10 @@ class Opening:
 
     def _body(self, body: Body) -> Body:
         if body not in self._bodies:
-            block, size = body.as_block(), self._sizes.of(body.code, self._keeps)
+            block, size = body.as_block(), self._sizes.of(body.code, self._is_large)
             if size <= self._left:
                 self._left -= size
-                changed = self._unit(block)
+                changed = self._unit(block, self._is_large)
             else:
                 changed = self._callees(block)
             self._bodies[body] = body if changed is block else replace(body, code=changed.code)

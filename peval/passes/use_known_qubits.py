@@ -6,6 +6,9 @@ A wire is known after `qml.allocate` or a reset, and at the start of a QNode und
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import compress
+from operator import xor
 
 from peval.core.intervals import size
 from peval.core.values import Compute, Known, Value
@@ -257,9 +260,16 @@ class _Propagation:
             return None
         if not any(sources):
             return []
+        if len(fanout.masks) > self._left:
+            return None
+        self._left -= len(fanout.masks)
+        rows = fanout.table.rows(*(int(p.value) for p in fanout.params if type(p) is Known))
+        row = reduce(xor, compress(rows, sources))
+        source = fanout.wires[sources.index(1)]
         with self._copier.evaluator.scope(closed=True) as code:
-            self._copier.write_out(fanout, {})
-        self._left -= len(code)
+            for target, mask in zip(fanout.wires[count:], fanout.masks, strict=True):
+                if (row & mask).bit_count() & 1:
+                    self._copier.run(fanout.block, (source, target), {})
         simpler = self._code(code, bits)
         return code if simpler is None else simpler
 
