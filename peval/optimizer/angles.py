@@ -71,10 +71,12 @@ ZERO = Angle()
 
 
 def repeated_angle(angle: float, count: int) -> float:
-    """`count * angle` modulo 4π, with no loss of accuracy for a large count."""
+    """`count * angle`, taken modulo 4π if it is large, so that no accuracy is lost."""
     sixteenths = round(2 * angle / EIGHTH)
     if abs(angle - sixteenths * EIGHTH / 2) <= _ROUNDING:
         return ((sixteenths * count + 16) % 32 - 16) * EIGHTH / 2
+    if abs(angle) <= _LARGE / max(count, 1):
+        return angle * count
     with mpmath.workprec(128 + count.bit_length() + max(math.frexp(angle)[1], 0)):
         whole, period = mpmath.mpf(angle) * count, 4 * mpmath.pi
         return float(whole - period * mpmath.nint(whole / period))

@@ -5,7 +5,6 @@ angle of all the steps. For gates that meet others the loop is *rotated*: a step
 `(head tail)ⁿ` becomes `head (tail head)ⁿ⁻¹ tail`, whose seam is inside a block.
 """
 
-import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from peval.ir.nodes import Block, Call, Gate, Instruction, Kernel, Loop, Readout
 from peval.ir.walk import blocks, free_variables, nested, prune
 from peval.optimizer.actions import Role
 from peval.optimizer.angles import ZERO, Angle, product
-from peval.optimizer.edits import Rewrite, edited
+from peval.optimizer.edits import Code, Rewrite, edited
 from peval.optimizer.workspace import Workspace
 
 _MOST_DEPTH = 3
@@ -161,19 +160,16 @@ class _Peeling:
             return None  # The register that it closes over may be prepared inside the loop.
         meaning, angle = action.traits.meaning, actions.angle(action)
         if action.traits.role is Role.OTHER or angle is None or meaning is None:
-            return self._cyclic(step, count, 2) if action.traits.is_involution else None
-        if angle.eighths is not None and not meeting.is_opposite:
-            turn = 8 if meaning.phase else 16
-            cyclic = self._cyclic(step, count, turn // math.gcd(angle.eighths, turn))
-            if not isinstance(count, int) or action.traits.is_involution:
-                return cyclic
-        elif angle.eighths is not None and not isinstance(count, int):
-            return None
+            return self._by_bits([[step]], count) if action.traits.is_involution else None
+        if action.traits.is_involution and not meeting.is_opposite:
+            return self._by_bits([[step]], count)
+        if angle.eighths is not None and not isinstance(count, int):
+            return None if meeting.is_opposite else self._by_bits(self._squares(step), count)
         with self._evaluator.scope() as code:
             total = self._times(angle, count)
             phase = total.scaled(meaning.phase)
             if meeting.is_opposite:  # All but the last of an odd number undo each other.
-                odd = count % 2 if isinstance(count, int) else self._remainder(count, 2)
+                odd = count % 2 if isinstance(count, int) else self._parity(count)
                 total = self._times(angle, odd)
         made = self._workspace.lowering.rotation(action, total, phase, step)
         prices = self._workspace.prices
@@ -188,17 +184,34 @@ class _Peeling:
         total = self._trace(product, angle.emit(self._evaluator), count)
         return Angle(0.0, {total: 1.0}) if isinstance(total, Unknown) else ZERO
 
-    def _remainder(self, count: Value, divisor: int) -> Value:
-        return self._trace(lax.rem, count, index(divisor))
+    def _parity(self, count: Value) -> Value:
+        return self._trace(lax.rem, count, index(2))
 
-    def _cyclic(self, step: Gate | Call, count: Value | int, order: int) -> list[Instruction]:
-        """A gate `count` times, where `order` times is the identity."""
+    def _squares(self, step: Gate | Call) -> list[Code]:
+        """A rotation by a multiple of π/4, its square, and so on, until one is the identity."""
+        action = self._workspace.actions.of(step)
+        angle = action and self._workspace.actions.angle(action)
+        assert action and action.traits.meaning and angle and angle.eighths is not None
+        phase = action.traits.meaning.phase
+        turn, prices = 8 if phase else 16, self._workspace.prices
+        squares: list[Code] = [[step]]
+        while angle.eighths * 2 ** len(squares) % turn:
+            total = angle.repeated(2 ** len(squares))
+            made = self._workspace.lowering.rotation(action, total, total.scaled(phase), step)
+            twice = [replace(step) for _ in range(2 ** len(squares))]
+            squares.append(min(twice, twice if made is None else made, key=prices.with_phase))
+        return squares
+
+    def _by_bits(self, squares: Sequence[Code], count: Value | int) -> Code:
+        """A gate `count` times, from its repeated squares. The next would be the identity."""
         if isinstance(count, int):
-            return [replace(step) for _ in range(count % order)]
+            return [step for bit, code in enumerate(squares) if count >> bit & 1 for step in code]
         with self._evaluator.scope() as code:
-            stop = self._remainder(count, order)
-        block = Block((Unknown(INDEX, Cause(Source.LOOP_INDEX)),), [step])
-        return [*code, Loop(index(0), stop, index(1), (), block, (), self._loop.site)]
+            for bit, square in enumerate(squares):
+                stop = self._parity(self._trace(lax.div, count, index(2**bit)) if bit else count)
+                block = Block((Unknown(INDEX, Cause(Source.LOOP_INDEX)),), square)
+                code.append(Loop(index(0), stop, index(1), (), block, (), self._loop.site))
+        return code
 
     def _halves(self, cut: int, changes: dict[int, Any]) -> tuple[Block, Block]:
         """The head and the tail of a step. The tail works out again the values that it needs."""
