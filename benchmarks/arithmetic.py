@@ -19,6 +19,7 @@ from qualtran.resource_counting import QECGatesCost, get_cost_value
 
 import peval
 from benchmarks import arithmetic_operators as operators
+from benchmarks.tables import header, row
 
 SIZES = (8, 32, 256)
 RSA_TARGETS = {"Toffolis and ANDs": 5.5e9, "Qubits": 16_000, "CPU seconds": 60, "Peak MB": 2_000}
@@ -54,18 +55,13 @@ def counted(circuit, gate_set) -> peval.Resources:
     return peval.specialize(circuit, optimize=True, **options).resources()
 
 
-def row(*cells) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def rsa_misses() -> int:
     """It runs first, so that the peak of memory is its own, with the imports."""
     start = time.process_time()
     found = counted(operators.rsa(), operators.REVERSIBLE)
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     figures = found.toffoli_equivalents, found.qubits, seconds, peak / 1024
-    row("RSA-2048", "peval", "Target", "Qualtran")
-    print("|---" * 4 + "|")
+    header("RSA-2048", "peval", "Target", "Qualtran")
     theirs = qualtran("ModExp", 2048), "", "", ""
     for (label, most), figure, other in zip(RSA_TARGETS.items(), figures, theirs, strict=True):
         row(label, f"{round(figure):,}", f"{int(most):,}", other)
@@ -75,8 +71,7 @@ def rsa_misses() -> int:
 def main() -> int:
     misses = rsa_misses()
     print()
-    row("Operator", *(cell for n in SIZES for cell in (f"n = {n}", "Bound", "Qualtran")))
-    print("|---" * (1 + 3 * len(SIZES)) + "|")
+    header("Operator", *(cell for n in SIZES for cell in (f"n = {n}", "Bound", "Qualtran")))
     for name, bound in operators.BOUNDS.items():
         cells = []
         for n in SIZES:

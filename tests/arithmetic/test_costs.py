@@ -203,7 +203,7 @@ def test_a_fixed_rule_is_used_in_place_of_the_construction():
 
     def circuit():
         qml.Adder(8, range(4))
-        qml.adjoint(qml.Adder(3, range(4)))
+        qml.adjoint(qml.Adder(3, range(1, 5)))
 
     assert resources(circuit, fixed_decomps={qml.Adder: mine}).gates == {"PauliX": 2}
 

@@ -132,7 +132,7 @@ def test_tolerance(offset, left):
 def test_replacement_stays_in_the_gate_set():
     def circuit():
         for k in range(4):
-            qml.RZ(k * QUARTER, 0)
+            qml.RZ(k * QUARTER, k)
 
     assert gate_counts(optimized(circuit, gate_set=ROTATIONS)) == {"RZ": 3}
     assert gate_counts(optimized(circuit, gate_set={"RZ", "S"})) == {
@@ -165,21 +165,25 @@ def test_only_weights_trade_cliffords_for_t_gates(gate_set, wanted):
 
 
 class Shift(qml.operation.Operation):
-    """Adds 1 or 0 to a wire."""
+    """Its rules take more or fewer gates by its value."""
 
     num_params = 1
 
 
-@qml.register_resources({qml.X: 3}, exact=False)
+class Tick(qml.operation.Operation):
+    """A gate that cancels with no other."""
+
+
+@qml.register_resources({Tick: 3}, exact=False)
 def declared_cheap(bit, wires):
     for _ in range(2 + int(bit)):
-        qml.X(wires)
+        Tick(wires)
 
 
-@qml.register_resources({qml.X: 5}, exact=False)
+@qml.register_resources({Tick: 5}, exact=False)
 def cheap_for_zero(bit, wires):
     for _ in range(5 * int(bit)):
-        qml.X(wires)
+        Tick(wires)
 
 
 @pytest.mark.parametrize(
@@ -193,18 +197,18 @@ def cheap_for_zero(bit, wires):
 )
 def test_rule_is_chosen_by_its_real_cost_within_the_budget(options, bit, gates):
     rules = {Shift: [declared_cheap, cheap_for_zero]}
-    program = peval.specialize(lambda: Shift(bit, 0), gate_set={"X"}, alt_decomps=rules, **options)
+    program = peval.specialize(lambda: Shift(bit, 0), gate_set={Tick}, alt_decomps=rules, **options)
     assert len(program.tape().operations) == gates
 
 
 def test_fixed_rule_is_not_replaced_by_another():
     tape = optimized(
         lambda: Shift(0, 0),
-        gate_set={"X"},
+        gate_set={Tick},
         fixed_decomps={Shift: declared_cheap},
         alt_decomps={Shift: [cheap_for_zero]},
     )
-    assert gate_counts(tape) == {"PauliX": 2}
+    assert gate_counts(tape) == {"Tick": 2}
 
 
 def test_phases_merge_through_rules_and_loops():
@@ -267,7 +271,7 @@ def test_phases_under_run_time_control_flow_stay_there(x):
 
 
 def test_special_angles_in_a_loop_over_a_table():
-    angles = np.array([QUARTER, 0.3, 0.0, 2 * QUARTER, 0.4, -QUARTER])
+    angles = np.array([0.0, QUARTER, 0.3, 2 * QUARTER, 0.4, -QUARTER])
 
     def circuit():
         @qml.for_loop(len(angles))

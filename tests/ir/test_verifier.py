@@ -22,8 +22,8 @@ def circuit(x):
 
     qml.RX(turn(x), 1)
     qml.cond(x > 0, qml.CNOT)([1, 0])
-    with qml.allocate(1, restored=True) as (work,):
-        qml.RZ(0.5, work)
+    with qml.allocate(1) as (work,):
+        qml.RX(0.5, work)
 
 
 def each(cls, change):
