@@ -19,7 +19,9 @@ from benchmarks.tables import header, row
 
 LOOP_STEPS, LOOP_SECONDS = 10**9, 5
 RANDOM_SIZES, SEEDS, MOST_OVER_PYZX = [(4, 50), (6, 100), (8, 200), (12, 300)], 20, 1.03
-FLAT_GATES, FLAT_WIRES, FLAT_SECONDS, MOST_GROWTH = 200_000, 50, 30, 15
+FLAT_GATES, FLAT_WIRES, MOST_GROWTH = 200_000, 50, 15
+FLAT_KINDS = [("Clifford and T", {"Toffoli"}, 30), ("With Toffolis", set(), 90)]
+"""The gates that are left out, and the most seconds. Toffolis triple the gates when lowered."""
 
 
 def timed(circuit, *args, gate_set=CLIFFORD_T, optimize=True) -> tuple[peval.Resources, float]:
@@ -59,14 +61,14 @@ def flat_misses() -> int:
     """The times include recording the circuit, which is one PennyLane object for each gate."""
     header("Flat gates", "Of the kinds", "T gates left", "CPU seconds")
     misses = 0
-    for label, left_out in (("Clifford and T", {"Toffoli"}),):
+    for label, left_out, most_seconds in FLAT_KINDS:
         times = []
         for count in FLAT_GATES // 10, FLAT_GATES:
             gates = [g for g in random_gates(0, FLAT_WIRES, 2 * count) if g[0] not in left_out]
             found, seconds = timed(circuit_of(gates[:count]))
             row(count, label, found.t_count, f"{seconds:.1f}")
             times.append(seconds)
-        misses += times[1] > min(FLAT_SECONDS, MOST_GROWTH * times[0])
+        misses += times[1] > min(most_seconds, MOST_GROWTH * times[0])
     return misses
 
 

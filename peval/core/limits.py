@@ -26,7 +26,7 @@ class Limits:
     inline: int = 2**16
     """Instructions that `optimize=True` may add by opening calls, so that their gates meet."""
     resynthesis: int = 30_000_000
-    """Pairs of parities that `optimize=True` may compare, to save T gates between Hadamards."""
+    """Steps of work, each a fraction of a microsecond, for saving T gates between Hadamards."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

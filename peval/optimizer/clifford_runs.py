@@ -21,6 +21,8 @@ from peval.optimizer.prices import Price
 from peval.optimizer.workspace import Workspace
 
 _MOST_ROUNDS = 2
+_GATES_PER_SAVING = 200
+"""Another round is only worth its time if one in this many gates has just gone."""
 
 
 class _Letter(NamedTuple):
@@ -82,7 +84,7 @@ class CliffordRuns:
         for _ in range(_MOST_ROUNDS):
             cancelled = merged(code, self._workspace, literal=True)
             code = cancelled if cancelled is code else self._shortened(cancelled)
-            if code is cancelled:
+            if code is cancelled or len(cancelled) - len(code) < len(code) // _GATES_PER_SAVING:
                 break
         return code
 

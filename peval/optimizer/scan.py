@@ -6,6 +6,7 @@ is an obstacle on the other too.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -23,6 +24,8 @@ Summary: TypeAlias = Sequence[WireWord]
 """Products of Paulis on wires. What commutes with all of them commutes with some instruction."""
 
 _OPEN_ENDED = ("Region", "Snapshot")
+_EITHER_WAY = math.nan
+"""The orientation of an involution. It differs from itself, so two such gates undo each other."""
 
 
 @dataclass(eq=False, slots=True)
@@ -65,6 +68,8 @@ class Scan:
         self._literal = literal
         self._placed: dict[Hashable, list[Candidate]] = {}
         self._released: list[int] = []
+        self._alike: dict[tuple[Kind, tuple[Wire, ...]], Candidate] = {}
+        """In a literal scan, a gate with no parameter is the same candidate wherever it stands."""
         self._has_new_wire = False
         self._inverses = inverse_pairs(code, actions)
 
@@ -73,6 +78,8 @@ class Scan:
             self._has_new_wire = False
             for wire in self.aliases.retire():
                 self._close(wire)
+        if type(step) is Gate and self._literal and not step.params:
+            return self._fixed_gate(position, step)
         if type(step) is Gate or type(step) is Call:
             return self._operator(position, step)
         match step:
@@ -119,6 +126,19 @@ class Scan:
         self._shadow(candidate.action)
         return True
 
+    def _fixed_gate(self, position: int, gate: Gate) -> Candidate | None:
+        first = self._alike.get((gate.kind, gate.wires))
+        if first is not None:
+            action, key = first.action, first.key
+            angle = first.angle and action.traits.angle  # Merging may have added to the first's.
+            return self._paired(
+                Candidate(position, gate, action, key, first.orientation, angle, first.words)
+            )
+        candidate = self._operator(position, gate)
+        if candidate and len(gate.wires) == gate.kind.num_wires:
+            self._alike[gate.kind, gate.wires] = candidate
+        return candidate
+
     def _operator(self, position: int, step: Gate | Call) -> Candidate | None:
         action = self._actions.of(step)
         traits = action and action.traits
@@ -154,8 +174,11 @@ class Scan:
         candidate = Candidate(position, step, action, key, orientation, angle, words)
         if angle is not None and action.params and self.absorb(candidate, angle):
             return None
-        earlier = self._placed.get(key)
-        if earlier and self.frame.is_clear(words, earlier[-1].obstacles.stop):
+        return self._paired(candidate)
+
+    def _paired(self, candidate: Candidate) -> Candidate:
+        earlier = self._placed.get(candidate.key)
+        if earlier and self.frame.is_clear(candidate.words, earlier[-1].obstacles.stop):
             candidate.partner = earlier[-1]
         return candidate
 
@@ -173,14 +196,13 @@ class Scan:
         return (x, z) if role is Role.ROTATION else (self._signed(words, meaning.controls), x, z), k
 
     def _identity(self, action: Action, words: Sequence[Letters]) -> tuple[Any, Any]:
-        """An involution is given a new orientation each time, so that it undoes itself."""
         kind, meaning = action.traits.kind, action.traits.meaning
         values = meaning.controls if meaning else kind.control_values
         controls = self._signed(words, values)
         paulis = list(map(self.frame.pull, words[len(values) :]))
         if meaning is None:
             return (self._inverses[kind], action.params, controls, *paulis), kind.adjoint
-        orientation = object() if action.traits.is_involution else kind.adjoint
+        orientation = _EITHER_WAY if action.traits.is_involution else kind.adjoint
         if meaning.permutation == (0, 2, 1, 3):  # A swap is the same either way round.
             return ("SWAP", controls, frozenset([(*paulis[:2],), (*paulis[2:],)])), orientation
         return (kind.base, action.params, controls, *paulis), orientation
@@ -194,6 +216,7 @@ class Scan:
 
     def _close(self, wire: Wire) -> int:
         qubit = self.qubits.pop(wire)
+        self._alike.clear()
         self.obstruct([(qubit, X)])
         self.obstruct([(qubit, Z)])
         return qubit

@@ -25,6 +25,9 @@ from peval.passes import PassContext
 _FEWEST_T = 8
 """No table of fewer parities can be made shorter."""
 _MOST_TRIES = 4
+_LONGEST_RUN = 2**15
+_WORK_PER_GATE = 200
+"""Reading or making a gate takes about as long as comparing this many pairs of parities."""
 _GATES_PER_T = 50
 """Without weights, the most Clifford gates that one T gate less is worth."""
 
@@ -62,10 +65,13 @@ class _Resynthesis:
         rewritten: list[Instruction] = []
         is_changed = False
         for others, gates in self._runs_of_gates(code):
-            shorter = self._shortened(gates, runs)
-            rewritten += [*others, *(gates if shorter is None else shorter)]
-            is_changed |= shorter is not None
-        return with_code(block, self._cliffords.tidied(rewritten) if is_changed else code)
+            rewritten += others
+            for start in range(0, len(gates), _LONGEST_RUN):
+                part = gates[start : start + _LONGEST_RUN]
+                shorter = self._shortened(part, runs)
+                rewritten += part if shorter is None else self._cliffords.tidied(shorter)
+                is_changed |= shorter is not None
+        return with_code(block, rewritten if is_changed else code)
 
     def _step(self, step: Instruction, runs: int) -> Instruction:
         if type(step) is not Call:
@@ -108,6 +114,8 @@ class _Resynthesis:
     def _shortened(self, gates: Sequence[Gate], runs: int) -> list[Instruction] | None:
         if sum(gate.kind.base == "T" for gate in gates) < _FEWEST_T:
             return None
+        if not self.work.spend(_WORK_PER_GATE * len(gates)):
+            return None
         layers, found = stretches(gates, self._workspace.actions, _FEWEST_T)
         changes: dict[int, Sequence[Instruction]] = {}
         for stretch in sorted(found, key=lambda stretch: len(stretch.positions)):
@@ -133,6 +141,7 @@ class _Resynthesis:
             code = self._circuit(stretch, completed(tables[-1], stretch.terms, width), old)
             if code is None:
                 return None
+            self.work.spend(min(_WORK_PER_GATE * len(code), self.work.left))
             own = self._prices.with_phase(code) if not runs else self._prices.of(code)
             extra = own.weight - price.weight
             is_worthwhile = own.gates - price.gates <= _GATES_PER_T * (price.magic - own.magic)
