@@ -13,6 +13,7 @@ from peval.analysis.wording import counted, factor, gate_list, number, size_of
 from peval.cli.compile_target import Compiled
 from peval.cli.terminal import printable
 from peval.core._jax import quantum_config
+from peval.pipeline.compilation import optimized_up_to
 
 _COLOURS = 6
 """How many colours the style sheet has. Further gates share a grey."""
@@ -24,7 +25,7 @@ def report_page(compiled: Compiled) -> str:
     """The whole page: totals, unknown values, costs, operators, the rule tree and notes."""
     explanation, resources = compiled.program.explain(), compiled.program.resources()
     with quantum_config():
-        tree = rule_tree(compiled.compilation.module)
+        tree = rule_tree(optimized_up_to(compiled.compilation, "specialize"))
     head = _tag(
         "head",
         _tag("meta", charset="utf-8"),
@@ -112,7 +113,10 @@ def _costs(explanation: Explanation) -> list[Element]:
         _tag("p.legend", *keys),
         _tag("h3", "The whole program"),
         _chart(sides, legend),
-        _tag("h3", "By operator"),
+        _tag(
+            "h3",
+            "By operator, before merging" if explanation.passes else "By operator",
+        ),
         _chart(parts, legend),
         _tag("table", _tag("thead", header), _tag("tbody", *rows)),
     ]

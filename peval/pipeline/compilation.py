@@ -72,8 +72,8 @@ class Compilation:
     options: Options
     """Those of the outermost decomposition."""
     counts: RetraceCounts
-    optimized_by: frozenset[str] = frozenset()
-    """The passes of the optimiser that changed anything."""
+    optimized_by: tuple[str, ...] = ()
+    """The passes of the optimiser that changed anything, in their order."""
 
 
 @in_one_stack_chunk
@@ -114,7 +114,7 @@ def compile_subject(subject: Subject) -> Compilation:
         context = new_context(directives[0].options)
         residual = run_passes(module, context, TO_RESIDUAL)
     decomposition = context.decomposition
-    optimized_by = frozenset(decomposition.changed_by.intersection(ORDER[Group.OPTIMIZE]))
+    optimized_by = tuple(name for name in ORDER[Group.OPTIMIZE] if name in decomposition.changed_by)
     return Compilation(
         subject, module, residual, context.options, decomposition.counts, optimized_by
     )

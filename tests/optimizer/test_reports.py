@@ -6,6 +6,7 @@ import pennylane as qml
 import pytest
 
 import peval
+from benchmarks.optimizer_circuits import STEPS
 from peval.optimizer import merging
 from tests import support
 from tests.optimizer.oracle import WITH_RZ, checked, optimized, written
@@ -79,7 +80,28 @@ def test_verify_finds_a_fault_in_a_pass(monkeypatch, wires):
         qml.T(0)
 
     monkeypatch.setattr(merging, "own_phase", lambda candidate: merging.ZERO)
-    assert optimized(circuit).verify().failed
+    verification = optimized(circuit).verify()
+    assert verification.failed
+    assert ("until the pass merge_rotations" in verification.summary) == verification.whole
+
+
+@pytest.mark.parametrize(("from_zero", "start"), [(False, "sampled"), (True, "the zero state")])
+def test_verify_runs_a_wide_program_from_the_inputs_that_it_is_right_for(from_zero, start):
+    def circuit():
+        qml.X(0)
+        qml.X(1)
+        for wire in range(30):
+            qml.Toffoli([wire, wire + 1, wire + 2])
+            qml.Toffoli([wire, wire + 1, 40])
+
+    verification = optimized(circuit, qubits_initially_zero=from_zero).verify()
+    assert verification.passed
+    assert f"Run from {start}" in verification.summary
+
+
+def test_verify_says_so_if_it_cannot_run_what_was_merged():
+    verification = optimized(lambda x: STEPS["half steps"].loop(x, 10**9), 0.3).verify(0.3)
+    assert "What optimize did across operators was not checked" in verification.summary
 
 
 def test_explain_says_what_each_pass_saved():

@@ -3,12 +3,11 @@
 from peval.analysis.explain.explanation import Gates, PassSaving, difference
 from peval.analysis.resources import count_resources
 from peval.pipeline.compilation import Compilation, optimized_up_to
-from peval.pipeline.order import ORDER, Group
 
 
 def pass_savings(compilation: Compilation, before: Gates, after: Gates) -> tuple[PassSaving, ...]:
     """A saving for each pass that changed the counts. They add up to `before` less `after`."""
-    names = [name for name in ORDER[Group.OPTIMIZE] if name in compilation.optimized_by]
+    names = compilation.optimized_by
     savings = []
     for name in names:
         is_last = name == names[-1]

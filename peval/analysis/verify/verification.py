@@ -6,6 +6,7 @@ The result is a `Verification`. A rule that cannot be checked makes it incomplet
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -136,11 +137,12 @@ class _Comparison:
         self._is_workflow = not isinstance(compilation.subject.function, qml.QNode) and (
             not is_circuit or any(isinstance(i, Kernel) for i in captured)
         )
-        self._is_too_wide = any(len(_fixed_labels(k)) > MOST_WIRES for k in self._kernels)
         transforms = [i for i in captured if isinstance(i, Wrapped) and transform_of(i)]
         self._optimisations = [i for i in transforms if can_run_early(transform_of(i))]
         # The original runs any other transform too, and it may drop the global phase.
         self._keeps_phase = len(transforms) == len(self._optimisations)
+        directives = [i.params.get("directive") for i in captured if isinstance(i, Wrapped)]
+        self._assumes_zero = any(d and d.options.qubits_initially_zero for d in directives)
         params = [value for i in captured if isinstance(i, Gate) for value in i.params]
         dtypes = {str(value.aval.dtype) for value in (*params, *arguments)}
         self._tolerance = _SINGLE_TOLERANCE if dtypes & {"float32", "complex64"} else _TOLERANCE
@@ -150,6 +152,10 @@ class _Comparison:
         self._broken: str | None = None
         self._is_ambiguous = False
         """Whether the original may have other right results than the one that was simulated."""
+
+    @cached_property
+    def _unoptimized(self) -> Module:
+        return optimized_up_to(self._compilation, "specialize")
 
     def whole(self) -> Verification:
         code = list(nested(self._module.main.code))
@@ -198,6 +204,9 @@ class _Comparison:
         if self._is_ambiguous:
             reason = "the manual of a state preparation or a QROM in it leaves its result open"
             return self.rule_by_rule(reason, checks)
+        if name := self._pass_at_fault():
+            summary = f"{whole.summary} It is right until the pass {name} of optimize=True."
+            return replace(whole, summary=summary, unchecked=checks.unchecked)
         return self._unexplained(whole, checks)
 
     def _unexplained(self, whole: Verification, checks: RuleChecks) -> Verification:
@@ -224,19 +233,23 @@ class _Comparison:
                 outcome = _verdict(sentence, wide.difference, wide.allowed)
                 return replace(self._unexplained(outcome, checks), whole=False)
             summary += f" Run from {start}, the program matches the original."
+        elif self._compilation.optimized_by:
+            summary += " What optimize did across operators was not checked."
         is_empty = not (checks.passed or wide)
         unchecked = checks.unchecked or (("anything: no rule is used",) if is_empty else ())
         return Verification(not unchecked, False, False, *worst, summary, None, unchecked)
 
     def _compare_wide(self, checks: RuleChecks) -> Outcome | None:
-        if self._is_workflow or not (self._is_too_wide and self._keeps_phase):
+        kernels = (i for i in nested(self._unoptimized.main.code) if isinstance(i, Kernel))
+        is_too_wide = any(len(_fixed_labels(kernel)) > MOST_WIRES for kernel in kernels)
+        if self._is_workflow or not (is_too_wide and self._keeps_phase):
             return None
         with suppress(NotSimulated):
             original = self._record(runs=False)
             if original.is_whole:
                 (tape,), main, arguments = original.tapes, self._module.main, self._arguments
-                wires = checks.closed_over
-                return compare_wide(tape, main, arguments, checks.outlines, self._tolerance, wires)
+                zero = bool(checks.closed_over) or self._assumes_zero
+                return compare_wide(tape, main, arguments, checks.outlines, self._tolerance, zero)
         return None
 
     def _transform_at_fault(self, whole: Verification) -> Fault | None:
@@ -249,6 +262,17 @@ class _Comparison:
                     name = transform_name(transform_of(wrapped))
                     return Fault(operator, name, wrapped.site, (name,), *gaps, ())
         return None
+
+    def _pass_at_fault(self) -> str | None:
+        """The pass of the optimiser that makes a right program wrong."""
+        compilation, last = self._compilation, "specialize"
+        for name in compilation.optimized_by:
+            before = replace(compilation, module=optimized_up_to(compilation, last))
+            with suppress(NotSimulated):
+                if not _Comparison(before, self._arguments).whole():
+                    break
+            last = name
+        return None if last == "specialize" else last
 
     def _tapes(self) -> Sequence[Any]:
         with suppress(NotSimulated):
@@ -265,7 +289,7 @@ class _Comparison:
                 [],
             )
         elif self._compilation.optimized_by:  # So has the optimiser.
-            module, runs = optimized_up_to(self._compilation, "specialize"), []
+            module, runs = self._unoptimized, []
         runs = [*runs[:_MOST_RUNS], (module.main, self._arguments)]
         return RuleChecker(module, runs, self._tapes, self._limits, self._tolerance).check_all()
 

@@ -1,6 +1,6 @@
 """Compares a barely entangled program with its original, when too wide for a state vector."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -27,11 +27,11 @@ def compare_wide(
     arguments: Sequence[Known],
     outlines: Outlines,
     tolerance: float,
-    closed_over: Collection[Hashable],
+    needs_zero: bool,
 ) -> Outcome | None:
     """The outcome from the zero state and then from sampled inputs, or `None` if neither runs.
 
-    Samples are left out if a rule has fixed wires, which are only right from the zero state.
+    With `needs_zero` the program is only right from the zero state, so samples are left out.
     """
     random, work, outcome = np.random.default_rng(0), Work(_MOST_WORK), None
     with suppress(NotSimulated), as_not_simulated("it cannot be simulated"):
@@ -48,7 +48,7 @@ def compare_wide(
             return outline_first(attempt)
 
         outcome = compare(Samples(1, random, work))._replace(is_sampled=False)
-        if outcome.is_right and not closed_over:
+        if outcome.is_right and not needs_zero:
             labels = dict.fromkeys(wire for step in steps for wire in wires_of(step))
             wires = [label for label in labels if not isinstance(label, qml.wires.DynamicWire)]
             outcome = compare(sampled_inputs(steps, wires, random, work))
