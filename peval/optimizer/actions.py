@@ -51,6 +51,8 @@ class Traits:
     angle: Angle | None = None
     """That of a rotation with no parameter."""
     is_involution: bool = False
+    is_batched: bool = False
+    """Then it must stay, or the results could lose their batch axis."""
 
 
 class Action(NamedTuple):
@@ -80,17 +82,19 @@ class Actions:
         return self._traits[kind]
 
     def of(self, step: Gate | Call) -> Action | None:
-        """`None` for a call that does not stand for exactly one operator."""
+        """`None` for a batch, and for a call that does not stand for exactly one operator."""
         if type(step) is Gate:
             traits = self._traits.get(step.kind) or self.traits(step.kind)
-            return Action(traits, step.params, step.wires)
+            return None if traits.is_batched else Action(traits, step.params, step.wires)
         assert type(step) is Call
         decision, operands = step.body.decision, step.operands()
         if decision is None or decision.lifted_phase or operands is None:
             return None
         traits = self.traits(decision.kind)
         closed_over = self.closed_over(step.body) if traits.meaning else ()
-        return None if closed_over is None else Action(traits, *operands, closed_over)
+        if closed_over is None or traits.is_batched:
+            return None
+        return Action(traits, *operands, closed_over)
 
     def meaning(self, call: Call) -> GateMeaning | None:
         """What a call does, if its operator is in the gate table."""
@@ -141,10 +145,17 @@ def _traits(kind: Kind) -> Traits:
         role = _role(meaning, bool(axis))
         angle = None if meaning.angle is None else Angle(meaning.angle)
     if meaning is None or not meaning.is_fixed or role is Role.PHASE:
-        return Traits(kind, meaning, role, tuple(words), None, angle)
+        return Traits(kind, meaning, role, tuple(words), None, angle, False, _is_batched(kind))
     target = meaning.target_matrix()
     is_involution = not meaning.is_and and np.allclose(target, target.conj().T)
     return Traits(kind, meaning, role, tuple(words), clifford_update(meaning), angle, is_involution)
+
+
+def _is_batched(kind: Kind) -> bool:
+    if any(shape for _, shape in kind.signature):
+        with suppress(Exception), qml.QueuingManager.stop_recording():  # As in `adjoint`.
+            return kind.example().batch_size is not None  # type: ignore[attr-defined]
+    return False
 
 
 def _role(meaning: GateMeaning, has_axis: bool) -> Role:

@@ -20,14 +20,19 @@ from peval.ir.classical_code import classical, known_range
 from peval.ir.interpreter import Interpreter
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Loop, Module, Origin, Readout
 from peval.ir.unrolling import Demand
-from peval.ir.walk import free_variables, map_blocks, prune
+from peval.ir.walk import free_variables, map_blocks, prune, reachable
 from peval.operators.make_gate import make_gate
 from peval.optimizer.angles import repeated_angle
 from peval.passes import PassContext
 
 
 def run(module: Module, context: PassContext) -> Module:
-    return replace(module, main=_Merger(context.options.limits).settled(module.main))
+    merger = _Merger(context.options.limits, _takes_snapshot(module.main.code))
+    return replace(module, main=merger.settled(module.main))
+
+
+def _takes_snapshot(code: Sequence[Instruction]) -> bool:
+    return any(type(step) is Gate and step.kind.base == "Snapshot" for step in reachable(code))
 
 
 @dataclass
@@ -74,7 +79,8 @@ def _add(first: Any, second: Any) -> Any:
 
 
 class _Merger:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, has_snapshots: bool) -> None:
+        self._has_snapshots = has_snapshots
         self._evaluator = Evaluator(limits)
         self._interpreter = Interpreter(self._evaluator, Demand(limits))
         self._bodies: dict[Body, tuple[Body, Block | None]] = {}
@@ -92,6 +98,12 @@ class _Merger:
         emit = self._interpreter.emit
         for instruction in code:
             match instruction:
+                case _ if type(instruction) is Readout or (
+                    self._has_snapshots and _takes_snapshot([instruction])
+                ):
+                    self._settle(phase)
+                    phase = _Phase()
+                    emit(map_blocks(instruction, self.settled))
                 case Gate(kind, (angle,)) if kind.name == "GlobalPhase" and _is_real_number(angle):
                     phase.add(angle, instruction.site)
                 case Call():
@@ -108,10 +120,6 @@ class _Merger:
                         phase.add(Known.of(total), each.site)
                         self._settle(each)
                     emit(replace(instruction, block=replace(instruction.block, code=inner)))
-                case Readout():
-                    self._settle(phase)
-                    phase = _Phase()
-                    emit(instruction)
                 case _:
                     emit(map_blocks(instruction, self.settled))
         return phase

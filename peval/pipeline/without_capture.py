@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 import pennylane as qml
+from pennylane.operation import StatePrepBase
 
 from peval.backends.tape import to_tape
 from peval.capture.directives import Directive, under_directive
@@ -60,7 +61,7 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
         result = function()
     if queue.queue:
         warn_of_unknown_start([directive])
-    for op in decompose_operators(directive, queue.queue):
+    for op in _with_wires_of(queue.queue, decompose_operators(directive, queue.queue), directive):
         qml.QueuingManager.append(op)
     return result
 
@@ -71,12 +72,42 @@ def on_tapes(directive_for: Callable[[Mapping[str, Any]], Directive]) -> Callabl
     def decompose(tape: Any, /, **options: Any) -> Any:
         if as_written.get():
             return (tape,), _first
-        operations = decompose_operators(directive_for(options), tape.operations, is_tape=True)
+        directive = directive_for(options)
+        operations = decompose_operators(directive, tape.operations, is_tape=True)
+        if not all(measurement.wires for measurement in tape.measurements):
+            operations = _with_wires_of(tape.operations, operations, directive)
         is_same = len(operations) == len(tape.operations) and all(map(is_, operations, tape))
         return (tape if is_same else tape.copy(operations=operations),), _first
 
     decompose.directive_for = directive_for  # type: ignore[attr-defined]
     return decompose
+
+
+def _with_wires_of(before: Sequence[Any], after: list[Any], directive: Directive) -> list[Any]:
+    """The operators, led by a global phase on the wires that they had, if those have changed.
+
+    A device with no wires takes its own from the gates, in order, and the optimiser removes gates.
+    """
+    if not directive.options.optimize:
+        return after
+    old, new = map(_inferred_wires, (before, after))
+    if old == new[: len(old)]:
+        return after
+    phase = next((op for op in after if type(op) is qml.GlobalPhase and _is_constant(op)), None)
+    if any(isinstance(op, qml.Snapshot) for op in after):
+        phase = None
+    with qml.QueuingManager.stop_recording():
+        first = qml.GlobalPhase(phase.data[0] if phase else 0.0, wires=old)
+    # A simulator sets the state outright only if the preparation comes first.
+    prepares = bool(after) and all(isinstance(ops[0], StatePrepBase) for ops in (before, after))
+    return [*after[:prepares], first, *(op for op in after[prepares:] if op is not phase)]
+
+
+def _inferred_wires(ops: Sequence[Any]) -> list[Any]:
+    gates = (op for op in ops if isinstance(op, qml.operation.Operator))
+    labels = dict.fromkeys(wire for op in gates for wire in op.wires)
+    wires = [wire for wire in labels if not isinstance(wire, qml.wires.DynamicWire)]
+    return list(range(len(wires))) if set(wires) == set(range(len(wires))) else wires
 
 
 def _first(results: Sequence[Any]) -> Any:
