@@ -19,7 +19,7 @@ from peval.optimizer.angles import EIGHTH
 
 
 class _Move(NamedTuple):
-    """A gate as a stretch takes it: `H`, `SWAP`, or a rotation about `X` or `Z`, perhaps `C`."""
+    """A gate as a stretch takes it: `H`, `SWAP`, a Pauli, a rotation about `Z`, `CX` or `CZ`."""
 
     name: str
     wires: tuple[Wire, ...]
@@ -59,6 +59,10 @@ class Stretch:
                 self.after ^= {first}
             case "X":
                 self.negated ^= {first}
+            case "Y":  # It is iXZ.
+                self._turn([first], 4)
+                self.negated ^= {first}
+                self.phase += 2 * EIGHTH
             case "Z":
                 self._turn([first], move.eighths)
             case "CZ":
@@ -137,12 +141,13 @@ def _move(gate: Gate, actions: Actions) -> _Move | None:
         name = {"Hadamard": "H", "SWAP": "SWAP"}.get(traits.kind.base)
         return _Move(name, wires) if name and not meaning.controls else None
     angle = actions.angle(action)
-    if angle is None or angle.eighths is None or meaning.axis not in ("X", "Z"):
+    if angle is None or angle.eighths is None or meaning.axis not in ("X", "Y", "Z"):
         return None
     if traits.role is Role.ROTATION and (meaning.axis == "Z" or angle.eighths % 8 == 4):
         return _Move(meaning.axis, wires, angle.eighths, (meaning.phase - 0.5) * angle.constant)
     is_pauli = traits.role is Role.CONTROLLED_PHASE and angle.eighths % 8 == 4
-    return _Move(f"C{meaning.axis}", wires) if is_pauli and meaning.controls == (True,) else None
+    is_plain = meaning.controls == (True,) and meaning.axis != "Y"
+    return _Move(f"C{meaning.axis}", wires) if is_pauli and is_plain else None
 
 
 def _fitted(move: _Move, flags: Sequence[bool | None]) -> tuple[_Move, list[bool]] | None:
@@ -154,6 +159,8 @@ def _fitted(move: _Move, flags: Sequence[bool | None]) -> tuple[_Move, list[bool
         sides = [guess if flag is None else flag for flag in flags]
         if not any(sides) or move.name == "H":
             return move, sides
+        if move.name == "Y":
+            return move._replace(phase=move.phase + 4 * EIGHTH), sides
         if len(sides) == 1:
             is_pauli = move.eighths % 8 == 4
             return (move._replace(name="XZ"[move.name == "X"]), sides) if is_pauli else None

@@ -165,7 +165,7 @@ class _Resynthesis:
 
         parts, held = on("Hadamard", stretch.before), 0
         for event in parity_network(list(terms), [stretch.outputs[wire] for wire in wires]):
-            like = t_gates[held * len(t_gates) // len(terms) - (held == len(terms))]
+            like = t_gates[held * len(t_gates) // (len(terms) + 1)]  # It gives the origin.
             if isinstance(event, Cnot):
                 parts.append(
                     lowering.gate(table_kind("CNOT"), None, [wires[i] for i in event], like)

@@ -10,7 +10,7 @@ _PALETTES = [
     [*_CLIFFORDS, "ISWAP", "T", "T", "T", "RZ", "RX", "RY", "PhaseShift", "IsingZZ", "IsingXX"],
     ["CNOT", "CNOT", "PauliX", "T", "T", "RZ", "S", "CZ", "SWAP", "CCZ", "ControlledPhaseShift"],
     ["Toffoli", "Toffoli", "CCZ", "CCZ", "CNOT", "PauliX", "Hadamard", "T"],
-    ["CCZ", "CCZ", "CCZ", "CNOT", "PauliX", "T"],
+    ["CCZ", "CCZ", "CCZ", "CCZ", "CNOT", "PauliX", "PauliY", "T"],
     ["Toffoli", "CNOT", "PauliX", "CSWAP", "CH", "CRZ", "CRX", "CRY", "SWAP", "T", "CY", "CZ"],
     ["Hadamard", "S", "T", "RZ", "RX", "PauliX"],
 ]
