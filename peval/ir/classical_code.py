@@ -69,8 +69,11 @@ def last_index(start: Any, stop: Any, step: Any) -> Any:
     return start + (trip_count(start, stop, step) - 1) * step
 
 
-def counted_while(loop: While) -> Loop | None:
-    """For analysis only, a `for` loop with the same steps, if a carry counts to a fixed end."""
+def counted_while(loop: While, evaluator: Evaluator | None = None) -> Loop | None:
+    """A `for` loop with the same steps and no outputs, if a carry counts to a fixed end.
+
+    The code of `loop.test` may define its `stop`, and so may code that `evaluator` is given.
+    """
     (more,) = loop.test.results
     test = more.producer if isinstance(more, Unknown) else None
     if not isinstance(test, Compute) or test.primitive.name not in ("lt", "gt", "le", "ge"):
@@ -92,7 +95,7 @@ def counted_while(loop: While) -> Loop | None:
     if not step or (step > 0) != rises:
         return None
     if test.primitive.name.endswith("e"):
-        end = Evaluator(Limits()).trace(operator.add, end, index(1 if rises else -1))
+        end = (evaluator or Evaluator(Limits())).trace(operator.add, end, index(1 if rises else -1))
 
     def others(items: Sequence[Any]) -> tuple[Any, ...]:
         return (*items[:place], *items[place + 1 :])

@@ -4,7 +4,7 @@ Code is diagonal on a wire if it commutes with Z there. An answer errs on the sa
 be called touched when it is not, but is never called diagonal when it is not.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor
 from numbers import Real
@@ -50,10 +50,6 @@ class Footprint:
 
     def may_touch(self, wire: Wire | Span) -> bool:
         return any(may_be_same(wire, own) for own in self.wires)
-
-    def touched(self, wires: Collection[Wire]) -> list[Wire]:
-        """Those of the wires that it may touch."""
-        return [wire for wire in wires if self.may_touch(wire)]
 
     def is_diagonal_on(self, wire: Wire | Span) -> bool:
         """True also of a wire that is not touched."""

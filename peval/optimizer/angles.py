@@ -39,6 +39,8 @@ class Angle(NamedTuple):
 
     def plus(self, other: Angle, factor: float = 1.0) -> Angle:
         """This angle plus `factor` times the other."""
+        if factor == 1 and len(self.terms) < len(other.terms):
+            return other.plus(self)
         terms = self.terms
         if other.terms and factor:
             terms = dict(terms)

@@ -10,6 +10,7 @@ import numpy as np
 
 from peval.core.values import Array, Compute, Known
 from peval.decomposition.special_angles import phase_between, up_to_phase
+from peval.ir.footprints import Span, may_be_same
 from peval.ir.gate_table import GATES, meaning_of
 from peval.ir.nodes import Gate, Instruction, Kind, Wire
 from peval.optimizer.aliases import Aliases
@@ -103,16 +104,22 @@ class CliffordRuns:
         runs: list[list[tuple[int, _Letter]]] = []
         latest: dict[Wire, list[tuple[int, _Letter]] | None] = {}
         """For each wire that has been met, the run that it is in."""
+        wires: Sequence[Wire]
         for position, step in enumerate(code):
             if isinstance(step, Compute) or (
                 type(step) is Gate and step.kind.name == "GlobalPhase"
             ):
                 continue
             if type(step) is not Gate or actions.traits(step.kind).meaning is None:
-                footprint = actions.footprints.of(step)
-                latest.update(dict.fromkeys(footprint.touched(latest)))
-                continue
-            for wire in step.wires:
+                touched = actions.footprints.of(step).wires
+                wires, letter = [wire for wire in touched if not isinstance(wire, Span)], None
+                for span in (wire for wire in touched if isinstance(wire, Span)):
+                    latest.update(
+                        {w: None for w, run in latest.items() if run and may_be_same(span, w)}
+                    )
+            else:
+                wires, letter = step.wires, self._letter(step) if len(step.wires) == 1 else None
+            for wire in wires:
                 if wire not in latest:
                     for retired in aliases.retire():
                         del latest[retired]
@@ -120,15 +127,14 @@ class CliffordRuns:
                     latest[wire] = None
                 if wire in aliases.of:
                     latest.update(dict.fromkeys(aliases.of[wire]))
-            letter = self._letter(step) if len(step.wires) == 1 else None
             if letter is None:
-                for wire in step.wires:
+                for wire in wires:
                     if wire in latest:
                         latest[wire] = None
                 continue
-            if (run := latest[step.wires[0]]) is None:
+            if (run := latest[wires[0]]) is None:
                 runs.append(run := [])
-                latest[step.wires[0]] = run
+                latest[wires[0]] = run
             run.append((position, letter))
         return [run for run in runs if len(run) > 1]
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from operator import is_
 from typing import TypeAlias
 
-from peval.ir.nodes import Block, Fanout, Instruction
+from peval.core.values import Value
+from peval.ir.classical_code import index
+from peval.ir.nodes import Block, Fanout, Instruction, Loop
 from peval.ir.walk import blocks, map_blocks
 
 Code: TypeAlias = Sequence[Instruction]
@@ -17,6 +19,13 @@ def edited(code: Code, changes: Mapping[int, Code]) -> Code:
     if not changes:
         return code
     return [new for position, step in enumerate(code) for new in changes.get(position, (step,))]
+
+
+def handed_on(loop: Loop, carries: Sequence[Value]) -> Code:
+    """What is left of a loop that has run: one of no steps, which makes these its outputs."""
+    block = Block(loop.block.inputs, [], loop.block.inputs[1:])
+    left = replace(loop, start=index(0), stop=index(0), carries=tuple(carries), block=block)
+    return [left] if loop.outputs else []
 
 
 def with_code(block: Block, code: Code) -> Block:

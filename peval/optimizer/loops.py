@@ -15,10 +15,17 @@ from jax import lax
 
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Compute, Known, Source, Unknown, Value
-from peval.ir.classical_code import INDEX, classical_code, index, known_range, trip_count
+from peval.ir.classical_code import (
+    INDEX,
+    classical_code,
+    counted_while,
+    index,
+    known_range,
+    trip_count,
+)
 from peval.ir.inline import copier
 from peval.ir.interpreter import Env, read
-from peval.ir.nodes import Block, Call, Gate, Instruction, Kernel, Loop, Readout, Wrapped
+from peval.ir.nodes import Block, Call, Gate, Instruction, Kernel, Loop, Readout, While, Wrapped
 from peval.ir.walk import blocks, free_variables, nested, prune
 from peval.optimizer.actions import Role
 from peval.optimizer.angles import ZERO, Angle, product
@@ -45,10 +52,37 @@ def with_steps_merged(
     changes = {
         position: made
         for position, step in enumerate(code)
-        if type(step) is Loop and _can_be_peeled(step)
-        if (made := _Peeling(step, workspace).run(literal, simplify)) is not None
+        if isinstance(step, Loop | While)
+        if (made := _peeled(step, workspace, literal, simplify)) is not None
     }
     return edited(code, changes)
+
+
+def _peeled(loop: Loop | While, workspace: Workspace, literal: bool, merge: Rewrite) -> Code | None:
+    before, counted = ([], loop) if isinstance(loop, Loop) else _as_for_loop(loop, workspace)
+    if counted is None or not _can_be_peeled(counted):
+        return None
+    made = _Peeling(counted, workspace).run(literal, merge)
+    return None if made is None else prune([*before, *made], loop.outputs)
+
+
+def _as_for_loop(loop: While, workspace: Workspace) -> tuple[Code, Loop | None]:
+    """Code that finds where a `while` loop's counter ends, and the `for` loop that it then is."""
+    copy = copier(workspace.limits)
+    env: Env = {}
+    with copy.evaluator.scope(closed=True) as ending:
+        counted = counted_while(loop, copy.evaluator)
+    if counted is None or not all(type(step) is Compute and step.pure for step in loop.test.code):
+        return [], None
+    with copy.evaluator.scope(closed=True) as code:
+        copy.run(loop.test, loop.carries, env)
+        (stop,) = copy.run(Block((), ending, (counted.stop,)), (), env)
+    block = replace(
+        loop.block, inputs=(Unknown(INDEX, Cause(Source.LOOP_INDEX)), *loop.block.inputs)
+    )
+    return code, replace(
+        counted, stop=stop, carries=loop.carries, block=block, outputs=loop.outputs
+    )
 
 
 def _can_be_peeled(loop: Loop) -> bool:

@@ -5,7 +5,7 @@ run-time angle is always at hand where it is needed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from peval.ir.nodes import Instruction
 from peval.optimizer.actions import Role
@@ -24,6 +24,8 @@ class _Sum:
     price: Price
     code: list[Instruction] | None
     """`None` until it is certain that no more will join, as synthesis is slow."""
+    positions: list[int] = field(default_factory=list)
+    """Of the gates."""
 
 
 def merged(
@@ -43,7 +45,8 @@ def merged(
             scan.place(later)
             continue
         scan.remove_partner(later)
-        sums.pop(earlier, None)
+        total.positions = sums.pop(earlier).positions if earlier in sums else [earlier.position]
+        total.positions.append(position)
         changes[earlier.position], changes[position] = [], total.code or []
         if later.angle is not None and not _vanishes(later) and not scan.absorb(later, later.angle):
             scan.place(later)
@@ -51,9 +54,11 @@ def merged(
     for last, total in sums.items():
         if total.code is None and last.angle is not None:
             made = workspace.lowering.rotation(last.action, last.angle, total.phase, last.step)
-            if made is None:
-                return code
-            changes[last.position] = made
+            changes[last.position] = made or []
+            price = workspace.prices.of
+            if made is None or price(made) > price(code[i] for i in total.positions):
+                for position in total.positions:  # All between them still commutes with them.
+                    del changes[position]
     return edited(code, changes)
 
 
@@ -80,16 +85,19 @@ def _sum(
     angle = later.angle.plus(earlier.angle, -1 if is_opposite else 1)
     phase = own_phase(later).plus(before.phase if before else own_phase(earlier))
     own = prices.of([later.step])
-    is_alike = bool(angle.terms) == bool(later.angle.terms) and not later.action.closed_over
+    old = own.plus(before.price if before else prices.of([earlier.step]))
     is_general = angle.eighths is None and later.angle.eighths is None
-    if is_alike and is_general and not lowering.allocates(later.step):
-        total = _Sum(phase, own, None)
+    can_wait = bool(angle.terms) or (is_general and not later.angle.terms)
+    if can_wait and not any(
+        c.action.closed_over or lowering.allocates(c.step) for c in (earlier, later)
+    ):
+        total = _Sum(phase, max(own, old.plus(own, -1)), None)
     else:
         code = lowering.rotation(later.action, angle, phase, later.step)
         if code is None:
             return None
         total = _Sum(phase, prices.of(code), code)
-        if total.price > own.plus(before.price if before else prices.of([earlier.step])):
+        if total.price > old:
             return None
     later.angle = angle
     return total

@@ -2,7 +2,7 @@
 
 from peval.ir.nodes import Call, Module
 from peval.ir.walk import bodies
-from peval.optimizer.simplify import simplify
+from peval.optimizer.simplify import merge_through_cliffords
 from peval.passes import PassContext
 
 
@@ -16,4 +16,4 @@ def run(module: Module, context: PassContext) -> Module:
     called = (actions.traits(b.decision.kind) for b in bodies(module.main.code) if b.decision)
     if not any(t.meaning and t.kind.num_wires > 1 and t.clifford is None for t in called):
         return module  # Then `merge_rotations` sees the same gates.
-    return simplify(module, workspace, is_table_gate, literal=False)
+    return merge_through_cliffords(module, workspace, is_table_gate)

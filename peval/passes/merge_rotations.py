@@ -7,11 +7,11 @@ from functools import partial
 
 from peval.ir.nodes import Module
 from peval.optimizer.opening import is_elementary
-from peval.optimizer.simplify import simplify
+from peval.optimizer.simplify import merge_through_cliffords
 from peval.passes import PassContext
 
 
 def run(module: Module, context: PassContext) -> Module:
     workspace = context.workspace(module)
     whole = partial(is_elementary, actions=workspace.actions)
-    return simplify(module, workspace, whole, literal=False)
+    return merge_through_cliffords(module, workspace, whole)

@@ -34,7 +34,7 @@ from peval.ir.nodes import (
 from peval.ir.walk import nested, operands, prune, reachable
 from peval.operators.make_gate import error_marker
 from peval.optimizer.actions import Role
-from peval.optimizer.edits import Code, edited, with_blocks, with_code
+from peval.optimizer.edits import Code, edited, handed_on, with_blocks, with_code
 from peval.optimizer.known_bits import KnownBits
 from peval.optimizer.known_gates import KnownGate, open_controls
 from peval.optimizer.opening import InlinedSizes
@@ -42,6 +42,8 @@ from peval.optimizer.workspace import Workspace
 from peval.passes import PassContext
 
 _PEELED_FROM_LONG_LOOP = 2
+_SMALL_STEP = 16
+"""Steps are peeled from a long loop only if the limit has room for this many of them."""
 
 
 def run(module: Module, context: PassContext) -> Module:
@@ -226,7 +228,7 @@ class _Propagation:
         """The first steps, for as long as they meet known qubits, and then the rest of the loop."""
         each, footprint = self._sizes.of(loop.block.code), self._footprints.of(loop)
         fits = size(steps) * each <= self._left and size(steps) <= self._workspace.limits.unroll
-        most = size(steps) if fits else min(_PEELED_FROM_LONG_LOOP, self._left // (each + 1))
+        most = size(steps) if fits else _PEELED_FROM_LONG_LOOP * (each * _SMALL_STEP <= self._left)
         peeled: list[Instruction] = []
         carries: Sequence[Value] = loop.carries
         rest, changed = loop, 0
@@ -248,9 +250,7 @@ class _Propagation:
         if rest is loop:
             return None
         is_over = not known_range(rest.start, rest.stop, rest.step)
-        if is_over:  # It only hands the carries on.
-            rest = replace(rest, block=Block(loop.block.inputs, [], loop.block.inputs[1:]))
-        return [*peeled[:changed], rest]
+        return [*peeled[:changed], *(handed_on(loop, rest.carries) if is_over else [rest])]
 
     def _looked_up(self, fanout: Fanout, bits: KnownBits) -> Code | None:
         """The flips of a table's row, if its sources are known."""

@@ -114,6 +114,65 @@ def test_a_rotation_does_not_cross_a_branch_that_may_flip_its_wire():
     assert [checked(circuit, 1, x).t_count for x in (-1.0, 1.0)] == [2, 2]
 
 
+COUNTERS = {
+    "up": (lambda i, n: i < n, 0, 1),
+    "up to and with the end": (lambda i, n: i <= 2 * n - 1, 1, 2),
+    "down": (lambda i, n: 4 - n < i, 4, -1),
+}
+
+
+@pytest.mark.parametrize("counter", COUNTERS)
+def test_a_while_loop_that_counts_is_rotated_too(counter):
+    goes_on, first, change = COUNTERS[counter]
+
+    def circuit(x, steps):
+        @qml.while_loop(lambda i, angle: goes_on(i, steps))
+        def loop(i, angle):
+            STEPS["half steps"].gates(angle, i)
+            return i + change, angle + 0.1 * i
+
+        last, angle = loop(first, x)
+        qml.RZ(angle * last, 0)
+
+    for steps in (0, 1, 4):
+        found = checked(circuit, 3, 0.7, steps)
+        assert found.rotation_count.subs("steps", steps) == 2 * steps + 1 + (steps > 0)
+
+
+def _layers(x, steps):
+    fields = support.repeat(4)(lambda wire: qml.RX(x, wire))
+    bonds = support.repeat(3)(lambda wire: qml.IsingZZ(0.3, [wire, wire + 1]))
+    support.repeat(steps)(lambda i: (fields(), bonds(), fields()))()
+
+
+def test_layers_that_are_loops_over_wires_merge_and_the_steps_stay_rolled():
+    assert checked(lambda x: _layers(x, 3), 4, 0.7).rotation_count == 7 * 3 + 4
+    checked(_layers, 4, 0.7, 2)
+    assert optimized(lambda x: _layers(x, 10**9), 0.7).resources().rotation_count == 7 * 10**9 + 4
+
+
+def test_a_layer_cancels_with_its_adjoint():
+    layer = support.repeat(5)(lambda wire: qml.Toffoli([wire, wire + 1, wire + 2]))
+    assert checked(lambda: (layer(), qml.adjoint(lambda: layer())()), 7).gates == {}
+
+
+def test_an_unrolled_layer_hands_its_carry_on():
+    def circuit(x):
+        @qml.for_loop(3)
+        def layer(wire, angle):
+            qml.RZ(angle, wire)
+            return 2 * angle
+
+        qml.RX(layer(layer(x)), 0)
+
+    assert checked(circuit, 3, 0.3).rotation_count == 4
+
+
+def test_a_layer_stays_rolled_if_unrolling_saves_nothing():
+    layer = support.repeat(50)(lambda wire: qml.RZ(0.3, wire))
+    assert str(optimized(lambda: (layer(), qml.T(60), qml.T(60))).jaxpr).count("name=RZ") == 1
+
+
 def test_a_rotation_crosses_a_while_loop():
     def circuit(x):
         @qml.while_loop(lambda y: y < 3)

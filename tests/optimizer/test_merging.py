@@ -126,6 +126,33 @@ def test_angles_are_added_before_they_go_into_a_phase_gradient():
     support.assert_close(support.simulate(two.tape(np.pi / 8, np.pi / 4), 13), wanted)
 
 
+def test_gates_stay_apart_if_a_rule_makes_their_sum_dearer():
+    @qml.register_resources({qml.CNOT: 2, qml.RZ: 1}, exact=False)
+    def unless_tiny(angle, wires):
+        if abs(angle) > 1e-3:
+            qml.CNOT(wires)
+            qml.RZ(angle, wires[1])
+            qml.CNOT(wires)
+
+    def circuit():
+        for _ in range(2):
+            qml.IsingZZ(6e-4, [0, 1])
+            qml.RZ(0.3, 2)
+
+    found = optimized(circuit, fixed_decomps={qml.IsingZZ: unless_tiny}).resources()
+    assert found.gates == {"RZ": 1}
+
+
+def test_many_run_time_angles_and_t_gates_become_one_rotation():
+    def circuit(angles):
+        for k in range(len(angles)):
+            qml.RZ(angles[k], 0)
+            qml.T(0)
+            qml.CNOT([0, 1])
+
+    assert checked(circuit, 2, np.linspace(0, 1, 9)).rotation_count == 1
+
+
 def _shortest_words(letters):
     """For each one-qubit Clifford gate up to its phase, the length of its shortest word."""
     lengths, last, length = {_key(np.eye(2)): 0}, [np.eye(2)], 0
