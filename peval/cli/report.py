@@ -113,10 +113,7 @@ def _costs(explanation: Explanation) -> list[Element]:
         _tag("p.legend", *keys),
         _tag("h3", "The whole program"),
         _chart(sides, legend),
-        _tag(
-            "h3",
-            "By operator, before merging" if explanation.passes else "By operator",
-        ),
+        _tag("h3", "By operator, before merging" if explanation.passes else "By operator"),
         _chart(parts, legend),
         _tag("table", _tag("thead", header), _tag("tbody", *rows)),
     ]

@@ -20,6 +20,8 @@ _SHARE = 8
 
 
 class Layers:
+    """Unrolls layers for one pass, until their share of the limit is used up."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._sizes = InlinedSizes(partial(is_elementary, actions=workspace.actions))

@@ -21,15 +21,17 @@ from peval.ir.classical_code import (
     counted_while,
     index,
     known_range,
+    last_index,
     trip_count,
 )
 from peval.ir.inline import copier
 from peval.ir.interpreter import Env, read
 from peval.ir.nodes import Block, Call, Gate, Instruction, Kernel, Loop, Readout, While, Wrapped
 from peval.ir.walk import blocks, free_variables, nested, prune
-from peval.optimizer.actions import Role
+from peval.optimizer.actions import Action, Role
 from peval.optimizer.angles import ZERO, Angle, product
 from peval.optimizer.edits import Code, Rewrite, edited
+from peval.optimizer.prices import Price
 from peval.optimizer.workspace import Workspace
 
 _MOST_DEPTH = 3
@@ -198,7 +200,9 @@ class _Peeling:
         if action.traits.is_involution and not meeting.is_opposite:
             return self._by_bits([[step]], count)
         if angle.eighths is not None and not isinstance(count, int):
-            return None if meeting.is_opposite else self._by_bits(self._squares(step), count)
+            if meeting.is_opposite:
+                return None
+            return self._by_bits(self._squares(step, action, angle), count)
         with self._evaluator.scope() as code:
             total = self._times(angle, count)
             phase = total.scaled(meaning.phase)
@@ -208,7 +212,7 @@ class _Peeling:
         made = self._workspace.lowering.rotation(action, total, phase, step)
         prices = self._workspace.prices
         runs = count if isinstance(count, int) else 1
-        if made is None or prices.of(made) > prices.of(()).plus(prices.of([step]), runs):
+        if made is None or prices.of(made) > Price().plus(prices.of([step]), runs):
             return None
         return [*code, *made]
 
@@ -221,19 +225,17 @@ class _Peeling:
     def _parity(self, count: Value) -> Value:
         return self._trace(lax.rem, count, index(2))
 
-    def _squares(self, step: Gate | Call) -> list[Code]:
+    def _squares(self, step: Gate | Call, action: Action, angle: Angle) -> list[Code]:
         """A rotation by a multiple of π/4, its square, and so on, until one is the identity."""
-        action = self._workspace.actions.of(step)
-        angle = action and self._workspace.actions.angle(action)
-        assert action and action.traits.meaning and angle and angle.eighths is not None
+        assert action.traits.meaning and angle.eighths is not None
         phase = action.traits.meaning.phase
         turn, prices = 8 if phase else 16, self._workspace.prices
         squares: list[Code] = [[step]]
         while angle.eighths * 2 ** len(squares) % turn:
             total = angle.repeated(2 ** len(squares))
             made = self._workspace.lowering.rotation(action, total, total.scaled(phase), step)
-            twice = [replace(step) for _ in range(2 ** len(squares))]
-            squares.append(min(twice, twice if made is None else made, key=prices.with_phase))
+            copies = [replace(step) for _ in range(2 ** len(squares))]
+            squares.append(copies if made is None else min(copies, made, key=prices.with_phase))
         return squares
 
     def _by_bits(self, squares: Sequence[Code], count: Value | int) -> Code:
@@ -278,7 +280,7 @@ class _Peeling:
         elif loop.step == index(1):
             last = self._trace(operator.sub, loop.stop, index(1))
         else:
-            last = self._trace(_last, loop.start, count, loop.step)
+            last = self._trace(last_index, loop.start, loop.stop, loop.step)
 
         def emit(carries: Sequence[Value]) -> tuple[Value, ...]:
             copy.run(head, (loop.start, *carries), {})
@@ -297,10 +299,6 @@ class _Peeling:
         counter = Unknown(INDEX, Cause(Source.LOOP_INDEX, "", loop.site, (once,), range(1)))
         block = Block((counter, *carries), prune(code, results), results)
         copy.emit(replace(loop, start=index(0), stop=once, step=index(1), block=block))
-
-
-def _last(start: Any, count: Any, step: Any) -> Any:
-    return start + (count - 1) * step
 
 
 def _cuts(meetings: Sequence[_Meeting], length: int) -> list[int]:
