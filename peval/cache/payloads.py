@@ -37,9 +37,11 @@ from peval.ir.nodes import (
     Instruction,
     Loop,
     Measure,
+    Origin,
     Release,
     While,
 )
+from peval.ir.walk import nested
 
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 """What reading raises for a payload that names what is not here, or that peval did not write."""
@@ -122,6 +124,10 @@ class _Writer:
             ],
             "labels": [[position, *self._all([label])] for position, label in decision.labels],
         }
+        # Only a rule that decomposes its own code leaves origins in a body.
+        steps = enumerate(getattr(step, "origin", None) for step in nested(body.code))
+        if paths := [[position, origin.names] for position, origin in steps if origin]:
+            head["paths"] = paths
         values: list[Any] = []
         producers: list[Any] = []
         # Each table adds to the other, and a loop's carry depends on itself.
@@ -219,6 +225,11 @@ class _Reader:
         decision.labels = tuple((int(i), self._at(w)) for i, w in self._payload.get("labels", ()))
         params, wires = map(self._all, self._payload["inputs"])
         code = self._code(self._payload["code"])
+        paths = dict(self._payload.get("paths", ()))
+        for position, step in enumerate(nested(code) if paths else ()):
+            if position in paths and isinstance(step, Gate | Call | Measure):
+                operator, *path = map(str, paths[position])
+                step.origin = Origin(operator, None, tuple(path))
         return Body(str(self._payload["name"]), params, wires, code, decision)
 
     def _all(self, positions: Iterable[int]) -> Any:

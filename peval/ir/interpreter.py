@@ -63,7 +63,7 @@ class Interpreter:
         self.demand = demand
         self._used: dict[Block, set[object]] = {}
         self.origin: Origin | None = None
-        """That of the outermost call that is being inlined."""
+        """That of the call that is being inlined."""
 
     def emit(self, instruction: Instruction) -> None:
         self.evaluator.code.append(instruction)
@@ -94,7 +94,7 @@ class Interpreter:
 
     def inline(self, call: Call) -> None:
         """Evaluate a call's body in its place. The body's gates take the call's origin."""
-        outer, self.origin = self.origin, call.origin
+        outer, self.origin = self.origin, call.origin or Origin(call.body.name, None)
         try:
             self.run(call.body.as_block(), (*call.params, *call.wires), {})
         finally:
@@ -292,7 +292,7 @@ class Interpreter:
                 return self.branch(instruction, env)
             case Measure():
                 angles, wires = read(env, instruction.params), read_wires(env, instruction.wires)
-                origin = self.origin or instruction.origin
+                origin = self._inlined(instruction.origin)
                 return self.measure(replace(instruction, params=angles, wires=wires, origin=origin))
             case Allocate():
                 return self.allocate(instruction)
@@ -319,8 +319,15 @@ class Interpreter:
             return instruction
         params, wires = read(env, instruction.params), read_wires(env, instruction.wires)
         if type(instruction) is Gate:
-            return Gate(instruction.kind, params, wires, self.origin or instruction.origin)
-        return Call(instruction.body, params, wires, self.origin or instruction.origin)
+            return Gate(instruction.kind, params, wires, self._inlined(instruction.origin))
+        if self.origin and not instruction.origin:
+            return Call(instruction.body, params, wires, self.origin.below(instruction.body.name))
+        return Call(instruction.body, params, wires, self._inlined(instruction.origin))
+
+    def _inlined(self, own: Origin | None) -> Origin | None:
+        if own is None or self.origin is None:
+            return self.origin or own
+        return self.origin.below(own.operator, *own.path)
 
     def _define(self, instruction: Any, cause: Cause) -> tuple[Unknown, ...]:
         outputs = tuple(Unknown(old.aval, cause) for old in instruction.outputs)

@@ -57,16 +57,28 @@ class Kind(Protocol):
 
 
 class Origin(NamedTuple):
-    """The operator of the user's that an instruction comes from, and the line that applied it."""
+    """The operator of the user's that an instruction comes from, and the line that applied it.
+
+    Inside a body it starts at an operator of that body's rule.
+    """
 
     operator: str
     site: Site | None
+    path: tuple[str, ...] = ()
+    """The operators below it, outermost first. A call's ends with the one that it stands for."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.operator, *self.path)
+
+    def below(self, *names: str) -> Origin:
+        return Origin(self.operator, self.site, self.path + names)
 
 
 class _HasOrigin:
     __slots__ = ()
     origin: Origin | None
-    """Absent inside a body, which has many callers. Inlining fills in that of the call."""
+    """Absent inside a body as its rule made it. Inlining puts that of the call before it."""
 
     @property
     def site(self) -> Site | None:

@@ -4,6 +4,7 @@ import pennylane as qml
 import pytest
 
 import peval
+from peval.ir.inline import inline as inline_calls
 from peval.ir.nodes import Call, Gate, Measure
 from peval.ir.walk import nested
 from peval.pipeline.compilation import module_after
@@ -61,3 +62,16 @@ def test_a_gate_in_a_controlled_loop_is_its_own_source():
     assert peval.specialize(controlled, gate_set={"CNOT"}).resources().sources == {
         "CNOT": {"CNOT": 5}
     }
+
+
+@pytest.mark.parametrize("inline", [2**17, 8])
+def test_an_optimised_gate_has_the_operators_that_it_was_in(inline):
+    def prepare():
+        qml.ControlledSequence(qml.QFT(range(6)), control=[6])
+
+    limits = peval.Limits(inline=inline)
+    program = peval.specialize(prepare, gate_set=ROTATIONS, optimize=True, limits=limits)
+    flat = inline_calls(program._compilation.module.main, lambda call: False, limits)
+    gates = [i for i in nested(flat.code) if isinstance(i, Gate) and i.kind.name != "GlobalPhase"]
+    assert gates and all(gate.origin.operator == "ControlledSequence" for gate in gates)
+    assert all(gate.origin.path.count("C(QFT)") == 1 and gate.site for gate in gates)

@@ -109,7 +109,8 @@ class Tabulator:
 
 def _origin_of(runs: Sequence[Sequence[Instruction]]) -> Origin | None:
     """A gate in a table stands for many rows, so it has a line only if they all have that one."""
-    origins = {step.origin for run in runs for step in run if isinstance(step, Gate | Call)}
+    found = {step.origin for run in runs for step in run if isinstance(step, Gate | Call)}
+    origins = {origin and Origin(origin.operator, origin.site) for origin in found}
     return origins.pop() if len(origins) == 1 else Origin("table", None)
 
 
