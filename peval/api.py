@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from peval.core._jax import quantum_config
 from peval.core.errors import Code, PevalError, PevalWarning
+from peval.core.recursion import deep_recursion
+from peval.counting.large_errors import warn_of_large_error
 from peval.operators.options import reusable
 from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
@@ -51,8 +54,12 @@ def specialize(
 
         program = peval.specialize(circuit, 0.3, gate_set={"RZ", "RY", "CNOT"})
         print(program.resources())
+        print(peval.specialize(algorithm, epsilon=1e-3).resources().t_count)
 
     `args` give the types of the run-time arguments. Those in `static_argnums` are known, and drop
     out of the program's signature. Options default to those of a decorator on `fn`.
     """
-    return Program(compile_subject(Subject.of(fn, args, static_argnums, reusable(options))))
+    compilation = compile_subject(Subject.of(fn, args, static_argnums, reusable(options)))
+    with quantum_config(), deep_recursion(compilation.options.limits):
+        warn_of_large_error(compilation.module)
+    return Program(compilation)

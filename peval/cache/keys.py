@@ -39,7 +39,10 @@ class Digests:
         """The digest of the versions and the options, except the allowance and the rules."""
         o = self._options
         gates = tuple((o.gate_set or {}).items())
+        settings: tuple[Any, ...]
         settings = versions(), gates, o.weighted, o.strict, o.optimize, astuple(o.limits)
+        if o.epsilon is not None:  # Its value only reaches the rule that synthesises.
+            settings += (("epsilon", o.defers_rotations),)
         return self._take("scope", (settings, o.stopping_condition), "the stopping condition")
 
     def key(self, request: Request) -> Fingerprint:

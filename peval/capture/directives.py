@@ -16,7 +16,7 @@ from peval.core.values import Cause, Source, Unknown
 from peval.ir.nodes import Block, Module, Wrapped
 from peval.ir.walk import nested
 from peval.operators.catalyst_rules import with_rules
-from peval.operators.options import Options, parse_options
+from peval.operators.options import CLIFFORD_T, MEASUREMENTS, Options, parse_options
 
 directive_p = Primitive("directive")
 
@@ -42,6 +42,27 @@ class Directive:
         if self.rule_names is not None:
             return parse_options(with_rules(self.keywords, self.rule_names))
         return ACCEPT_ALL if self.transform else parse_options(self.keywords)
+
+    @cached_property
+    def without_measurement(self) -> "Directive":
+        """The same, but no rule measures unless nothing else reaches the gate set."""
+        weights = self.options.gate_set or {}
+        if MEASUREMENTS.isdisjoint(weights) or self.rule_names is not None:
+            return self
+        gate_set = {name: weights[name] for name in weights.keys() - MEASUREMENTS}
+        return Directive({**self.keywords, "gate_set": gate_set})
+
+    @cached_property
+    def on_own_wires(self) -> "Directive":
+        """The same, but `epsilon` implies neither work wires nor measurement.
+
+        PennyLane's devices take a wire for each, which they may lack and which results would show.
+        """
+        if self.keywords.get("epsilon") is None:
+            return self
+        gate_set = self.keywords.get("gate_set")
+        gate_set = CLIFFORD_T - MEASUREMENTS if gate_set is None else gate_set
+        return Directive({"num_work_wires": 0, **self.keywords, "gate_set": gate_set})
 
 
 def under_directive(directive: Directive, block: Block, allowance: Any = None) -> list[Wrapped]:

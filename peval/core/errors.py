@@ -76,4 +76,4 @@ def run_time_shape(site: Site | None) -> PevalError:
 
 
 class PevalWarning(UserWarning):
-    """The result is right, but an optimisation or the cache was lost."""
+    """The result is right to its error bound, but that is large, or something was lost."""

@@ -21,7 +21,9 @@ from peval.core.values import Known, Unknown, Value
 from peval.decomposition.arithmetic_routes import ArithmeticRoutes
 from peval.decomposition.costs import Cost, Costs
 from peval.decomposition.exponential_costs import needless_repeats, warn_of_repeats
+from peval.decomposition.fourier import fourier_route
 from peval.decomposition.idle_wires import used
+from peval.decomposition.joined_controls import joining_routes
 from peval.decomposition.native_rotations import native_routes
 from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
 from peval.decomposition.retrace import Hidden, Retrace, retrace, value_key
@@ -211,7 +213,7 @@ class Expander:
 
     def _build(self, request: Request) -> Expansion:
         kind, options = request.kind, self.options
-        assumptions = Assumptions(sensitive=options.optimize)
+        assumptions = Assumptions(sensitive=options.optimize or options.defers_rotations)
         may_stop = options.stopping_condition and not self.accepts(kind)
         if may_stop and self._stops(request, assumptions):
             return Expansion(None, assumptions)
@@ -268,9 +270,14 @@ class Expander:
         `ours` is the cost of peval's own construction, if the operator has one.
         """
         optimize = self.options.optimize
+        if fourier := fourier_route(request.kind, self.options):
+            yield fourier, False
+            return
         if optimize:
             own = exact_routes(request.kind, request.params, self.costs)
-            yield from ((route, True) for route in own + native_routes(request.kind, self.options))
+            own += native_routes(request.kind, self.options)
+            own += [] if ours else joining_routes(request, self.options)
+            yield from ((route, True) for route in own)
         is_accepted = self.accepts(request.kind)
         if is_accepted and (request.kind.num_wires == 1 or not is_special(request.params)):
             return
@@ -360,7 +367,8 @@ class Expander:
             route.children and route.is_solved for route in self._ranked(request, None).routes
         ):
             fix = "Raise num_work_wires: with more work wires it has a route."
-        gates = ", ".join(self.options.gate_set or ())
+        deferred = "RZ" if self.options.defers_rotations else None
+        gates = ", ".join(name for name in self.options.gate_set or () if name != deferred)
         message = f"No rule takes {kind.name} to the gates {{{gates}}}."
         return PevalError(Code.NO_ROUTE, message, fix)
 

@@ -21,6 +21,7 @@ import pennylane as qml
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.corrections.power_exponents import with_whole_exponents
 from peval.decomposition.costs import times
+from peval.decomposition.declared_counts import declared_counts
 from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
 from peval.operators.options import MEASUREMENTS, Options, base_name
@@ -227,7 +228,7 @@ class Router:
             for rule in rules:
                 try:
                     if rule.is_applicable(**arguments):
-                        counts = rule.compute_resources(**arguments).gate_counts
+                        counts = declared_counts(rule, arguments)
                         found.append((rule, private.work_wires(rule, arguments), counts))
                 except Exception as error:
                     is_given = self.is_users(rule) and private.innermost_rule(rule) is rule

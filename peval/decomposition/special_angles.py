@@ -1,6 +1,7 @@
 """The rules that `optimize=True` adds: exact Clifford+T circuits for special angles."""
 
 import heapq
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,6 +18,7 @@ from peval.decomposition.routes import Route
 from peval.ir.gate_table import GATES, GateMeaning
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
+from peval.operators.make_gate import apply_named
 
 TOLERANCE = 1e-12
 """How far a matrix entry may be from that of the gates that replace it."""
@@ -48,6 +50,19 @@ def is_special(params: Sequence[Value]) -> bool:
     return any(v.ndim or abs(np.sin(4 * v)) < 16 * TOLERANCE for v in known)
 
 
+def rounding_of(angle: float) -> float:
+    """How far floating-point arithmetic may have moved an angle."""
+    return 32 * math.ulp(angle)
+
+
+def is_near_miss(angle: Any) -> bool:
+    """Whether an angle is within `TOLERANCE` of a multiple of π/8, but not by rounding."""
+    if np.ndim(angle) or np.iscomplexobj(angle) or not np.isfinite(angle):
+        return False
+    gap = abs(math.remainder(angle, math.pi / 8))
+    return rounding_of(max(abs(float(angle)), 1.0)) < gap <= 16 * TOLERANCE
+
+
 def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> list[Route]:
     """Routes that replace a known gate by a Pauli or a Clifford+T word, and a global phase."""
     known = [value.concrete() for value in params if isinstance(value, Known)]
@@ -58,6 +73,8 @@ def exact_routes(kind: OperatorKind, params: Sequence[Value], costs: Costs) -> l
         return [Route(OwnRule("identity", lambda op: None), False)]
     if not is_special(params) and kind.num_params != 0:
         return []
+    if costs.options.epsilon is not None and any(map(is_near_miss, known)):
+        return []  # A long loop adds such errors up, so they must count in the bound.
     op = kind.build(known, range(kind.wire_count))
     target, controls = _under_controls(op)
     if len(target.wires) > _MAX_WIRES or target.batch_size:
@@ -105,15 +122,9 @@ def _phased_pauli(name: str, phase: float, op: Any) -> None:
 
 def _phased_word(word: tuple[str, ...], phase: float, op: Any) -> None:
     for name in word:
-        _gate(name, op.wires[0])
+        apply_named(name, op.wires[0])
     if abs(phase) > TOLERANCE:
         qml.GlobalPhase(-phase)
-
-
-def _gate(name: str, wire: Any) -> Any:
-    base = name.removeprefix("Adjoint(").removesuffix(")")
-    gate = getattr(qml, base)(wire)
-    return gate if base == name else qml.adjoint(gate)
 
 
 @cache

@@ -64,6 +64,10 @@ class Context:
     """For `explain`: the limits that held the optimiser back."""
     changed_by: set[str] = field(default_factory=set)
     """The passes that have changed any code."""
+    unoptimized: list[Block] = field(default_factory=list)
+    """The code of each directive as it was given to the optimiser."""
+    leaves: Callable[[Call], Sequence[Instruction]] = error_marker
+    """Gives the code to put before the body of a call that is inlined."""
 
     def __post_init__(self) -> None:
         self.evaluator = Evaluator(self.limits)
@@ -147,7 +151,7 @@ class Specializer(Interpreter):
             self.assumptions.add(redone.assumptions)
             self._keep(replace(call, body=redone.body))
         else:
-            self.evaluator.code.extend(error_marker(call))
+            self.evaluator.code.extend(self.context.leaves(call))
             self.inline(call)
 
     def kernel(self, kernel: Kernel, env: Env) -> Sequence[Value]:
@@ -187,12 +191,17 @@ class Specializer(Interpreter):
         inner.idle = self.idle
         return inner
 
+    @property
+    def _wants_values(self) -> bool:
+        """Whether even a gate of the gate set gains from having known parameters."""
+        return self.expander.options.optimize or self.expander.options.defers_rotations
+
     def _stays(self, gate: Any) -> bool:
         if self.allowance.expansions == 0:
             return True
         if not self.expander.accepts(gate.kind):
             return False
-        if not self.expander.options.optimize or gate.kind.name == "GlobalPhase":
+        if not self._wants_values or gate.kind.name == "GlobalPhase":
             return True
         if not gate.params:
             return bool(gate.kind.base != "Identity")
@@ -251,7 +260,12 @@ class Specializer(Interpreter):
                 wires += tuple(self._lent(gate, expansion))
                 # A lent placeholder must differ from the labels here, even if a loop picks it.
                 self.assumptions.compares |= bool(self.assumptions.avoid)
-            self.emit(Call(expansion.body, tuple(unknown), wires, gate.origin))
+            origin = gate.origin
+            if (
+                origin and origin.names[-1] != gate.kind.name
+            ):  # An earlier directive's rule made it.
+                origin = origin.below(gate.kind.name)
+            self.emit(Call(expansion.body, tuple(unknown), wires, origin))
 
     def _expansion(
         self, gate: Any, views: Sequence[Callable[[Any], WireView]]
@@ -305,7 +319,7 @@ class Specializer(Interpreter):
 
     def _is_sensitive(self, gate: Any) -> bool:
         """Whether knowing the gate's parameters could change what it becomes."""
-        if self.expander.options.optimize or gate.kind.reads_values:
+        if self._wants_values or gate.kind.reads_values:
             return True
         routes = self.expander.ranking(Request(gate.kind, gate.params, (), self.allowance)).routes
         if routes and routes[0].is_users:

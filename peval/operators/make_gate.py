@@ -25,11 +25,23 @@ def make_gate(
     return Gate(kind, angles, tuple(wires), origin)
 
 
+def apply_named(name: str, wires: Any) -> Any:
+    """Queue a PennyLane gate with no parameter, such as `S` or `Adjoint(S)`."""
+    base = name.removeprefix("Adjoint(").removesuffix(")")
+    gate = getattr(qml, base)(wires)
+    return gate if base == name else qml.adjoint(gate)
+
+
 def error_marker(call: Call) -> list[Call]:
     """A call that runs nothing, and keeps the declared error of a body that is being inlined."""
     decision = call.body.decision
     if not (decision and decision.error):
         return []
+    return [declaration(call.body.name, decision.rule, decision.error, call.origin)]
+
+
+def declaration(operator: str, rule: str, error: float, origin: Origin | None) -> Call:
+    """A call that runs nothing, and adds to the error bound each time."""
     nothing = make_gate("GlobalPhase", (), None, Known.of(0.0))
-    kept = Decision(nothing.kind, nothing.params, decision.rule, decision.error)
-    return [Call(Body(call.body.name, (), (), [], kept), (), (), call.origin)]
+    decision = Decision(nothing.kind, nothing.params, rule, error)
+    return Call(Body(operator, (), (), [], decision), (), (), origin)

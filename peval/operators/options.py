@@ -21,6 +21,12 @@ from peval.operators import _pennylane as private
 LAYOUTS = ("auto", "flat", "shared", "table")
 MEASUREMENTS = frozenset({"MidMeasureMP", "PauliMeasure"})
 
+CLIFFORD_T = frozenset(
+    {"Hadamard", "PauliX", "PauliY", "PauliZ", "S", "Adjoint(S)", "T", "Adjoint(T)", "CNOT", "CZ"}
+    | {"GlobalPhase", "MidMeasureMP"}
+)
+"""The gate set that `epsilon` implies."""
+
 OWN_KEYWORDS = frozenset(
     {"optimize", "qubits_initially_zero", "layout", "cache", "executor", "limits"}
 )
@@ -42,11 +48,15 @@ class Options:
     alt_decomps: Mapping[str, list[Any]] = field(default_factory=dict)
     strict: bool = True
     optimize: bool = False
+    epsilon: float | None = None
+    """A bound on the error of all the code under the directive."""
     qubits_initially_zero: bool = False
     layout: str = "auto"
     cache: str | os.PathLike[str] | bool | None = None
     executor: Executor | None = None
     limits: Limits = field(default_factory=Limits)
+    defers_rotations: bool = False
+    """Whether `RZ` is in the gate set only until `epsilon` has been shared out."""
 
     def accepts(self, kind: Kind) -> bool:
         """Whether a gate may stay as it is."""
@@ -56,7 +66,7 @@ class Options:
         return name == "GlobalPhase" and name not in self.fixed_decomps
 
 
-_KEYWORDS = [f.name for f in fields(Options) if f.name != "weighted"]
+_KEYWORDS = [f.name for f in fields(Options) if f.name not in ("weighted", "defers_rotations")]
 
 
 def parse_options(keywords: Mapping[str, Any]) -> Options:
@@ -66,6 +76,11 @@ def parse_options(keywords: Mapping[str, Any]) -> Options:
             raise _bad(f"There is no option {keyword!r}.", _suggest(keyword, _KEYWORDS))
     given = dict(keywords)
     _check_types(given)
+    if given.get("epsilon") is not None:
+        given = {"optimize": True, "num_work_wires": None, **given}
+        given["epsilon"] = _epsilon(given["epsilon"])
+        if given.get("gate_set") is None:
+            given["gate_set"] = CLIFFORD_T
     gate_set = given.get("gate_set")
     if gate_set is None:
         stops = given.get("stopping_condition") is not None
@@ -83,6 +98,12 @@ def parse_options(keywords: Mapping[str, Any]) -> Options:
     }
     given["limits"] = given.get("limits") or Limits()
     return Options(**given)
+
+
+def has_all_gates(options: Options) -> bool:
+    """Whether the gate set has every one of PennyLane's gates, as it does by default."""
+    every = private.module("decomposition.gate_sets").ALL_OPS
+    return all(name in (options.gate_set or every) for name in every)
 
 
 def reusable(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,6 +130,17 @@ def _check_types(given: Mapping[str, Any]) -> None:
             raise _bad(f"{keyword} is {given[keyword]!r}.", f"Give {description}.")
     if given.get("layout", "auto") not in LAYOUTS:
         raise _bad(f"There is no layout {given['layout']!r}.", f"Use one of {', '.join(LAYOUTS)}.")
+
+
+def _epsilon(given: Any) -> float:
+    number = (
+        given.item()
+        if getattr(given, "shape", None) == () and not qml.math.is_abstract(given)
+        else given
+    )
+    if not isinstance(number, Real) or not 0 < float(number) < 1:
+        raise _bad(f"epsilon is {given!r}.", "Give a number above 0 and below 1, such as 1e-3.")
+    return float(number)
 
 
 def _weights(gate_set: Any) -> dict[str, float]:

@@ -14,6 +14,7 @@ import numpy as np
 import pennylane as qml
 
 from peval.core.values import Unknown, Value
+from peval.decomposition.special_angles import is_near_miss
 from peval.ir.footprints import Footprints, Span
 from peval.ir.gate_table import GateMeaning, meaning_of
 from peval.ir.nodes import Body, Call, Gate, Kind, Wire
@@ -67,9 +68,13 @@ class Action(NamedTuple):
 
 
 class Actions:
-    """Reads instructions. `inputs` are the variables from outside the code that is optimised."""
+    """Reads instructions. `inputs` are the variables from outside the code that is optimised.
 
-    def __init__(self, inputs: Collection[Unknown]) -> None:
+    If it `counts_errors`, an angle that is only nearly a multiple of π/4 is not taken for one.
+    """
+
+    def __init__(self, inputs: Collection[Unknown], counts_errors: bool = False) -> None:
+        self._counts_errors = counts_errors
         self.footprints = Footprints()
         self._inputs = frozenset(inputs)
         self._traits: dict[Kind, Traits] = {}
@@ -112,11 +117,18 @@ class Actions:
         return self._closed_over[body]
 
     def angle(self, action: Action) -> Angle | None:
-        """The θ of an action's meaning, or `None` if it is not finite."""
+        """The θ of an action's meaning, or `None` if the gate must be left as it is."""
         traits = action.traits
         if traits.angle is not None or traits.meaning is None or not action.params:
             return traits.angle
         angle = angle_of(action.params[0], self._inputs)
+        if (
+            angle
+            and self._counts_errors
+            and angle.eighths is not None
+            and is_near_miss(angle.constant)
+        ):
+            return None
         return angle.scaled(-1) if angle and traits.meaning.sign < 0 else angle
 
     def adjoint(self, kind: Kind) -> Kind | None:

@@ -35,7 +35,7 @@ class Aliases:
             own, others = self._labels, [self._placeholders, self._indices]
         elif is_allocated(wire):
             return
-        elif _is_placeholder(wire):
+        elif is_placeholder(wire):
             own, others = self._placeholders, [self._labels, self._indices]
         else:
             own, others = self._indices, [self._labels, self._placeholders, self._indices]
@@ -76,7 +76,7 @@ class Aliases:
         return found
 
 
-def _is_placeholder(wire: Unknown) -> bool:
+def is_placeholder(wire: Unknown) -> bool:
     """Whether it is one of a body's wires that all differ."""
     cause = wire.producer
     return isinstance(cause, Cause) and cause.source is Source.WIRE and cause.name != MAY_BE_SHARED

@@ -142,9 +142,10 @@ class CliffordRuns:
         if not gate.params:
             is_clifford = self._workspace.actions.traits(gate.kind).clifford is not None
             return _Letter(gate.kind, None) if is_clifford else None
-        (angle,) = gate.params
+        (angle,), actions = gate.params, self._workspace.actions
         is_finite = isinstance(angle, Known) and abs(angle.value) < 1e3
-        eighths = Angle(float(angle.value)).eighths if is_finite else None  # type: ignore[union-attr]
+        may_move = is_finite and (action := actions.of(gate)) and actions.angle(action)
+        eighths = Angle(float(angle.value)).eighths if may_move else None  # type: ignore[union-attr]
         if eighths is None or eighths % 2 or gate.kind.control_values:
             return None
         return _Letter(gate.kind, eighths)

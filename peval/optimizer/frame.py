@@ -132,6 +132,10 @@ class Frame:
                 return False
         return True
 
+    def clashing(self, letters: Letters) -> tuple[int, int]:
+        """A bit for each obstacle that a Pauli anticommutes with, and the number of the first."""
+        return self._clashes_of(letters), self._forgotten
+
     def _clashes_of(self, letters: Letters) -> int:
         bits = 0
         for qubit, letter in letters:

@@ -22,11 +22,11 @@ _SHARE = 8
 class Layers:
     """Unrolls layers for one pass, until their share of the limit is used up."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, share: int = _SHARE) -> None:
         self._workspace = workspace
         self._sizes = InlinedSizes(partial(is_elementary, actions=workspace.actions))
         self._copier = copier(workspace.limits)
-        self._left = workspace.limits.inline // _SHARE
+        self._left = workspace.limits.inline // share
 
     def cost(self, step: Instruction) -> int:
         """The instructions that unrolling it makes, or 0 if it is no layer or does not fit."""

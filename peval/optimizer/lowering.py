@@ -1,5 +1,6 @@
 """Making the gates that the optimiser adds, and taking them to the gate set."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -12,6 +13,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.values import Compute
 from peval.counting.qubits import Allocations
 from peval.decomposition.requests import Allowance
+from peval.decomposition.special_angles import is_near_miss
 from peval.decomposition.specializer import Context, Specializer
 from peval.introspection.placeholders import LabelRead
 from peval.ir.gate_table import GATES, meaning_of
@@ -20,10 +22,11 @@ from peval.ir.nodes import Block, Call, Gate, Instruction, Kind, Origin, Wire
 from peval.ir.unrolling import Demand
 from peval.ir.walk import prune, reachable
 from peval.operators.kinds import split
-from peval.operators.make_gate import error_marker
+from peval.operators.make_gate import declaration, error_marker
 from peval.operators.options import Options
 from peval.optimizer.actions import Action, Actions, Role
 from peval.optimizer.angles import EIGHTH, ZERO, Angle
+from peval.rules._registers import gradients_of
 
 Code = list[Instruction]
 
@@ -60,6 +63,7 @@ class Lowering:
         self._expander = context.expander(options)
         self._evaluator = Evaluator(options.limits)
         self._allocations = Allocations()
+        self._gradients = [registers.labels for registers in gradients_of(options)]
         self._made: dict[Hashable, Code | None] = {}
         self._float_kinds: dict[Kind, Kind] = {}
 
@@ -71,6 +75,8 @@ class Lowering:
     ) -> Code | None:
         """A gate in the place of `old`. It takes no wire that `old` did not, nor more qubits."""
         if angle is not None and angle.terms:
+            if self._options.defers_rotations:
+                return None  # It could not be synthesised.
             with self._evaluator.scope(closed=True) as code:
                 gate = Gate(kind, (angle.emit(self._evaluator),), tuple(wires), old.origin)
             made = self._lowered(gate, old)
@@ -96,6 +102,16 @@ class Lowering:
 
     def rotation(self, action: Action, angle: Angle, phase: Angle, old: Gate | Call) -> Code | None:
         """What `action` does, but by another angle. If it has no controls, with this phase."""
+        code = self._rotation(action, angle, phase, old)
+        is_rounded = self._options.epsilon and angle.eighths is not None
+        if code is None or not (is_rounded and is_near_miss(angle.constant)):
+            return code
+        error = abs(math.remainder(angle.constant, EIGHTH))
+        return [*code, declaration("RZ", "rounding", error, old.origin)]
+
+    def _rotation(
+        self, action: Action, angle: Angle, phase: Angle, old: Gate | Call
+    ) -> Code | None:
         traits, eighths = action.traits, angle.eighths
         assert traits.meaning is not None
         if traits.role is not Role.ROTATION:
@@ -144,7 +160,7 @@ class Lowering:
         footprints = self._actions.footprints
         # A register that a rule closes over may only be prepared where `old` used it.
         labels = set(footprints.of_code(code).labels).difference(gate.wires)
-        if labels and not labels <= set(footprints.of(old).labels):
+        if labels and not labels <= self._prepared_at(old):
             return None
         if not options.strict:
             kept = {step.kind.name for step in reachable([old]) if type(step) is Gate}
@@ -152,6 +168,12 @@ class Lowering:
             if not all(options.accepts(g.kind) or g.kind.name in kept for g in gates):
                 return None
         return code
+
+    def _prepared_at(self, old: Gate | Call) -> set[Hashable]:
+        """The labels that it uses, and all those of a phase gradient if it uses some."""
+        used = set(self._actions.footprints.of(old).labels)
+        closed_over = used.difference(old.wires)
+        return used.union(*(labels for labels in self._gradients if labels & closed_over))
 
     def _specialized(self, gate: Gate, work_wires: int | None) -> Code | None:
         context, allowance = self._context, Allowance(work_wires, None)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from peval.core.limits import Limits
+from peval.decomposition.special_angles import is_special
 from peval.ir.inline import inline
 from peval.ir.nodes import Block, Body, Call, Gate, Instruction, Measure
 from peval.ir.walk import calls, nested, reachable
@@ -27,12 +28,21 @@ def is_measured_gate(call: Call, actions: Actions) -> bool:
 
 
 def is_elementary(call: Call, actions: Actions) -> bool:
-    """Whether a call is a Clifford gate, a rotation on one wire, or a gate whose rule measures."""
+    """Whether a call is a Clifford gate, a rotation on one wire, or an exact gate that measures."""
     action = actions.of(call)
     if action is None or action.traits.meaning is None:
         return False
     is_simple = action.traits.kind.num_wires <= 1 or action.traits.clifford is not None
-    return is_simple or is_measured_gate(call, actions)
+    if is_simple or action.params:
+        return is_simple
+    return is_measured_gate(call, actions) and not any(map(_turns, reachable(call.body.code)))
+
+
+def _turns(step: Instruction) -> bool:
+    """Whether it is a rotation that needs synthesis, and so is worth bringing to others."""
+    if type(step) is not Gate or step.kind.name == "GlobalPhase":
+        return False
+    return bool(step.params) and not is_special(step.params)
 
 
 def _always(call: Call) -> bool:
@@ -72,11 +82,19 @@ class InlinedSizes:
 
 
 class Opening:
-    """Inlines the calls that are not `whole`, and applies `rewrite` to every block, inner first."""
+    """Inlines the calls that are not `whole`, and applies `rewrite` to every block, inner first.
+
+    Code that the rewrite leaves as it is keeps its calls, unless it is to be opened `always`.
+    """
 
     def __init__(
-        self, workspace: Workspace, whole: Callable[[Call], bool], rewrite: Rewrite
+        self,
+        workspace: Workspace,
+        whole: Callable[[Call], bool],
+        rewrite: Rewrite,
+        always: bool = False,
     ) -> None:
+        self._always = always
         self._workspace = workspace
         self._sizes = InlinedSizes(whole)
         # Sharing is not given up for one pass if the next could then open nothing.
@@ -103,7 +121,7 @@ class Opening:
         limits = self._workspace.limits
         opened = inline(block, keeps, limits, in_bodies=False, leaves=error_marker)
         rewritten = self._block(opened)
-        return block if rewritten is opened else rewritten
+        return block if rewritten is opened and not self._always else rewritten
 
     def _block(self, block: Block) -> Block:
         code = [step if type(step) is Gate else self._step(step) for step in block.code]

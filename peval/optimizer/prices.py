@@ -17,7 +17,8 @@ from peval.ir.classical_code import known_range
 from peval.ir.nodes import Body, Branch, Call, Fanout, Gate, Instruction, Kind, Loop, Measure, While
 from peval.ir.walk import blocks
 
-_UNIT = 2**64
+UNIT = 2**64
+"""A weight of 1."""
 _MANY_STEPS = 2**64
 """What a loop with no bound counts as."""
 
@@ -31,7 +32,7 @@ class Price(NamedTuple):
 
     @staticmethod
     def of(cost: Cost) -> Price:
-        return Price(int(cost.magic), int(times(cost.weight, 1) * _UNIT), cost.gates)
+        return Price(int(cost.magic), int(times(cost.weight, 1) * UNIT), cost.gates)
 
     def plus(self, other: Price, count: int = 1) -> Price:
         magic, weight, gates = self

@@ -73,6 +73,11 @@ class Scan:
         self._has_new_wire = False
         self._inverses = inverse_pairs(code, actions)
 
+    def introduce(self, wires: Iterable[Wire]) -> None:
+        """Follow these wires from here on, and not only from the first gate on each."""
+        for wire in wires:
+            self._qubit(wire)
+
     def meet(self, position: int, step: Instruction) -> Candidate | None:
         if self._has_new_wire:
             self._has_new_wire = False
@@ -168,7 +173,7 @@ class Scan:
             if traits.meaning is None:
                 words += [[(qubit, letter)] for qubit in qubits[count:] for letter in (X, Z)]
             key, orientation = self._identity(action, words)
-        else:  # Its angle is not finite.
+        else:  # Its angle cannot be added to.
             self._block(self._summary_of(step))
             return None
         candidate = Candidate(position, step, action, key, orientation, angle, words)

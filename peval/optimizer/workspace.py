@@ -23,7 +23,7 @@ class Workspace:
         self.notes = context.notes
         self.costs = context.expander(options).costs
         self.prices = Prices(self.costs)
-        self.actions = Actions(start.main.inputs)
+        self.actions = Actions(start.main.inputs, options.epsilon is not None)
         self.summaries = Summaries(self.actions)
         self.lowering = Lowering(context, options, self.actions)
         self._most_weight: int | None = None

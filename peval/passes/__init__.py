@@ -46,6 +46,10 @@ class PassContext:
     """For `explain`, a sentence on the layout of each QNode."""
     starts_in_zero: bool = False
     """For the optimiser: whether the module is the first code of a QNode."""
+    epsilon: float | None = None
+    """For the optimiser: the error that the module may have."""
+    keeps_wires: str = ""
+    """For the optimiser: why it may not allocate wires for adders, if there is a reason."""
     _workspace: Workspace | None = None
 
     def workspace(self, module: Module) -> Workspace:

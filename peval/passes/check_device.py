@@ -1,30 +1,51 @@
 """Refuse what the device cannot run, with an error that names the line. It changes nothing."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from peval.core.errors import Code, PevalError, Site
+from peval.core.errors import Code, PevalError, PevalWarning, Site
 from peval.core.values import Unknown
+from peval.counting.qubits import Allocations
 from peval.introspection.source_lines import is_framework_module
-from peval.ir.nodes import Body, Call, Gate, Instruction, Kernel, Measure, Module, Wire
+from peval.ir.nodes import Allocate, Body, Call, Gate, Instruction, Kernel, Measure, Module, Wire
 from peval.ir.walk import bodies, census, nested, operands, reachable
+from peval.operators.qnodes import is_simulator
 from peval.passes import PassContext
 
 _MATRIX_PARAMETERS = {"QubitUnitary": 2}
+_MOST_SIMULATED = 30
+"""Qubits, whose state takes 16 GB."""
 
 
 def run(module: Module, context: PassContext) -> Module:
     kinds, others = census(module)
     for kind, site in kinds.items():
         _check_unbatched(kind, site)
+    allocates = Allocate in map(type, others)
     for kernel in others:
         if isinstance(kernel, Kernel):
             _check_wires(kernel.block.code, kernel.labels)
             _check_mcm_settings(kernel)
+            if allocates and is_simulator(kernel.qnode.device):
+                _warn_of_width(kernel.block.code, kernel.labels)
     if context.host and context.host.labels:
         _check_wires(module.main.code, context.host.labels)
+        if allocates and context.host.is_simulator:
+            _warn_of_width(module.main.code, context.host.labels)
     return module
+
+
+def _warn_of_width(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
+    """Warn if it is the allocated wires that make a circuit too wide to simulate."""
+    allocated = Allocations().peak(code)
+    if len(labels) <= _MOST_SIMULATED < len(labels) + allocated:
+        message = (
+            f"The circuit allocates {allocated} wires beside the device's {len(labels)}, which is "
+            "more than a simulator is likely to hold. To run it, lower num_work_wires."
+        )
+        warnings.warn(message, PevalWarning, stacklevel=2)
 
 
 def _check_unbatched(kind: Any, site: Site | None) -> None:

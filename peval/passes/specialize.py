@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import jax.numpy as jnp
+
 from peval.cache.caching_context import CachingContext, saving
 from peval.cache.parallel import prefetch
 from peval.capture.directives import ACCEPT_ALL, Directive, directives_in
@@ -26,7 +28,11 @@ from peval.ir.walk import free_variables
 from peval.operators.options import Options
 from peval.passes import Pass, PassContext
 from peval.passes.infer_device import with_wires_of
+from peval.synthesis.stages import with_rotations_deferred
 from peval.transforms.run_on_block import apply_transform
+
+PORTION = "portion"
+"""A parameter of a directive on PennyLane's operators, with capture off: its part of `epsilon`."""
 
 _UNLIMITED_TRIES = 64
 """How many work wires `minimize_work_wires` tries one by one, where any number is allowed."""
@@ -86,7 +92,9 @@ def _run_directive(
     optimize: Pass, outer: Specializer, wrapped: Wrapped, env: Env
 ) -> Sequence[Value]:
     directive: Directive = wrapped.params["directive"]
-    options = directive.options
+    if outer.modifiers:  # A measurement has no adjoint, and takes no control.
+        directive = directive.without_measurement
+    options = with_rotations_deferred(directive.options, outer.context)
     inner = _specializer(outer.context, options, outer)
     inner.allowance = wrapped.params["allowance"] or inner.allowance
     if outer.idle.is_device and not outer.modifiers:
@@ -98,20 +106,33 @@ def _run_directive(
     for shortfall in shortfalls_in(block) if options.fixed_decomps else ():
         shortfall.warn()
     if directive.transform:
-        block = apply_transform(directive.transform, block, outer.evaluator)
-    if options.optimize:
+        block = apply_transform(directive.transform, block, outer.evaluator, outer.context.leaves)
+    if options.optimize or options.epsilon:
         part = Module("part", replace(block, inputs=tuple(free_variables(block))))
         context = PassContext(options, outer.context, starts_in_zero=IS_FIRST in wrapped.params)
+        context.epsilon = options.epsilon and options.epsilon * wrapped.params.get(PORTION, 1.0)
+        context.keeps_wires = _reason_to_keep_wires(part, wrapped, options)
         with saving(inner.expander):
             main = optimize(part, context).main
+        outer.context.unoptimized.append(part.main)
         block = replace(with_wires_of(part.main, main, outer.idle.is_device), inputs=())
-    elif options.qubits_initially_zero:
+    if options.qubits_initially_zero and not options.optimize:
         message = "qubits_initially_zero has no effect without optimize=True."
         warnings.warn(message, PevalWarning, stacklevel=2)
     if outer.expander.options is ACCEPT_ALL and not outer.modifiers:
         outer.evaluator.code.extend(block.code)
         return block.results
     return outer.run(block, (), {})
+
+
+def _reason_to_keep_wires(part: Module, wrapped: Wrapped, options: Options) -> str:
+    """Under `epsilon` there is none: the user has asked for a fault-tolerant circuit."""
+    if options.epsilon:
+        return ""
+    if PORTION in wrapped.params:
+        return "PennyLane's device may have no wire to spare"
+    has_floats = any(jnp.issubdtype(v.aval.dtype, jnp.inexact) for v in part.main.inputs)
+    return "Catalyst cannot differentiate a circuit that allocates" if has_floats else ""
 
 
 def _with_fewest_work_wires(inner: Specializer, attempt: Callable[[], Block]) -> Block:

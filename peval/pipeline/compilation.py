@@ -13,13 +13,14 @@ import pennylane as qml
 from peval.capture.directives import Directive, under_directive
 from peval.capture.functions import capture_module
 from peval.capture.workflow import as_directive, with_passes_run_early
-from peval.core.errors import Code, PevalError
+from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.jaxprs import as_jax
 from peval.core.recursion import deep_recursion
-from peval.core.values import Known
+from peval.core.values import Compute, Known
 from peval.decomposition.expander import RetraceCounts
-from peval.ir.nodes import Block, Module
+from peval.ir.nodes import Block, Kernel, Module, Readout, Wrapped
+from peval.ir.walk import census
 from peval.operators import _pennylane as private
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
 from peval.pipeline import decorate
@@ -74,6 +75,8 @@ class Compilation:
     counts: RetraceCounts
     optimized_by: tuple[str, ...] = ()
     """The passes of the optimiser that changed anything, in their order."""
+    unoptimized: Block | None = None
+    """The code that the optimiser was given, if that held every gate and runs once."""
 
 
 @in_one_stack_chunk
@@ -82,7 +85,7 @@ def compile_subject(subject: Subject) -> Compilation:
     function, keywords = subject.function, subject.keywords
     given = parse_options(keywords)
     own = {name: value for name, value in keywords.items() if name in OWN_KEYWORDS}
-    decorator = _outermost_directive(function)
+    decorator = outermost_directive(function)
     if decorator is None and isinstance(function, qml.QNode) and len(own) < len(keywords):
         decorator = Directive({})
         last = qml.transforms.core.BoundTransform(qml.transforms.decompose)
@@ -113,11 +116,37 @@ def compile_subject(subject: Subject) -> Compilation:
         module = replace(module, in_tree=jax.tree.structure(_as_arrays(subject.run_time_args)))
         context = new_context(directives[0].options)
         residual = run_passes(module, context, TO_RESIDUAL)
+    if decorator and keywords.get("epsilon") and "gate_set" not in keywords:
+        _warn_of_kept_rotations(residual)
     decomposition = context.decomposition
     optimized_by = tuple(name for name in ORDER[Group.OPTIMIZE] if name in decomposition.changed_by)
+    parts = decomposition.unoptimized
+    is_whole = len(parts) == 1 and context.options.optimize and _is_one_directive(module.main)
+    whole = parts[0] if is_whole else None
     return Compilation(
-        subject, module, residual, context.options, decomposition.counts, optimized_by
+        subject, module, residual, context.options, decomposition.counts, optimized_by, whole
     )
+
+
+def _warn_of_kept_rotations(module: Module) -> None:
+    kept = [
+        kind.name for kind in census(module).kinds if kind.num_params and kind.name != "GlobalPhase"
+    ]
+    if kept:
+        message = (
+            f"The decorator's gate set keeps {', '.join(sorted(set(kept)))}, so epsilon leaves "
+            "those rotations as they are. Give gate_set=None beside epsilon to get Clifford+T."
+        )
+        warnings.warn(message, PevalWarning, stacklevel=2)
+
+
+def _is_one_directive(block: Block) -> bool:
+    match [step for step in block.code if not isinstance(step, Compute | Readout)]:
+        case [Kernel() as kernel]:
+            return _is_one_directive(kernel.block)
+        case [Wrapped() as wrapped]:
+            return not wrapped.differentiates
+    return False
 
 
 def optimized_up_to(compilation: Compilation, last: str) -> Module:
@@ -137,16 +166,16 @@ def module_after(compilation: Compilation, last: str) -> Module:
         return run_passes(compilation.captured, context, TO_RESIDUAL | TO_CATALYST, last)
 
 
-def _outermost_directive(function: Any) -> Directive | None:
+def outermost_directive(function: Any) -> Directive | None:
     """The decomposition that decorates a function last."""
     if isinstance(function, qml.QNode):
         directives = list(filter(None, map(as_directive, function.compile_pipeline)))
-        return directives[-1] if directives else _outermost_directive(function.func)
+        return directives[-1] if directives else outermost_directive(function.func)
     decoration = decorate.decoration_of(function)
     if decoration is None:
         return None
     own = decoration.directives
-    return own[-1] if own else _outermost_directive(decoration.function)
+    return own[-1] if own else outermost_directive(decoration.function)
 
 
 def _inside(directive: Directive, module: Module) -> Module:

@@ -17,6 +17,7 @@ from peval.capture.workflow import capture_directive
 from peval.core.frame_stack import in_one_stack_chunk
 from peval.core.limits import Limits
 from peval.core.recursion import deep_recursion
+from peval.counting.large_errors import warn_of_large_error
 from peval.ir.nodes import Kernel, Module
 from peval.ir.walk import nested
 from peval.operators.qnodes import is_simulator
@@ -148,7 +149,9 @@ def lowered(
             warn_of_unknown_start(decoration.directives)
         options = captured.directives[0].options if captured.directives else ACCEPT_ALL
         context = new_context(options, _host(decoration))
-        return run_passes(captured.module, context, TO_RESIDUAL | TO_CATALYST), captured.tracers
+        module = run_passes(captured.module, context, TO_RESIDUAL)
+        warn_of_large_error(module)  # A layout may inline the bodies that declare errors.
+        return run_passes(module, context, TO_CATALYST), captured.tracers
 
 
 def _host(decoration: Decoration) -> Host:

@@ -26,8 +26,10 @@ ORDER: dict[Group, list[str]] = {
         "use_known_qubits",
         "merge_gates",
         "merge_rotations",
+        "share_rotations",
         "shorten_cliffords",
         "resynthesize",
+        "synthesize_rotations",
         "merge_phases",
     ],
     Group.RESIDUAL: [
@@ -38,6 +40,7 @@ ORDER: dict[Group, list[str]] = {
         "lower_gates",
         "check_device",
         "avoid_runtime_faults",
+        "clear_released_wires",
         "guard_repeated_wires",
         "list_measured_wires",
     ],
@@ -47,5 +50,8 @@ ORDER: dict[Group, list[str]] = {
         "lay_out",
     ],
 }
+
+SYNTHESIS = "synthesize_rotations"
+"""The one pass of `OPTIMIZE` that `epsilon` runs even with `optimize=False`."""
 
 PASS_NAMES = [name for names in ORDER.values() for name in names]

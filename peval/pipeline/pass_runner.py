@@ -10,7 +10,7 @@ from peval.ir.verifier import verify_pass
 from peval.operators.options import Options
 from peval.passes import Host, Pass, PassContext
 from peval.passes.specialize import new_decomposition
-from peval.pipeline.order import ORDER, PASS_NAMES, Group
+from peval.pipeline.order import ORDER, PASS_NAMES, SYNTHESIS, Group
 
 TO_RESIDUAL = Group.SPECIALIZE | Group.RESIDUAL
 """From a captured module to the specialised program. `specialize` runs `OPTIMIZE` as it goes."""
@@ -22,7 +22,7 @@ _PASSES: dict[str, Pass] = {name: import_module(f"peval.passes.{name}").run for 
 
 def new_context(options: Options, host: Host | None = None, last: str | None = None) -> PassContext:
     """The context of one compilation. It optimises with no pass that comes after `last`."""
-    optimize = partial(_run, _names(Group.OPTIMIZE, last))
+    optimize = partial(_optimize, _names(Group.OPTIMIZE, last))
     return PassContext(options, new_decomposition(options.limits, optimize), host)
 
 
@@ -36,6 +36,11 @@ def run_passes(
 def _names(groups: Group, last: str | None) -> list[str]:
     reached = PASS_NAMES[: PASS_NAMES.index(last) + 1] if last else PASS_NAMES
     return [name for group in ORDER if group in groups for name in ORDER[group] if name in reached]
+
+
+def _optimize(names: Sequence[str], module: Module, context: PassContext) -> Module:
+    wanted = [name for name in names if context.options.optimize or name == SYNTHESIS]
+    return _run(wanted, module, context)
 
 
 def _run(names: Sequence[str], module: Module, context: PassContext) -> Module:

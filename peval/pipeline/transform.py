@@ -4,7 +4,7 @@ On tapes it runs in its place like any transform. Under PennyLane's capture it r
 the transforms before it while the QNode's function is traced, and binds no `transform` equation.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -42,7 +42,7 @@ class Decomposition(Transform):  # type: ignore[misc]
         if isinstance(subject, qml.CompilePipeline):
             return subject + bound
         if isinstance(subject, qml.tape.QuantumScript | qml.devices.Device) or _is_batch(subject):
-            return super().__call__(subject, **bound.kwargs)
+            return super().__call__(subject, **_for_tapes(subject, bound.kwargs))
         _check_function(subject)
         return _under_capture(subject) or wrapper(Decoration(subject, (directive,)))
 
@@ -71,14 +71,25 @@ decompose.__doc__ = """Decompose to a gate set, letting each rule see the consta
 
 It is a PennyLane transform. It takes a QNode, a quantum function, a workflow that calls QNodes, a
 plxpr, a tape or a batch, a device or a pipeline. The options are the keywords of
-`qml.transforms.decompose`, and `optimize`, `qubits_initially_zero`, `layout`, `cache`, `executor`
-and `limits`.
+`qml.transforms.decompose`, and `epsilon`, `optimize`, `qubits_initially_zero`, `layout`, `cache`,
+`executor` and `limits`.
 """
 
 
 def _is_batch(subject: Any) -> bool:
     is_sequence = isinstance(subject, list | tuple)
     return is_sequence and all(isinstance(tape, qml.tape.QuantumScript) for tape in subject)
+
+
+def _for_tapes(subject: Any, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With all that `epsilon` implies, for tapes whose results would not show more wires."""
+    if keywords.get("epsilon") is None or isinstance(subject, qml.devices.Device):
+        return keywords
+    tapes = subject if _is_batch(subject) else [subject]
+    if not all(measurement.wires for tape in tapes for measurement in tape.measurements):
+        return keywords
+    options = parse_options(keywords)
+    return {**keywords, "gate_set": options.gate_set, "num_work_wires": options.num_work_wires}
 
 
 def _check_function(subject: Any) -> None:

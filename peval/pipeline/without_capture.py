@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import groupby, repeat
 from operator import is_
 from typing import Any
 
@@ -20,19 +21,23 @@ from peval.capture.operator_queue import FOREIGN_OUTCOME
 from peval.capture.program_start import warn_of_unknown_start
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
+from peval.counting.large_errors import warn_of_large_error
 from peval.decomposition.expander import rule_error
 from peval.decomposition.requests import Allowance, Request
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
+from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
-from peval.operators.options import MEASUREMENTS
 from peval.passes import Host, PassContext
+from peval.passes.specialize import PORTION
 from peval.patches.install import patched
 from peval.patches.registry import Patch
 from peval.patches.thread_isolation import own_queues
 from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
+from peval.synthesis.budget import portions_of
+from peval.synthesis.stages import with_rotations_deferred
 
 as_written = ContextVar("as_written", default=False)
 """Whether decorated functions run as if they had no decorator, as verification needs."""
@@ -48,10 +53,18 @@ _UNTOUCHED = (
 
 def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
     """Call a quantum function or a workflow, and decompose what it applies or runs."""
-    transform = qml.transform(on_tapes(lambda _: directive))
+    directive, left = directive.on_own_wires, 1.0
 
     def decomposing(original: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda qnode, *args, **kwargs: original(transform(qnode), *args, **kwargs)
+        def call(qnode: Any, *args: Any, **kwargs: Any) -> Any:
+            # How many QNodes follow is not known, so they get 1/2, 1/6, 1/12 and so on of epsilon.
+            nonlocal left
+            portion = left * left / (1 + left)
+            left -= portion
+            transform = qml.transform(on_tapes(lambda _: directive, portion))
+            return original(transform(qnode), *args, **kwargs)
+
+        return call
 
     with (
         own_queues(),
@@ -61,19 +74,22 @@ def run_eagerly(directive: Directive, function: Callable[[], Any]) -> Any:
         result = function()
     if queue.queue:
         warn_of_unknown_start([directive])
-    for op in _with_wires_of(queue.queue, decompose_operators(directive, queue.queue), directive):
+    decomposed = decompose_operators(directive, queue.queue, left)
+    for op in _with_wires_of(queue.queue, decomposed, directive):
         qml.QueuingManager.append(op)
     return result
 
 
-def on_tapes(directive_for: Callable[[Mapping[str, Any]], Directive]) -> Callable[..., Any]:
+def on_tapes(
+    directive_for: Callable[[Mapping[str, Any]], Directive], portion: float = 1.0
+) -> Callable[..., Any]:
     """The function of a PennyLane transform, which carries out the directive for its keywords."""
 
     def decompose(tape: Any, /, **options: Any) -> Any:
         if as_written.get():
             return (tape,), _first
-        directive = directive_for(options)
-        operations = decompose_operators(directive, tape.operations, is_tape=True)
+        directive = directive_for(options).on_own_wires
+        operations = decompose_operators(directive, tape.operations, portion, is_tape=True)
         if not all(measurement.wires for measurement in tape.measurements):
             operations = _with_wires_of(tape.operations, operations, directive)
         is_same = len(operations) == len(tape.operations) and all(map(is_, operations, tape))
@@ -115,33 +131,64 @@ def _first(results: Sequence[Any]) -> Any:
 
 
 def decompose_operators(
-    directive: Directive, ops: Sequence[Any], is_tape: bool = False
+    directive: Directive, ops: Sequence[Any], portion: float, is_tape: bool = False
 ) -> list[Any]:
-    """The operators in the gate set. Parameters that a framework tracks stay tracked."""
+    """The operators in the gate set, within a `portion` of epsilon. Tracked values stay so."""
     if any(type(op).__module__.startswith("catalyst.") for op in ops):
         message = "peval cannot see into the control flow of Catalyst's older tracer."
         raise PevalError(Code.UNSUPPORTED, message, "Use qml.qjit(capture=True) or peval.qjit.")
     options = directive.options
     allowance = Allowance(options.num_work_wires, options.max_expansion)
-    eager = _Eager(directive, new_context(options, Host()), (current_trace(), enable_x64.value))
+    caller = current_trace(), enable_x64.value
     with session():
+        portions: Iterator[float] = repeat(portion)
+        if options.epsilon and not all(map(_is_constant, ops)):
+            trial = _Eager(
+                directive, new_context(options, Host(), "merge_rotations"), caller, portions
+            )
+            list(trial.decompose(ops, allowance, is_tape))
+            parts = portions_of(trial.pieces, options.epsilon * portion, trial.synthesises)
+            portions = (portion * part for part in parts)
+        eager = _Eager(directive, new_context(options, Host()), caller, portions)
         return list(eager.decompose(ops, allowance, is_tape))
 
 
 class _Eager:
-    """`caller` is the JAX trace of the code that asked, and whether it is in 64-bit mode."""
+    """`caller` is the JAX trace of the code that asked, and whether it is in 64-bit mode.
+
+    Each stretch of constant gates is compiled alone, with the next of the `portions` of epsilon.
+    """
 
     def __init__(
-        self, directive: Directive, context: PassContext, caller: tuple[Any, bool]
+        self,
+        directive: Directive,
+        context: PassContext,
+        caller: tuple[Any, bool],
+        portions: Iterator[float],
     ) -> None:
+        self.pieces: list[Module] = []
+        """What each stretch became."""
+        self._portions = portions
         self._directive = directive
         self._context = context
         self._caller = caller
+        self.synthesises = with_rotations_deferred(
+            directive.options, context.decomposition
+        ).defers_rotations
+
+    @cached_property
+    def _unitary(self) -> "_Eager":
+        """The same, with no measurement in the gate set."""
+        directive = self._directive.without_measurement
+        unitary = _Eager(directive, self._context, self._caller, self._portions)
+        unitary.pieces = self.pieces
+        return unitary
 
     def decompose(
         self, ops: Sequence[Any], allowance: Allowance, is_tape: bool = False
     ) -> Iterator[Any]:
-        for position, (is_constant, group) in enumerate(groupby(ops, _is_constant)):
+        test = partial(_is_constant, takes_marked=self.synthesises)
+        for position, (is_constant, group) in enumerate(groupby(ops, test)):
             if is_constant:
                 yield from self._constants(list(group), allowance, is_tape and not position)
                 continue
@@ -154,17 +201,14 @@ class _Eager:
                     yield from self._trainable(op, allowance)
 
     def _conditional(self, op: Any, allowance: Allowance) -> list[Any]:
-        parts = list(self.decompose([op.base], allowance))
+        # Under epsilon there is one attempt, as each takes a portion of it.
+        first = self._unitary if self._directive.options.epsilon else self
+        parts = list(first.decompose([op.base], allowance))
         if len(parts) == 1 and parts[0] is op.base:
             return [op]
-        if any(isinstance(part, _MEASUREMENTS) for part in parts):
+        if first is self and any(isinstance(part, _MEASUREMENTS) for part in parts):
             # No device runs a conditional measurement, so a rule that measures is a last resort.
-            weights = self._directive.options.gate_set or {}
-            gate_set = {name: weights[name] for name in weights.keys() - MEASUREMENTS}
-            unitary = Directive({**self._directive.keywords, "gate_set": gate_set})
-            parts = list(
-                _Eager(unitary, self._context, self._caller).decompose([op.base], allowance)
-            )
+            parts = list(self._unitary.decompose([op.base], allowance))
         if any(isinstance(part, _MEASUREMENTS) for part in parts):
             message = f"{op.base.name} is conditional, and its decomposition measures."
             fix = "Add gates that it can be written in without a measurement, or use peval.qjit."
@@ -184,9 +228,9 @@ class _Eager:
         options = self._directive.options
         if not options.optimize and all(options.accepts(gate.kind) for gate in gates):
             return list(ops)
-        module = Module(
-            "tape", Block((), under_directive(self._directive, Block((), gates), allowance))
-        )
+        (wrapped,) = under_directive(self._directive, Block((), gates), allowance)
+        params = {**wrapped.params, PORTION: next(self._portions)}
+        module = Module("tape", Block((), [replace(wrapped, params=params)]))
         try:
             module = run_passes(
                 module, replace(self._context, host=Host(starts_in_zero=is_first)), TO_RESIDUAL
@@ -194,11 +238,14 @@ class _Eager:
         except PevalError as error:
             if error.message != FOREIGN_OUTCOME:
                 raise
+            self.pieces.append(Module("tape", Block((), [])))
             # A rule closes over a measurement of the tape's, which only PennyLane's queue can hold.
             apart = (
                 self._trainable if len(ops) == 1 else lambda op, left: self._constants([op], left)
             )
             return [part for op in ops for part in apart(op, allowance)]
+        self.pieces.append(module)
+        warn_of_large_error(module)
         return list(to_tape(module.main, (), options.limits, uuid.uuid4).operations)
 
     @contextmanager
@@ -214,6 +261,12 @@ class _Eager:
         kind, params, _ = split(_untracked(op))
         if allowance.expansions == 0 or expander.accepts(kind) or (stops and stops(op)):
             return [op]
+        if self.synthesises:
+            message = (
+                f"epsilon needs every angle, and that of {op.name} is being traced or trained."
+            )
+            fix = "Pass plain numbers. A circuit of Clifford and T gates has no derivative."
+            raise PevalError(Code.NEEDS_VALUE, message, fix, user_site())
         request = Request(kind, params, (), allowance)
         failure: Exception = expander.no_route(request)
         with self._as_caller():
@@ -265,8 +318,10 @@ def _is_plain(value: Any) -> bool:
     )
 
 
-def _is_constant(op: Any) -> bool:
+def _is_constant(op: Any, takes_marked: bool = False) -> bool:
+    """With `takes_marked`, so is an array that is marked as trainable, but is not being trained."""
     if isinstance(op, (*_UNTOUCHED, qml.ops.Conditional)):
         return False
     # An `Evolution` leaves its generator's coefficients out of `data`.
-    return all(map(_is_plain, qml.pytrees.flatten(op)[0] if _holds_evolution(op) else op.data))
+    values = qml.pytrees.flatten(op)[0] if _holds_evolution(op) else op.data
+    return all(_is_plain(v) or (takes_marked and isinstance(v, np.ndarray)) for v in values)

@@ -53,6 +53,7 @@ def phase_gradient(
     make = _select_rule if name == "SelectPauliRot" else _rotation_rule
     rule = make(name, registers, bool(adaptive_precision))
     rule.name, rule.made_for = f"phase_gradient_{name}", name
+    rule.registers = registers  # The optimiser adds whole fans of rotations into them.
     return rule
 
 

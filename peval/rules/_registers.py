@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Set
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pennylane as qml
 
 from peval.core.errors import Code, PevalError
+from peval.operators.options import Options
 from peval.rules._angles import MAX_BITS
 
 Labels = tuple[Hashable, ...]
@@ -19,6 +21,10 @@ class Registers(NamedTuple):
     phase_grad_wires: Labels
     work_wires: Labels
 
+    @property
+    def labels(self) -> frozenset[Hashable]:
+        return frozenset(chain(*self))
+
     def check_apart(self, name: str, wires: Iterable[Any]) -> None:
         """Refuse an operator on a register's wire. Only `==` is safe on placeholder wires."""
         for wire in wires:
@@ -28,6 +34,13 @@ class Registers(NamedTuple):
                 for label in labels:
                     if wire == label:
                         raise _collision(name, label, register)
+
+
+def gradients_of(options: Options) -> list[Registers]:
+    """The registers of the user's phase-gradient rules."""
+    rules = chain(options.fixed_decomps.values(), *options.alt_decomps.values())
+    found = (getattr(rule, "registers", None) for rule in rules)
+    return [registers for registers in found if isinstance(registers, Registers)]
 
 
 def read_registers(angle_wires: Any, phase_grad_wires: Any, work_wires: Any) -> Registers:

@@ -13,8 +13,12 @@ from peval.core.errors import Code, PevalError
 MIN_EPSILON = 1e-15
 """Below this, the rounding of the circuit's float64 global phase would use up the error."""
 
+FINEST_EPSILON = 1e-30
+"""Down to here a circuit can have its phase in its gates, which takes a few more T gates."""
+
 _PHASE_ROUNDING = 2.0**-52
 _SPELLINGS = str.maketrans({"X": "HSSH", "W": None, "I": None})
+_SPELLINGS_WITH_PHASE = _SPELLINGS | str.maketrans({"W": "HSHSHS"})
 # pygridsynth keeps its random generator and mpmath's precision in globals.
 _GRIDSYNTH = threading.Lock()
 
@@ -40,7 +44,7 @@ def synthesize(angle: float, epsilon: float) -> Word:
     reduced = 2 * _mp.arg(half_turn)
     eighths = int(_mp.nint(4 * reduced / _mp.pi)) % 8
     word = _with_phase("S" * (eighths // 2) + "T" * (eighths % 2), half_turn)
-    if word.error <= min(epsilon, 4 * _PHASE_ROUNDING * min(abs(angle), 1000)):
+    if word.error <= min(max(epsilon, MIN_EPSILON), 4 * _PHASE_ROUNDING * min(abs(angle), 1000)):
         return word._replace(error=0.0)  # The angle is how float64 writes a multiple of π/4.
     if word.error > epsilon:
         word = _with_phase(_gridsynth(reduced, epsilon), half_turn)
@@ -52,11 +56,12 @@ def synthesize(angle: float, epsilon: float) -> Word:
 
 def _gridsynth(angle: Any, epsilon: float) -> str:
     # For a distance of 2 sin(x / 2), pygridsynth takes 2 sin(x).
-    x = 2 * math.asin((0.99 * epsilon - _PHASE_ROUNDING) / 2)
+    is_free = epsilon >= MIN_EPSILON
+    x = 2 * math.asin((0.99 * epsilon - is_free * _PHASE_ROUNDING) / 2)
     with _GRIDSYNTH, mpmath.workdps(_mp.dps):
         tolerance = mpmath.mpf(2 * math.sin(x))
-        product: str = gridsynth_gates(mpmath.mpf(angle), tolerance, seed=0, up_to_phase=True)
-    return product[::-1].translate(_SPELLINGS)
+        product: str = gridsynth_gates(mpmath.mpf(angle), tolerance, seed=0, up_to_phase=is_free)
+    return product[::-1].translate(_SPELLINGS if is_free else _SPELLINGS_WITH_PHASE)
 
 
 def _with_phase(gates: str, half_turn: Any) -> Word:

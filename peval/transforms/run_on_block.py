@@ -1,6 +1,6 @@
 """Running a PennyLane transform on a block of IR, when the user puts one before a decomposition."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,14 +12,15 @@ from peval.capture.transforms import is_on_fixed_wires
 from peval.core.evaluator import Evaluator
 from peval.core.values import Compute, Unknown
 from peval.ir.inline import inline
-from peval.ir.nodes import Block, Gate, Instruction, Measure, Origin
+from peval.ir.nodes import Block, Call, Gate, Instruction, Measure, Origin
 from peval.ir.walk import map_blocks, nested
-from peval.operators.make_gate import error_marker
 from peval.transforms import own_version
 
 
-def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
-    """Apply a transform to each stretch of gates on fixed wires."""
+def apply_transform(
+    bound: Any, block: Block, evaluator: Evaluator, leaves: Callable[[Call], Sequence[Instruction]]
+) -> Block:
+    """Apply a transform to each stretch of gates on fixed wires. `leaves` is that of `inline`."""
     transform = own_version(bound) or bound.tape_transform
 
     def rewrite_gates(gates: Sequence[Any]) -> list[Instruction]:
@@ -61,4 +62,4 @@ def apply_transform(bound: Any, block: Block, evaluator: Evaluator) -> Block:
                 stretch = []
         return replace(block, code=code + rewrite_gates(stretch))
 
-    return rewrite(inline(block, lambda call: False, evaluator.limits, leaves=error_marker))
+    return rewrite(inline(block, lambda call: False, evaluator.limits, leaves=leaves))

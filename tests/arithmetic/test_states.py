@@ -9,8 +9,9 @@ import pytest
 from scipy.linalg import block_diag
 
 import peval
+from benchmarks.jobs import shor
 from tests import support, tiers
-from tests.arithmetic import bits, cases, shor
+from tests.arithmetic import bits, cases
 
 GATES = bits.GATES | {"Hadamard", "PauliY", "PauliZ", "S", "Adjoint(S)", "CY", "CZ"}
 MEASURING = support.CLIFFORD_T | {"MidMeasure"}

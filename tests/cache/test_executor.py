@@ -8,6 +8,7 @@ import pennylane as qml
 import pytest
 
 import peval
+from peval.rules._synthesis import synthesize
 from tests.store.helpers import PROCESSES, gates, in_tape_mode, rotations
 
 CIRCUIT = rotations([1, 2, 3, 1, 4, 5, 2, 6])
@@ -129,3 +130,16 @@ def test_a_worker_that_dies_gives_a_clear_error():
         pytest.raises(peval.PevalError, match=r"(?s)specialise RZ.*A worker may have died"),
     ):
         peval.specialize(CIRCUIT, **options, executor=pool)
+
+
+def test_workers_synthesise_the_rotations_of_epsilon(pool):
+    def circuit():
+        for place in range(6):
+            qml.RX(0.1 + 0.37 * place, 0)
+            qml.T(0)
+
+    serial = peval.specialize(circuit, epsilon=1e-3)
+    synthesize.cache_clear()
+    spread = peval.specialize(circuit, epsilon=1e-3, executor=pool)
+    assert spread.tape().operations == serial.tape().operations
+    assert synthesize.cache_info().misses == 0

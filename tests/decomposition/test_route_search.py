@@ -4,6 +4,7 @@ import pennylane as qml
 import pytest
 
 import peval
+from peval.decomposition.declared_counts import declared_counts
 
 
 class Sized(qml.operation.Operation):
@@ -55,3 +56,12 @@ def test_an_endless_family_with_no_way_out_is_an_error(sizes):
     with pytest.raises(peval.PevalError, match="keep recursing") as caught:
         peval.specialize(lambda: Sized(1, 0) and None, **options)
     assert caught.value.code == "limit"
+
+
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_a_trotter_product_declares_what_pennylane_says_it_does(order):
+    terms = [qml.X(0), qml.Z(0) @ qml.Z(1), qml.Z(0), qml.X(0), qml.Z(1) @ qml.Z(0), qml.Y(2)]
+    op = qml.TrotterProduct(qml.dot([0.5] * len(terms), terms), 1.0, n=3, order=order)
+    (rule,) = qml.list_decomps(qml.TrotterProduct)
+    wanted = rule.compute_resources(**op.resource_params).gate_counts
+    assert declared_counts(rule, op.resource_params) == wanted

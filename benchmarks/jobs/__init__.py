@@ -1,0 +1,1 @@
+"""Five whole algorithms, as a researcher writes them from PennyLane's manual."""

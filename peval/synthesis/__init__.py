@@ -1,0 +1,1 @@
+"""What rotations become: the error budget of `epsilon`, and phasing by adders."""
