@@ -11,7 +11,7 @@ from jax.extend.core import ClosedJaxpr
 from peval.analysis.drawing import as_text, check_drawable
 from peval.analysis.explain.build import explain
 from peval.analysis.explain.explanation import Explanation
-from peval.analysis.resources import Resources, count_resources
+from peval.analysis.resources import Resources, count_resources, program_resources
 from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
@@ -91,13 +91,14 @@ class Program:
 
     def draw(self, *args: Any) -> str:
         """The gates that run for these arguments, as a text diagram."""
-        check_drawable(self.resources())
+        with self._working():
+            check_drawable(count_resources(self._module))
         return as_text(self.tape(*args))
 
     def resources(self, id_style: str = "named") -> Resources:
         """Gate and qubit counts. `id_style` is `"named"`, `"positional"` or `"coarse"`."""
         with self._working():
-            return count_resources(self._module, id_style)
+            return program_resources(self._compilation, id_style)
 
     def explain(self) -> Explanation:
         """Which rule each operator got, what stayed unknown and why, and what to change."""

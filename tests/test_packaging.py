@@ -27,7 +27,8 @@ def names_of(requirements):
 
 
 def test_every_import_is_declared():
-    declared = names_of([*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["plot"]])
+    extras = PROJECT["optional-dependencies"]
+    declared = names_of([*PROJECT["dependencies"], *extras["plot"], *extras["estimate"]])
     imported = {name for path in ROOT.glob("peval/**/*.py") for name in imported_packages(path)}
     assert {"jax", "mpmath", "sympy"} <= imported
     providers = packages_distributions()

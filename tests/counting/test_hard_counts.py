@@ -152,8 +152,10 @@ def test_counts_past_the_largest_float():
     rules = {qml.RZ: peval.rules.clifford_t(0.1)}
     options = {"gate_set": {"Hadamard", "S", "T", "CNOT"}, "fixed_decomps": rules}
     one = peval.specialize(lambda: qml.RZ(0.3, 0), **options).resources()
-    program = peval.specialize(circuit, 1, **options)
-    resources = program.resources()
+    with pytest.warns(peval.PevalWarning, match="error_bound is unbounded"):
+        program = peval.specialize(circuit, 1, **options)
+    with pytest.warns(peval.PevalWarning, match="error_bound is unbounded"):
+        resources = program.resources()
     assert (resources.t_count, resources.error_bound) == (one.t_count * 2**1240, sympy.oo)
     assert json.loads(json.dumps(resources.to_json()))["t_count"] == resources.t_count
     assert f"{resources.t_count:,}" in str(program.explain())
