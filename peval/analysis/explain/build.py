@@ -18,6 +18,7 @@ from peval.analysis.explain.explanation import (
     summed,
 )
 from peval.analysis.explain.generic_circuit import GenericCircuit, generic_circuit
+from peval.analysis.explain.option_trials import option_advice
 from peval.analysis.explain.pass_savings import pass_savings
 from peval.analysis.explain.unknown_causes import Provenance, Root, advice, trace_provenance
 from peval.analysis.resources import count_resources
@@ -59,10 +60,12 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
     uses = _uses(module, groups, provenance, generic)
     savings = _StaticSavings(compilation, resources.gates)
     unknowns = _unknowns(compilation, groups, uses, provenance, savings)
+    is_comparable = generic is not None and not generic.lacks_synthesis
+    options, option_notes = option_advice(compilation)
     return Explanation(
         name=module.name,
         gates=resources.gates,
-        generic=count_resources(generic.module).gates if generic else None,
+        generic=count_resources(generic.module).gates if is_comparable and generic else None,
         exact=resources.exact,
         retraces=compilation.counts.retraces,
         hits=compilation.counts.hits,
@@ -72,6 +75,8 @@ def explain(compilation: Compilation, layout: Sequence[str]) -> Explanation:
         layout=tuple(dict.fromkeys(layout)),
         notes=(*notes, *savings.notes()),
         passes=pass_savings(compilation, before, resources.gates),
+        options=options,
+        option_notes=option_notes,
     )
 
 

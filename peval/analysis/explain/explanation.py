@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from peval.analysis.wording import UNBOUNDED, counted, factor, gate_list, listed, number, printable
 from peval.core.errors import Site, at_site
@@ -111,6 +111,56 @@ class PassSaving:
         return f"{self.name}: {'not known' if self.saved is None else gate_list(self.saved)}"
 
 
+class Totals(NamedTuple):
+    """The counts by which options are compared. They are named as in `Resources`."""
+
+    t_count: Any
+    toffoli_equivalents: Any
+    rotation_count: Any
+    gates: Any
+    """All but `GlobalPhase`."""
+    qubits: Any
+
+
+@dataclass(frozen=True)
+class OptionSaving:
+    """What the program costs when it is specialised with other options."""
+
+    options: tuple[str, ...]
+    """The changes, such as `optimize=True`."""
+    before: Totals
+    after: Totals
+    caveat: str = ""
+
+    @property
+    def text(self) -> str:
+        """The changes, and each total that they change. The gates show only if no other does."""
+        labels = "T gates", "Toffolis and ANDs", "rotations", "gates"
+        changed = [
+            f"{label} {number(before)} -> {number(after)}{_ratio(before, after)}"
+            for label, before, after in zip(labels, self.before, self.after, strict=False)
+            if before != after and (label != "gates" or self.before[:3] == self.after[:3])
+        ]
+        changed.append(f"qubits {number(self.before.qubits)} -> {number(self.after.qubits)}")
+        return f"{joined(self.options)}: {', '.join(changed)}. {self.caveat}".rstrip()
+
+
+def _ratio(before: Any, after: Any) -> str:
+    if not (isinstance(before, int) and isinstance(after, int) and 0 < 2 * after <= before):
+        return ""
+    times = (
+        f"{before / after:.2g}"
+        if before < 10 * after
+        else number((2 * before + after) // (2 * after))
+    )
+    return f" ({times} times fewer)"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 @dataclass(frozen=True, repr=False)
 class Explanation:
     """What was specialised and what was not. It prints the costliest entries; `text` gives all."""
@@ -118,7 +168,7 @@ class Explanation:
     name: str
     gates: Gates
     generic: Gates | None
-    """The gates with no parameter known, if the program compiles that way."""
+    """The gates with no parameter known, if that compiles and can be compared with `gates`."""
     exact: bool
     """If false, the counts are upper bounds."""
     retraces: int
@@ -133,6 +183,10 @@ class Explanation:
     """Limits that were hit, rules that were passed over, and the like."""
     passes: tuple[PassSaving, ...] = ()
     """In the order that they ran. `operators` and `kept` have the gates from before them."""
+    options: tuple[OptionSaving, ...] = ()
+    """The changes of options that would lower the cost, the best first."""
+    option_notes: tuple[str, ...] = ()
+    """What `epsilon` would do, and the options that were not tried."""
 
     def summary(self) -> list[str]:
         total = sum(self.gates.values())
@@ -157,12 +211,15 @@ class Explanation:
 
         operators = [_entry(f"{use.title}, by {use.rule_text}", use) for use in self.operators]
         unknowns = [_entry(unknown.title, unknown) for unknown in self.unknowns]
+        options = [[saving.text] for saving in self.options]
+        options += [[note] for note in self.option_notes]
         lines = [
             *self.summary(),
             *section("Operators", operators, _MOST_OPERATORS),
             *section("Kept as they are", [[gate_list(self.kept)]] if self.kept else [], 1),
             *section("Saved by optimize", [[saving.text for saving in self.passes]], 1),
             *section("Unknown until run time", unknowns, _MOST_UNKNOWNS),
+            *section("With other options", options, len(options)),
             *section("Notes", [[note] for note in self.notes], _MOST_NOTES),
         ]
         return "\n".join(map(printable, lines))

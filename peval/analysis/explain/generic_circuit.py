@@ -20,7 +20,7 @@ from peval.operators.kinds import OperatorKind
 from peval.operators.skeletons import rebuild
 from peval.passes import PassContext
 from peval.pipeline.compilation import Compilation
-from peval.pipeline.order import Group
+from peval.pipeline.order import SYNTHESIS, Group
 from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
 from peval.session import session
 
@@ -38,11 +38,16 @@ class GenericCircuit:
     """Kinds that only decompose with known parameters, and so are specialised in `module` too."""
     renamed: Mapping[Kind, Kind]
     """The new kind of each operator that holds control flow, whose gates were made generic too."""
+    lacks_synthesis: bool
+    """Whether `epsilon` synthesised the program's rotations, which stay whole here."""
 
     def notes(self) -> list[str]:
         names = ", ".join(sorted({kind.name for kind in self.needs_values}))
         note = f"No generic rule reaches the gate set from {names}, so it counts as specialised."
-        return [note] if names else []
+        notes = [note] if names else []
+        if self.lacks_synthesis:
+            notes.append("The generic circuit is from before epsilon synthesises the rotations.")
+        return notes
 
 
 def generic_circuit(compilation: Compilation) -> GenericCircuit:
@@ -53,7 +58,8 @@ def generic_circuit(compilation: Compilation) -> GenericCircuit:
         hidden = replace(captured, main=hider.block(captured.main, ()))
         module = run_passes(hidden, hider.context, TO_RESIDUAL)
     needs_values = frozenset(kind for (kind, _), works in hider.decomposes.items() if not works)
-    return GenericCircuit(module, needs_values, hider.renamed)
+    lacks_synthesis = SYNTHESIS in compilation.optimized_by
+    return GenericCircuit(module, needs_values, hider.renamed, lacks_synthesis)
 
 
 class _ParameterHider:
