@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from peval.analysis.resources import Resources
 
 _TOTALS = ["gates", "t_count", "toffoli_count", "toffoli_equivalents", "rotation_count", "qubits"]
+_TOTALS += ["depth", "t_depth", "error_bound"]
+_T_BUDGETS = ("t_count", "t_depth", "T", "Adjoint(T)")
 _MEASUREMENTS = {"MidMeasureMP": "MidCircuitMeasure", "MidMeasure": "MidCircuitMeasure"}
-_NUMBER = r"[0-9]+(_[0-9]+)*(\.[0-9]*)?([eE]\+?[0-9]{1,3})?"
+_NUMBER = r"([0-9]+(_[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
 _MODIFIED = re.compile(r"(?P<modifier>Adjoint|C|Controlled|Pow)\((?P<base>.+)\)", re.IGNORECASE)
 
 
@@ -22,15 +24,20 @@ class Budget(NamedTuple):
     """The most that is allowed of a gate, or of a total such as `t_count`."""
 
     name: str
-    most: int
+    most: int | float
+    """A float for `error_bound` alone."""
 
 
 def parse_budget(text: str) -> Budget:
-    """A budget from text such as `Toffoli=18` or `t_count=1e6`."""
+    """A budget from text such as `Toffoli=18`, `t_count=1e6` or `error_bound=1e-3`."""
     match = re.fullmatch(rf"\s*(\S.*?)\s*=\s*({_NUMBER})\s*", text)
+    if match and match[1].lower() == "error_bound":
+        return Budget(match[1], float(match[2]))
     most = match and Fraction(match[2])
     if match is None or most is None or most.denominator != 1:
-        fix = "Write a name and a whole count, as in Toffoli=18 or t_count=1e6."
+        fix = (
+            "Write a name and a whole count, as in Toffoli=18 or t_count=1e6, or error_bound=1e-3."
+        )
         raise PevalError(Code.BAD_OPTION, f"--max is {text!r}.", fix)
     return Budget(match[1], int(most))
 
@@ -40,10 +47,10 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
     from peval.analysis.wording import number
 
     problems = []
-    for name, most in budgets:
-        canonical = _canonical(name, resources.gates)
+    names = [_canonical(budget.name, resources.gates) for budget in budgets]
+    for (name, most), canonical in zip(budgets, names, strict=True):
         count = _count(canonical, resources)
-        if not isinstance(count, int):
+        if not isinstance(count, int | float):
             problems.append(
                 f"{name} is {number(count)}, which may be more than {most:,}. "
                 "Give the arguments that it depends on with --static."
@@ -53,6 +60,8 @@ def overruns(budgets: Sequence[Budget], resources: "Resources") -> list[str]:
             problems.append(f"{name} is {bound}{count:,}, and the most allowed is {most:,}.")
         else:
             _warn_of_modified_gates(canonical, most, resources.gates)
+    if t_budgets := [name for name in dict.fromkeys(names) if name in _T_BUDGETS]:
+        _warn_of_hidden_t_gates(t_budgets, resources)
     return problems
 
 
@@ -62,7 +71,19 @@ def _count(name: str, resources: "Resources") -> Any:
     return resources.gates.get(name, 0)
 
 
-def _warn_of_modified_gates(name: str, most: int, gates: Mapping[str, Any]) -> None:
+def _warn_of_hidden_t_gates(names: Sequence[str], resources: "Resources") -> None:
+    from peval.analysis.resources import non_clifford
+    from peval.analysis.wording import listed
+
+    if hiding := non_clifford(resources).hiding_t_gates():
+        message = (
+            f"The budget for {' and '.join(names)} leaves out the T gates in {listed(hiding, 8)}. "
+            "Take those out of the gate set, or give --epsilon in place of a gate set."
+        )
+        warnings.warn(message, PevalWarning, stacklevel=1)
+
+
+def _warn_of_modified_gates(name: str, most: float, gates: Mapping[str, Any]) -> None:
     """Warn if a gate's adjoints, powers and controlled versions would take it over budget."""
     from peval.analysis.wording import gate_list
 

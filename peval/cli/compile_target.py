@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from peval.cli.loading import Reference
@@ -13,7 +13,7 @@ from peval.cli.terminal import working
 from peval.core.errors import Code, PevalError, PevalWarning
 
 if TYPE_CHECKING:
-    from peval.pipeline.compilation import Compilation
+    from peval.pipeline.compilation import Compilation, Subject
     from peval.program import Program
 
 
@@ -57,13 +57,26 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
     )
     names = _parameter_names(getattr(function, "original_function", function), reference, args)
     static = [position for position, argument in enumerate(target.arguments) if argument.is_static]
-    subject = Subject.of(function, args, static, keywords)
+    subject = _with_limits(Subject.of(function, args, static, keywords), target.limits)
     for position, (name, value) in enumerate(zip(names, args, strict=True)):
         _check_argument(name, value, position in subject.static, needs_values)
     with working(f"Specialising {reference}"):
         compilation = compile_subject(subject)
     _warn_without_gate_set(compilation)
     return Compiled(compilation, Program(compilation))
+
+
+def _with_limits(subject: "Subject", changes: Mapping[str, int]) -> "Subject":
+    """The subject with these limits. The others stay as its options or its decorator has them."""
+    from peval.operators.options import parse_options
+    from peval.pipeline.compilation import outermost_directive
+
+    if not changes:
+        return subject
+    decorator = outermost_directive(subject.function)
+    given = subject.keywords.get("limits") or (decorator and decorator.limits)
+    limits = replace(parse_options({"limits": given}).limits, **changes)
+    return replace(subject, keywords={**subject.keywords, "limits": limits})
 
 
 def _load_options(reference: Reference) -> Mapping[str, Any]:
@@ -133,7 +146,11 @@ def _warn_without_gate_set(compilation: "Compilation") -> None:
     from peval.ir.walk import reachable
     from peval.operators.options import parse_options
 
-    is_default = compilation.options.gate_set == parse_options({}).gate_set
+    options = compilation.options
+    is_default = options.epsilon is None and options.gate_set == parse_options({}).gate_set
     if is_default and any(isinstance(i, Gate) for i in reachable(compilation.module.main.code)):
-        message = "No gate set is given, so PennyLane's gates stay. Use --gate-set or --options."
+        message = (
+            "No gate set is given, so PennyLane's gates stay. Use --gate-set or --options, or "
+            "--epsilon for Clifford+T."
+        )
         warnings.warn(message, PevalWarning, stacklevel=1)

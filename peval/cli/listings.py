@@ -1,4 +1,4 @@
-"""The text of `show`, `diff`, `resources --detailed` and `run`."""
+"""The text of `show`, `diff`, `resources` and `run`."""
 
 import difflib
 import warnings
@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from peval.analysis.explain.generic_circuit import generic_circuit
-from peval.analysis.resources import Resources, count_resources
+from peval.analysis.resources import Resources, count_resources, table_text
 from peval.analysis.wording import table
 from peval.capture.directives import directives_in
 from peval.cli.compile_target import Compiled
@@ -21,7 +21,7 @@ from peval.core.errors import PevalError, PevalWarning
 from peval.core.recursion import deep_recursion
 from peval.ir.printer import jaxpr_text
 from peval.pipeline.compilation import module_after
-from peval.pipeline.order import ORDER, Group
+from peval.pipeline.order import ORDER, SYNTHESIS, Group
 
 _LONGEST_MATCHED = 10_000
 """The most lines that difflib is given, as its time is quadratic."""
@@ -45,7 +45,8 @@ def listing(compiled: Compiled, which: Listing) -> str:
 def listing_after(compiled: Compiled, name: str) -> str:
     """The IR after a pass."""
     directives = directives_in(compiled.compilation.captured)
-    if name in ORDER[Group.OPTIMIZE] and not any(d.options.optimize for d in directives):
+    runs = any(d.options.optimize or (name == SYNTHESIS and d.options.epsilon) for d in directives)
+    if name in ORDER[Group.OPTIMIZE] and not runs:
         message = f"{name} only runs on code that is under optimize=True. Add --optimize."
         warnings.warn(message, PevalWarning, stacklevel=1)
     module = module_after(compiled.compilation, name)
@@ -89,10 +90,14 @@ def _changes(before: list[str], after: list[str]) -> list[str]:
     return list(difflib.unified_diff(before, after, "generic", "specialised", lineterm=""))
 
 
-def detailed_table(resources: Resources) -> str:
-    """The table of resources, with gates counted by graph op ID and not by name."""
-    lower = None if resources.exact else replace(resources.lower, gates=resources.lower.detailed)
-    return str(replace(resources, gates=resources.detailed, _lower=lower))
+def resources_text(resources: Resources, detailed: bool, with_depth: bool, with_tree: bool) -> str:
+    """What `peval resources` prints. With `detailed`, gates are counted by graph op ID."""
+    if detailed:
+        least = resources.lower
+        lower = None if resources.exact else replace(least, gates=least.detailed)
+        resources = replace(resources, gates=resources.detailed, _lower=lower)
+    text = table_text(resources, with_depth)
+    return f"{text}\n\n{resources.tree}" if with_tree else text
 
 
 def result_text(result: Any) -> str:

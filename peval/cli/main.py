@@ -16,6 +16,8 @@ from peval.pipeline.order import PASS_NAMES
 _HEADINGS = {r"^\S.*:$": "bold"}
 _VERDICTS = {r"^Passed\b": "bold green", r"^Failed\b": "bold red", r"^Incomplete\b": "bold yellow"}
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
 
 class _ReportingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
@@ -113,14 +115,19 @@ def resources(
     detailed: Annotated[
         bool, typer.Option("--detailed", help="Count by graph op ID, and not by name.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    with_depth: Annotated[
+        bool, typer.Option("--depth", help="Add the depth and the T depth.")
+    ] = False,
+    with_tree: Annotated[bool, typer.Option("--tree", help="Add the costs by subroutine.")] = False,
+    as_json: AsJson = False,
     budget_texts: Annotated[
         list[str] | None,
         typer.Option(
             "--max",
             metavar="NAME=COUNT",
             help="Exit with 1 if there may be more. NAME is a gate, or one of gates, t_count, "
-            "toffoli_count, toffoli_equivalents, rotation_count and qubits.",
+            "toffoli_count, toffoli_equivalents, rotation_count, qubits, depth, t_depth and "
+            "error_bound.",
         ),
     ] = None,
 ) -> None:
@@ -129,22 +136,61 @@ def resources(
 
     from peval.cli.budgets import overruns, parse_budget
     from peval.cli.compile_target import compile_target, warn_without_gates
-    from peval.cli.listings import detailed_table
+    from peval.cli.listings import resources_text
 
     budgets = [parse_budget(text) for text in budget_texts or ()]
     compiled = compile_target(target)
     warn_without_gates(compiled.compilation, target.function)
     with working("Counting"):
         counts = compiled.program.resources()
-    problems = overruns(budgets, counts)
-    if as_json:
-        write(json.dumps(counts.to_json(), indent=2))
-    else:
-        write(detailed_table(counts) if detailed else str(counts))
+        problems = overruns(budgets, counts)
+        if as_json:
+            text = json.dumps(counts.to_json(), indent=2)
+        else:
+            text = resources_text(counts, detailed, with_depth, with_tree)
+    write(text)
     for problem in problems:
         write_diagnostic("over budget", problem)
     if problems:
         raise typer.Exit(Status.CHECK_FAILED)
+
+
+@command
+def estimate(
+    target: Target,
+    error_budget: Annotated[
+        float | None,
+        typer.Option(metavar="CHANCE", help="The chance that a run may fail.  [default: 0.01]"),
+    ] = None,
+    error_rate: Annotated[
+        float | None,
+        typer.Option(metavar="CHANCE", help="That of each physical operation.  [default: 0.001]"),
+    ] = None,
+    gate_ns: Annotated[
+        float | None, typer.Option(metavar="NS", help="The time of a physical gate.  [default: 50]")
+    ] = None,
+    measurement_ns: Annotated[
+        float | None,
+        typer.Option(metavar="NS", help="The time of a physical measurement.  [default: 100]"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate physical qubits and run time on a surface code."""
+    import json
+
+    from peval.analysis.physical import Machine, load_estimator, physical_cost
+    from peval.cli.compile_target import compile_target, warn_without_gates
+
+    settings: dict[str, Any] = {"error_budget": error_budget, "error_rate": error_rate}
+    settings |= {"gate_ns": gate_ns, "measurement_ns": measurement_ns}
+    machine = Machine(**{name: value for name, value in settings.items() if value is not None})
+    with working("Loading the estimator"):
+        load_estimator()  # Before the work that its absence would waste.
+    compiled = compile_target(target)
+    warn_without_gates(compiled.compilation, target.function)
+    with working("Estimating"):
+        cost = physical_cost(compiled.program.resources().logical_counts(), machine)
+    write(json.dumps(cost.to_json(), indent=2) if as_json else str(cost))
 
 
 @command

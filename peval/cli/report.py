@@ -11,63 +11,56 @@ from peval.analysis.explain.rule_tree import RuleNode, rule_tree
 from peval.analysis.resources import Resources
 from peval.analysis.wording import counted, factor, gate_list, number, size_of
 from peval.cli.compile_target import Compiled
-from peval.cli.terminal import printable
+from peval.cli.flame_graph import flame_graphs
+from peval.cli.report_tags import tag
 from peval.core._jax import quantum_config
 from peval.pipeline.compilation import optimized_up_to
 
 _COLOURS = 6
 """How many colours the style sheet has. Further gates share a grey."""
 _MOST_BARS = 20
+_LONGEST_FIGURE = 20
+"""A longer total, such as a formula, is set small on a line of its own."""
 _OTHER = "other gates"
 
 
 def report_page(compiled: Compiled) -> str:
-    """The whole page: totals, unknown values, costs, operators, the rule tree and notes."""
+    """The whole page: totals, flame graphs, unknown values, costs, operators, rules and notes."""
     explanation, resources = compiled.program.explain(), compiled.program.resources()
     with quantum_config():
         tree = rule_tree(optimized_up_to(compiled.compilation, "specialize"))
-    head = _tag(
+    head = tag(
         "head",
-        _tag("meta", charset="utf-8"),
-        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        _tag("title", f"peval: {explanation.name}"),
-        _tag("style", files("peval.cli").joinpath("report.css").read_text("utf-8")),
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"peval: {explanation.name}"),
+        tag("style", files("peval.cli").joinpath("report.css").read_text("utf-8")),
     )
-    tiles = (_tag("div", _tag("dt", label), _tag("dd", n)) for label, n in _tiles(resources))
-    body = _tag(
+    tiles = (
+        tag("div.long" if len(n) > _LONGEST_FIGURE else "div", tag("dt", label), tag("dd", n))
+        for label, n in _tiles(resources)
+    )
+    advice = [*(saving.text for saving in explanation.options), *explanation.option_notes]
+    body = tag(
         "body",
-        _tag("h1", explanation.name),
-        *(_tag("p", sentence) for sentence in explanation.summary()),
-        _tag("dl.tiles", *tiles),
+        tag("h1", explanation.name),
+        *(tag("p", sentence) for sentence in explanation.summary()),
+        tag("dl.tiles", *tiles),
+        *_section("Where the cost is", flame_graphs(resources.tree, resources.exact)),
         *_section("Unknown until run time", [_card(u.title, u) for u in explanation.unknowns]),
         *_section("Costs", _costs(explanation)),
         *_section("Operators", [_operator(use) for use in explanation.operators]),
         *_section("Rule tree", [_subtree(node, depth=0) for node in tree]),
-        *_section("Saved by optimize", [_tag("p", saving.text) for saving in explanation.passes]),
-        *_section("Notes", [_tag("p", note) for note in explanation.notes]),
+        *_section("Saved by optimize", [tag("p", saving.text) for saving in explanation.passes]),
+        *_section("With other options", [tag("p", line) for line in advice]),
+        *_section("Notes", [tag("p", note) for note in explanation.notes]),
     )
-    page = tostring(_tag("html", head, body, lang="en"), encoding="unicode", method="html")
+    page = tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
     return f"<!doctype html>\n{page}\n"
 
 
-def _tag(selector: str, /, *content: str | Element, **attributes: str) -> Element:
-    """An element such as `div.card`. Its strings are text, which the serialiser escapes."""
-    name, *classes = selector.split(".")
-    element = Element(name, {key: printable(text) for key, text in attributes.items()})
-    if classes:
-        element.set("class", " ".join(classes))
-    for item in content:
-        if isinstance(item, Element):
-            element.append(item)
-        elif len(element):
-            element[-1].tail = (element[-1].tail or "") + printable(item)
-        else:
-            element.text = (element.text or "") + printable(item)
-    return element
-
-
 def _section(title: str, content: list[Element]) -> list[Element]:
-    return [_tag("section", _tag("h2", title), *content)] if content else []
+    return [tag("section", tag("h2", title), *content)] if content else []
 
 
 def _operator(use: OperatorUse) -> Element:
@@ -75,21 +68,21 @@ def _operator(use: OperatorUse) -> Element:
 
 
 def _card(title: str, entry: OperatorUse | UnknownValue, *first: tuple[str, str]) -> Element:
-    rows = [(_tag("dt", label), _tag("dd", text)) for label, text in (*first, *entry.details())]
+    rows = [(tag("dt", label), tag("dd", text)) for label, text in (*first, *entry.details())]
     css_class = "unknown" if isinstance(entry, UnknownValue) else "operator"
-    return _tag(f"article.{css_class}", _tag("h3", title), _tag("dl", *chain.from_iterable(rows)))
+    return tag(f"article.{css_class}", tag("h3", title), tag("dl", *chain.from_iterable(rows)))
 
 
 def _subtree(node: RuleNode, depth: int) -> Element:
-    title = _tag("b", node.operator), f" × {factor(node.count)}"
+    title = tag("b", node.operator), f" × {factor(node.count)}"
     if node.rule is None:
-        return _tag("div.leaf", *title)
+        return tag("div.leaf", *title)
     facts = f"{counted(node.specialisations, 'specialisation')}, {counted(node.gates, 'gate')}"
-    summary = _tag("summary", *title, " by ", _tag("code", node.rule), " ", _tag("small", facts))
+    summary = tag("summary", *title, " by ", tag("code", node.rule), " ", tag("small", facts))
     children = [_subtree(child, depth + 1) for child in node.children]
     if not children:
-        children = [_tag("div.leaf", "The tree is cut here." if node.is_cut else "No gates.")]
-    return _tag("details", summary, *children, **({} if depth else {"open": ""}))
+        children = [tag("div.leaf", "The tree is cut here." if node.is_cut else "No gates.")]
+    return tag("details", summary, *children, **({} if depth else {"open": ""}))
 
 
 def _costs(explanation: Explanation) -> list[Element]:
@@ -103,19 +96,19 @@ def _costs(explanation: Explanation) -> list[Element]:
         parts.append((f"{len(rest):,} more", summed(use.gates for use in rest)))
     if explanation.kept:
         parts.append(("kept as they are", explanation.kept))
-    keys = (_tag("span", _tag(f"i.colour{colour}"), name) for name, colour in legend.items())
+    keys = (tag("span", tag(f"i.colour{colour}"), name) for name, colour in legend.items())
     rows = [
-        _tag("tr", _tag("th", name), *(_tag("td", number(g.get(name, 0))) for _, g in sides))
+        tag("tr", tag("th", name), *(tag("td", number(g.get(name, 0))) for _, g in sides))
         for name in sorted({name for _, gates in sides for name in gates})
     ]
-    header = _tag("tr", _tag("th", "gate"), *(_tag("th", label) for label, _ in sides))
+    header = tag("tr", tag("th", "gate"), *(tag("th", label) for label, _ in sides))
     return [
-        _tag("p.legend", *keys),
-        _tag("h3", "The whole program"),
+        tag("p.legend", *keys),
+        tag("h3", "The whole program"),
         _chart(sides, legend),
-        _tag("h3", "By operator, before merging" if explanation.passes else "By operator"),
+        tag("h3", "By operator, before merging" if explanation.passes else "By operator"),
         _chart(parts, legend),
-        _tag("table", _tag("thead", header), _tag("tbody", *rows)),
+        tag("table", tag("thead", header), tag("tbody", *rows)),
     ]
 
 
@@ -126,6 +119,8 @@ def _tiles(resources: Resources) -> list[tuple[str, str]]:
         "Toffoli equivalents": resources.toffoli_equivalents,
         "T count": resources.t_count,
         "Rotations": resources.rotation_count,
+        "Depth": resources.depth,
+        "T depth": resources.t_depth,
     }
     bound = "" if resources.exact else ", at most"
     tiles = [(label + bound, number(count)) for label, count in counts.items()]
@@ -152,7 +147,7 @@ def _chart(rows: Sequence[tuple[str, Gates]], legend: dict[str, int]) -> Element
         for name, count in gates.items() if isinstance(total, int) else ():
             counts[name if name in legend else _OTHER] += count
         segments = [
-            _tag(
+            tag(
                 f"i.colour{legend.get(name, _COLOURS)}",
                 style=f"width:{100 * count / longest:.3f}%",
                 title=f"{name}: {count:,}",
@@ -160,6 +155,6 @@ def _chart(rows: Sequence[tuple[str, Gates]], legend: dict[str, int]) -> Element
             for name, count in counts.items()
             if count
         ]
-        bar = _tag("div.bar", *segments, role="img", **{"aria-label": gate_list(gates)})
-        cells += [_tag("div", label), bar, _tag("div.total", number(total))]
-    return _tag("div.chart", *cells)
+        bar = tag("div.bar", *segments, role="img", **{"aria-label": gate_list(gates)})
+        cells += [tag("div", label), bar, tag("div.total", number(total))]
+    return tag("div.chart", *cells)

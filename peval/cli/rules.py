@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from peval.cli import option_flags
 from peval.cli.exit_codes import Status
 from peval.cli.terminal import printable, working, write, write_diagnostic
 from peval.core.errors import Code, PevalError
+from peval.core.limits import Limits
 
 if TYPE_CHECKING:
     from peval.store.inventory import Inventory
@@ -51,8 +53,12 @@ def build(
     sizes: Annotated[
         str, typer.Option(metavar="N,N", help="The sizes of templates that are given none.")
     ] = _DEFAULT_SIZES,
-    work_wires: Annotated[int, typer.Option(min=0, help="As the option num_work_wires.")] = 0,
     optimize: Annotated[bool, typer.Option("--optimize", help="As the option optimize.")] = False,
+    num_work_wires: option_flags.NumWorkWires = None,
+    minimize_work_wires: option_flags.MinimizeWorkWires = None,
+    max_expansion: option_flags.MaxExpansion = None,
+    strict: option_flags.Strict = None,
+    limit: option_flags.Limit = None,
     cache: Folder = None,
 ) -> None:
     """Specialise PennyLane's rules for a gate set, and name those that are skipped."""
@@ -61,11 +67,19 @@ def build(
     folder, weights, default_sizes = _folder(cache), parse_gate_set(gate_set), _sizes(sizes)
     parts = [text.partition(":") for text in operators or ()]
     named = [(name, _sizes(own) if colon else []) for name, colon, own in parts]
+    options = option_flags.given_options(
+        optimize=optimize,
+        num_work_wires=num_work_wires,
+        minimize_work_wires=minimize_work_wires,
+        max_expansion=max_expansion,
+        strict=strict,
+        limits=Limits(**option_flags.parse_limits(limit)),
+        cache=folder,
+    )
     with working("Loading PennyLane"):
         from peval.introspection.versioned_code import versions
         from peval.pipeline.build_rule_library import Builder, plan
 
-        options = {"num_work_wires": work_wires, "optimize": optimize, "cache": folder}
         builder, jobs = Builder({"gate_set": weights, **options}), plan(named, default_sizes)
     for position in _with_progress([str(job) for job in jobs]):
         builder.build(jobs[position])

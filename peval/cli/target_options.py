@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from peval.cli import option_flags
+
 _ORDER = "peval.order"
 
 
@@ -41,6 +43,8 @@ class Target:
     gate_set: str | None
     overrides: dict[str, Any]
     """Whichever of the flags for one option, such as `--optimize`, were given."""
+    limits: dict[str, int]
+    """The fields of `Limits` that `--limit` sets."""
 
 
 def _read_target(
@@ -71,6 +75,14 @@ def _read_target(
         str | None,
         typer.Option(metavar="FILE.py:NAME", help="A dict of keywords for peval.decompose."),
     ] = None,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ERROR",
+            help="A bound on the whole program's error. Alone, it gives the cheapest Clifford+T "
+            "circuit.",
+        ),
+    ] = None,
     optimize: Annotated[
         bool | None,
         typer.Option(
@@ -81,6 +93,11 @@ def _read_target(
         bool | None,
         typer.Option(help="Let --optimize use that all wires start as 0.", show_default=False),
     ] = None,
+    num_work_wires: option_flags.NumWorkWires = None,
+    minimize_work_wires: option_flags.MinimizeWorkWires = None,
+    max_expansion: option_flags.MaxExpansion = None,
+    strict: option_flags.Strict = None,
+    limit: option_flags.Limit = None,
     layout: Annotated[
         str | None, typer.Option(metavar="NAME", help="How the gates are laid out for Catalyst.")
     ] = None,
@@ -91,14 +108,18 @@ def _read_target(
     texts = {"arg": iter(arg or ()), "static": iter(static or ())}
     order = [name for name in context.meta[_ORDER] if name in texts]
     arguments = tuple(Argument(next(texts[name]), name == "static") for name in order)
-    own = {
-        "optimize": optimize,
-        "qubits_initially_zero": qubits_initially_zero,
-        "layout": layout,
-        "cache": cache,
-    }
-    overrides = {name: value for name, value in own.items() if value is not None}
-    return Target(target, arguments, options, gate_set, overrides)
+    overrides = option_flags.given_options(
+        epsilon=epsilon,
+        optimize=optimize,
+        qubits_initially_zero=qubits_initially_zero,
+        num_work_wires=num_work_wires,
+        minimize_work_wires=minimize_work_wires,
+        max_expansion=max_expansion,
+        strict=strict,
+        layout=layout,
+        cache=cache,
+    )
+    return Target(target, arguments, options, gate_set, overrides, option_flags.parse_limits(limit))
 
 
 class _OrderedCommand(TyperCommand):

@@ -147,7 +147,10 @@ def test_no_gate_set_warns():
 def test_budgets(budgets, complaints):
     outcome = peval(f"resources {REFERENCE} --json {budgets}")
     assert outcome.code == bool(complaints)
-    assert outcome.err.splitlines() == [f"over budget: {text}" for text in complaints]
+    lines = outcome.err.splitlines()
+    if "t_count" in budgets:
+        assert "leaves out the T gates in 18 Toffoli, 3 PhaseShift." in lines.pop(0)
+    assert lines == [f"over budget: {text}" for text in complaints]
     assert json.loads(outcome.out)["gates"]["Toffoli"] == 18
 
 

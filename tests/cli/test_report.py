@@ -1,6 +1,9 @@
 """The page that `peval report` writes."""
 
+import re
 from html.parser import HTMLParser
+
+import pytest
 
 from tests.cli.commands import GATES, peval, succeeded
 
@@ -55,3 +58,54 @@ def test_names_stay_text_in_the_page_and_in_the_terminal(folder):
     for command in ("explain", "verify"):
         out = peval(f"{command} {target}").out
         assert shown in out and "\x1b" not in out
+
+
+SUBROUTINES = """
+import pennylane as qml
+def costing(name, count):
+    def gates(wires):
+        return [gate(wires) for _ in range(count) for gate in (qml.{}, qml.Hadamard)]
+    return type(name, (qml.operation.Operation,), dict(compute_decomposition=staticmethod(gates)))
+big, small = costing("Big", 3), costing('<em title="x">', 1)
+def fixed(n):
+    qml.for_loop(1000)(lambda _: [big(0), small(0)] and None)()
+def arms(n):
+    qml.cond(qml.measure(1), lambda: big(0) and None, lambda: small(0) and None)()
+def formula(n):
+    qml.for_loop(n)(lambda _: [big(0), small(0)] and None)()
+def endless(n):
+    @qml.while_loop(lambda outcome: outcome == 0)
+    def again(_):
+        big(0)
+        return qml.measure(0) + 0
+    again(n), small(0)
+"""
+
+
+def flame_page(folder, function, gate="T"):
+    (folder / "parts.py").write_text(SUBROUTINES.format(gate))
+    succeeded(peval(f"report parts.py:{function} --arg i64 --gate-set T,S,H -o r.html"))
+    page = Page(folder / "r.html")
+    widths = re.findall(r'width:([\d.]+)%" class="frame"', (folder / "r.html").read_text("utf-8"))
+    return page, list(map(float, widths))
+
+
+@pytest.mark.parametrize(("gate", "cost"), [("T", "T count"), ("S", "gates")])
+def test_the_flame_graph_has_widths_runs_and_counts(folder, gate, cost):
+    page, widths = flame_page(folder, "fixed", gate)
+    assert widths == [100, 75, 25] and f"Width by {cost}" in page.texts
+    titles = [text for name, text in page.attributes if name == "title"]
+    assert any(t.startswith("Big. Runs: 1,000.") and "(75.0%)" in t for t in titles)
+    assert '<em title="x">' in page.texts and "em" not in page.tags
+    assert page.texts[page.texts.index("Depth") + 1] == "8,000"
+    assert page.texts[page.texts.index("T depth") + 1] == ("4,000" if gate == "T" else "0")
+
+
+@pytest.mark.parametrize(
+    ("function", "note"),
+    [("arms", "different arms"), ("formula", "rough"), ("endless", "to scale")],
+)
+def test_the_flame_graph_of_bounds_and_formulas_fits_its_width(folder, function, note):
+    page, (root, big, small) = flame_page(folder, function)
+    assert root == 100 and 0 < small < big and big + small <= 100
+    assert any(note in text for text in page.texts)
