@@ -8,7 +8,8 @@ NEXT_PAIR = pennylane==0.46.0.dev46 pennylane-catalyst==0.16.0.dev48
 BIN = .venv/bin
 PYTEST = -m pytest -q -n auto --dist worksteal
 NEXT_TESTS = ir patches introspection operators capture corrections transforms decomposition \
-	optimizer passes backends pipeline plxpr rules arithmetic/test_integers.py arithmetic/test_in_programs.py
+	optimizer passes backends pipeline plxpr rules arithmetic/test_integers.py arithmetic/test_in_programs.py \
+	synthesis/test_budget.py
 COUNT ?= 5000
 FIRST ?= 0
 
@@ -44,6 +45,8 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.counts
 	.venv-bench/bin/python -m benchmarks.arithmetic
 	.venv-bench/bin/python -m benchmarks.optimizer
+	.venv-bench/bin/python -m benchmarks.epsilon
+	.venv-bench/bin/python -m benchmarks.depth
 	$(if $(TCOUNT),.venv-bench/bin/python -m benchmarks.tcount "$(TCOUNT)")
 	.venv-bench/bin/python -m benchmarks.library
 
