@@ -38,17 +38,23 @@ def equations(jaxpr, seen: set) -> int:
     return len(jaxpr.eqns) + sum(equations(part, seen) for part in inner)
 
 
+def mlir_bytes(text: str) -> int:
+    """The size of `text`, without what differs from one machine to the next."""
+    text = re.sub(r"quantum\.device .*", "", text)  # That line has a library's path.
+    # An angle's last digits, and so its length, depend on the processor's BLAS kernel.
+    return len(re.sub(r"-?\d+\.\d+(e[-+]?\d+)?", "0" * 8, text))
+
+
 def figures(workload: workloads.Workload) -> dict[str, int]:
     circuit = support.qnode(workload.circuit, workload.wires)
     program = peval.specialize(circuit, *workload.args, **workload.options, cache=False)
     resources = program.resources()
     counts = {"t": resources.t_count, "toffoli": resources.toffoli_count}
     counts["rotations"] = resources.rotation_count
-    text = re.sub(r"quantum\.device .*", "", program.mlir())  # That line has a library's path.
     return {name: count for name, count in counts.items() if isinstance(count, int)} | {
         "retraces": program.stats.retraces,
         "equations": equations(program.jaxpr.jaxpr, set()),
-        "mlir_bytes": len(text),
+        "mlir_bytes": mlir_bytes(program.mlir()),
     }
 
 

@@ -126,3 +126,10 @@ def test_baseline_reports_only_what_got_worse():
     old = {"a": {"t": 5, "retraces": 2}, "gone": {}}
     worse = list(baseline.regressions(old, {"a": {"t": 6, "retraces": 1}}))
     assert worse == ["gone is not in both.", "a: t went from 5 to 6."]
+
+
+def test_baseline_size_does_not_depend_on_how_an_angle_was_rounded():
+    angles = "2.485445289627663", "2.4854452896276626", "-1.0e-17", "0.0"
+    lines = [f"%c22 = arith.constant {angle} : f64" for angle in angles]
+    size = len("%c22 = arith.constant  : f64") + 8
+    assert {baseline.mlir_bytes(line) for line in lines} == {size}
