@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from peval.core.partial_eval import partial_eval
     from peval.pipeline.transform import decompose
     from peval.program import Program
+    from peval.qasm_reader.function import from_qasm
 
 __all__ = [
     "Limits",
@@ -21,6 +22,7 @@ __all__ = [
     "Program",
     "Resources",
     "decompose",
+    "from_qasm",
     "partial_eval",
     "qjit",
     "rules",
@@ -32,6 +34,7 @@ _MODULES = {
     "Program": "program",
     "Resources": "analysis.resources",
     "decompose": "pipeline.transform",
+    "from_qasm": "qasm_reader.function",
     "partial_eval": "core.partial_eval",
     "qjit": "api",
     "specialize": "api",

@@ -28,7 +28,8 @@ def names_of(requirements):
 
 def test_every_import_is_declared():
     extras = PROJECT["optional-dependencies"]
-    declared = names_of([*PROJECT["dependencies"], *extras["plot"], *extras["estimate"]])
+    optional = [text for name in ("plot", "estimate", "qasm") for text in extras[name]]
+    declared = names_of([*PROJECT["dependencies"], *optional])
     imported = {name for path in ROOT.glob("peval/**/*.py") for name in imported_packages(path)}
     assert {"jax", "mpmath", "sympy"} <= imported
     providers = packages_distributions()

@@ -98,13 +98,14 @@ def _capture(
     capture.redirect = note
     inputs: dict[Unknown, Any] = {}
     site = _definition(described)
+    sites = getattr(inspect.unwrap(described), "argument_sites", {})  # Of OpenQASM's inputs.
 
     def open_argument(name: str, position: int | None, argument: Any) -> Any:
         def open_leaf(path: Any, leaf: Any) -> Any:
             if not _is_run_time(leaf):
                 return leaf
             label = name + jax.tree_util.keystr(path)
-            cause = Cause(Source.ARGUMENT, label, site, position=position)
+            cause = Cause(Source.ARGUMENT, label, sites.get(name, site), position=position)
             variable = Unknown(capture.tracing.type_of(leaf), cause)
             inputs[variable] = leaf
             return capture.tracing.wrap(variable)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from peval.cli.loading import Reference
+from peval.cli.loading import QasmFile, Reference, parse_target
 from peval.cli.parsing import ArrayType, parse_argument, parse_gate_set
 from peval.cli.target_options import Target
 from peval.cli.terminal import working
@@ -33,7 +33,7 @@ class Compiled:
 def compile_target(target: Target, needs_values: bool = False) -> Compiled:
     """Specialise a target. `needs_values` is for a command that runs it, and so rejects types."""
     # What can be checked without PennyLane is checked before it loads, which takes seconds.
-    reference = Reference.parse(target.function)
+    reference = parse_target(target.function)
     options = None if target.options is None else Reference.parse(target.options)
     values = [parse_argument(argument.text) for argument in target.arguments]
     gate_set = {} if target.gate_set is None else {"gate_set": parse_gate_set(target.gate_set)}
@@ -42,6 +42,7 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
         # Imported first, so that no file in the user's folder can shadow one of their imports.
         import jax
 
+        from peval.cli.qasm_targets import for_command
         from peval.pipeline.compilation import Subject, compile_subject
         from peval.pipeline.subjects import as_function, is_subject
         from peval.program import Program
@@ -51,6 +52,8 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
     if not is_subject(function):
         message = f"{reference} is of type {type(function).__name__}, and not a function."
         raise PevalError(Code.BAD_ARGUMENT, message, "Name a QNode, a function, a plxpr or a tape.")
+    if isinstance(reference, QasmFile):
+        function, values = for_command(function, values, target, needs_values)
     function, args = as_function(
         function,
         [jax.ShapeDtypeStruct(v.shape, v.dtype) if isinstance(v, ArrayType) else v for v in values],
@@ -87,7 +90,9 @@ def _load_options(reference: Reference) -> Mapping[str, Any]:
     return options
 
 
-def _parameter_names(function: Any, reference: Reference, values: Sequence[Any]) -> list[str]:
+def _parameter_names(
+    function: Any, reference: Reference | QasmFile, values: Sequence[Any]
+) -> list[str]:
     """The parameter that each value goes to, once it is checked that they fit the function."""
     numbered = [f"number {position + 1}" for position in range(len(values))]
     try:

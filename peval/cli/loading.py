@@ -1,4 +1,4 @@
-"""Loads the Python object that `FILE.py:NAME` or `module:NAME` names."""
+"""Loads the Python object that `FILE.py:NAME` or `module:NAME` names, or reads a `FILE.qasm`."""
 
 import difflib
 import hashlib
@@ -36,13 +36,7 @@ class Reference:
             raise _error(f"{text!r} does not name an object.", "Write FILE.py:NAME or module:NAME.")
         if _DOTTED_NAME.fullmatch(source) and not source.endswith(".py"):
             return Reference(source, name, None)
-        path = Path(os.path.expanduser(source))
-        if not os.path.isfile(path):
-            siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-            scripts = [sibling for sibling in siblings if sibling.endswith(".py")]
-            raise _error(f"There is no file {source!r}.", suggestion(path.name, scripts))
-        if not os.access(path, os.R_OK):
-            raise _error(f"{source!r} cannot be read.", "Check its permissions.")
+        path = _readable(source, ".py")
         return Reference(os.fspath(path), name, path.resolve())
 
     def __str__(self) -> str:
@@ -60,6 +54,53 @@ class Reference:
                 raise _error(f"{self.source} has no {self.name!r}.", _names_in(found, part))
             found = getattr(found, part)
         return found
+
+
+@dataclass(frozen=True)
+class QasmFile:
+    """A target that is an OpenQASM program. It is not read until `load`."""
+
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def __str__(self) -> str:
+        return os.fspath(self.path)
+
+    def load(self) -> Any:
+        from peval.qasm_reader.function import from_qasm
+
+        return from_qasm(self.path)
+
+
+def parse_target(text: str) -> Reference | QasmFile:
+    """What a command's TARGET names."""
+    file, has_name, name = text.rpartition(":")
+    # `circuits.py:demo.qasm` is an attribute, unless there is such a file.
+    if text.lower().endswith(".qasm") and (not file.endswith(".py") or os.path.isfile(text)):
+        return QasmFile(_readable(text, ".qasm"))
+    if file.lower().endswith(".qasm") and os.path.isfile(file):
+        raise _error(
+            f"An OpenQASM file is a target as a whole, with no {name!r}.", f"Write {file}."
+        )
+    if not has_name and os.path.isfile(text) and not text.endswith(".py"):
+        raise _error(f"{text!r} does not name an object.", "Give OpenQASM the ending .qasm.")
+    return Reference.parse(text)
+
+
+def _readable(source: str, ending: str) -> Path:
+    path = Path(os.path.expanduser(source))
+    if not os.path.isfile(path):
+        siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+        others = [sibling for sibling in siblings if sibling.lower().endswith(ending)]
+        if os.path.exists(path):
+            raise _error(f"{source!r} is not a regular file.", "Name a file.")
+        raise _error(f"There is no file {source!r}.", suggestion(path.name, others))
+    if not os.access(path, os.R_OK):
+        raise _error(f"{source!r} cannot be read.", "Check its permissions.")
+    return path
 
 
 def _import(name: str) -> ModuleType:

@@ -45,6 +45,8 @@ class Target:
     """Whichever of the flags for one option, such as `--optimize`, were given."""
     limits: dict[str, int]
     """The fields of `Limits` that `--limit` sets."""
+    prints_result: bool = False
+    """Whether the command shows what the program returns, which should then be something."""
 
 
 def _read_target(
@@ -52,7 +54,8 @@ def _read_target(
     target: Annotated[
         str,
         typer.Argument(
-            metavar="TARGET", help="A function, plxpr or tape, as FILE.py:NAME or module:NAME."
+            metavar="TARGET",
+            help="A function, plxpr or tape, as FILE.py:NAME or module:NAME, or a FILE.qasm.",
         ),
     ],
     arg: Annotated[
@@ -119,7 +122,8 @@ def _read_target(
         layout=layout,
         cache=cache,
     )
-    return Target(target, arguments, options, gate_set, overrides, option_flags.parse_limits(limit))
+    limits, prints_result = option_flags.parse_limits(limit), context.info_name == "run"
+    return Target(target, arguments, options, gate_set, overrides, limits, prints_result)
 
 
 class _OrderedCommand(TyperCommand):

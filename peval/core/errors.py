@@ -36,6 +36,7 @@ class Code(StrEnum):
     BAD_OPTION = "bad-option"
     BAD_ARGUMENT = "bad-argument"
     BAD_WIRES = "bad-wires"
+    BAD_QASM = "bad-qasm"
     CAPTURE = "capture"
     NOT_UNITARY = "not-unitary"
     TRANSFORM_ORDER = "transform-order"

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import pennylane as qml
 
@@ -79,10 +80,21 @@ def _inferred(module: Module) -> Module:
     if not any(isinstance(instruction, Kernel) for instruction in inside):
         if not any(isinstance(i, Gate | Measure | Readout) or _is_wire_list(i) for i in inside):
             return module
-        outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
-        kernel = Kernel(module.name, None, (), None, (), replace(main, inputs=()), outputs)
-        main = Block(main.inputs, [kernel], outputs)
+        main = on_device(module, ()).main
     return replace(module, main=_with_wires(main))
+
+
+def on_device(module: Module, labels: tuple[Hashable, ...]) -> Module:
+    """A bare quantum function in a kernel, whose wires are left to be inferred if none is given."""
+    main = module.main
+    outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
+    qnode = _qnode_on(labels) if labels else None
+    kernel = Kernel(module.name, qnode, labels, None, (), replace(main, inputs=()), outputs)
+    return replace(module, main=Block(main.inputs, [kernel], outputs))
+
+
+def _qnode_on(labels: tuple[Hashable, ...]) -> Any:
+    return qml.QNode(lambda: None, qml.device("lightning.qubit", wires=labels))
 
 
 def _with_wires(block: Block) -> Block:
@@ -104,8 +116,7 @@ def _wired(kernel: Kernel) -> Kernel:
         elif isinstance(step, Branch | Kernel):
             for output, result in zip(step.outputs, blocks(step)[0].results, strict=True):
                 output.aval = output.aval.update(shape=result.aval.shape)
-    device = qml.device("lightning.qubit", wires=labels)
-    return replace(kernel, labels=labels, qnode=qml.QNode(lambda: None, device))
+    return replace(kernel, labels=labels, qnode=_qnode_on(labels))
 
 
 def _named_wires(block: Block) -> tuple[Hashable, ...]:

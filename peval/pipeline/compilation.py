@@ -23,10 +23,11 @@ from peval.ir.nodes import Block, Kernel, Module, Readout, Wrapped
 from peval.ir.walk import census
 from peval.operators import _pennylane as private
 from peval.operators.options import OWN_KEYWORDS, Options, parse_options
+from peval.passes.infer_device import on_device
 from peval.pipeline import decorate
 from peval.pipeline.order import ORDER, Group
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
-from peval.pipeline.subjects import as_function
+from peval.pipeline.subjects import as_function, declared_wires
 from peval.session import session
 
 
@@ -103,13 +104,18 @@ def compile_subject(subject: Subject) -> Compilation:
     with deep_recursion(limits), session():
         args = [_argument(arg, i in subject.static) for i, arg in enumerate(subject.args)]
         _check_arity(function, args)
-        captured = capture_module(function, subject.function, args, {}, limits, redirect)
+        wires = declared_wires(subject.function)
+        captured = capture_module(
+            function, subject.function, args, {}, limits, redirect, len(wires)
+        )
         module, directives = captured.module, captured.directives
         if decorator is None and (len(own) < len(keywords) or not directives):
             directives = [Directive(keywords)]
             if len(own) < len(keywords):  # Otherwise the QNodes' passes still run afterwards.
                 module = replace(module, main=with_passes_run_early(module.main))
             module = _inside(directives[0], module)
+        if wires:
+            module = on_device(module, wires)
         if tracers := [t for t in captured.tracers if isinstance(t, jax.core.Tracer)]:
             message = f"peval.specialize was called with a traced value, {tracers[0].aval}."
             raise PevalError(Code.BAD_ARGUMENT, message, "Inside qjit, use peval.decompose.")

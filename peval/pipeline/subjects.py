@@ -1,7 +1,7 @@
 """A plxpr, a tape or an operator as the function that it stands for, which capture then takes."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,8 @@ from peval.capture.plxpr.walker import check_fixed_shapes, qnode_for, read, retu
 from peval.core.errors import Code, PevalError
 from peval.core.partial_eval import checked_argument
 from peval.core.plxpr import Inner, inner_jaxprs, is_pennylanes
+from peval.pipeline.decorate import decoration_of
+from peval.qasm_reader.function import QasmFunction
 
 
 def is_subject(item: Any) -> bool:
@@ -38,6 +40,13 @@ def as_function(subject: Any, args: Sequence[Any]) -> tuple[Callable[..., Any], 
         fix = "Pass the function itself, and give options by keyword."
         raise PevalError(Code.BAD_ARGUMENT, message, fix)
     return subject, args
+
+
+def declared_wires(function: Any) -> tuple[Hashable, ...]:
+    """The wires of a function that was read from OpenQASM, idle ones too. Others declare none."""
+    while (decoration := decoration_of(function)) and not isinstance(function, qml.QNode):
+        function = decoration.function
+    return function.declared_wires if isinstance(function, QasmFunction) else ()
 
 
 def _tape_function(tape: Any, name: str) -> Callable[..., Any]:

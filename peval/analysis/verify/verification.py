@@ -40,6 +40,7 @@ from peval.ir.nodes import Block, Gate, Kernel, Module, Wrapped
 from peval.ir.sizes import fewest_steps
 from peval.ir.walk import nested
 from peval.pipeline.compilation import Compilation, flat_arguments, optimized_up_to
+from peval.pipeline.subjects import declared_wires
 from peval.session import session
 from peval.simulation.meanings import circuit_meaning, is_outcome
 from peval.simulation.meanings.arithmetic import MISUSED_AND
@@ -134,7 +135,9 @@ class _Comparison:
         captured = list(nested(compilation.captured.main.code))
         self._kernels = [i for i in nested(self._module.main.code) if isinstance(i, Kernel)]
         is_circuit = self._kernels or any(isinstance(i, Gate) for i in captured)
-        self._is_workflow = not isinstance(compilation.subject.function, qml.QNode) and (
+        function = compilation.subject.function
+        has_own_device = isinstance(function, qml.QNode) or declared_wires(function)
+        self._is_workflow = not has_own_device and (
             not is_circuit or any(isinstance(i, Kernel) for i in captured)
         )
         transforms = [i for i in captured if isinstance(i, Wrapped) and transform_of(i)]

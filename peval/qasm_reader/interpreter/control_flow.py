@@ -1,0 +1,262 @@
+"""Branches and loops. `break`, `continue`, `return` and `end` set a variable that skips code."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from openqasm3 import ast
+
+from peval.core.intervals import size
+from peval.qasm_reader.classical.casts import as_integer, cast
+from peval.qasm_reader.classical.data import Data, both, either, equals, is_known, select
+from peval.qasm_reader.classical.indexing import Selection, part_of, stacked
+from peval.qasm_reader.classical.integers import add, arithmetic, check_narrow, compare
+from peval.qasm_reader.classical.values import (
+    BOOL,
+    INT,
+    Cell,
+    Kind,
+    Span,
+    Type,
+    Value,
+    hull,
+    variable,
+)
+from peval.qasm_reader.errors import invalid
+from peval.qasm_reader.interpreter.gate_calls import GateCalls
+from peval.qasm_reader.interpreter.state import RUNNING
+from peval.qasm_reader.machines.machine import Action, nothing
+from peval.qasm_reader.quantum.qubits import Qubits
+from peval.qasm_reader.text.nodes import calls_subroutine
+from peval.qasm_reader.text.symbols import Effects, Exit
+
+_LONGEST_SKIPPED = 4096
+"""Up to this length, a `for` that is left early skips its other steps, and so keeps its bound."""
+_MOST_FOLDED = 20_000
+"""Steps of the loops that only compute with known values, which are run and leave no code."""
+_MOST_STEPS_TAKEN = 2**48
+"""No loop gets further than this, which bounds an index whose end is not known."""
+_ZERO = Value(INT, 0)
+
+
+class ControlFlow(GateCalls):
+    """Runs `if`, `switch`, `for` and `while`."""
+
+    _folded = 0
+
+    def is_running(self) -> Data:
+        return equals(self.exit.value.data, Exit.NONE.value)
+
+    def unless_leaving(self, action: Action, cells: list[Cell]) -> None:
+        """Run code if no `break`, `continue`, `return` or `end` is under way."""
+
+        def run() -> None:
+            self.exit.value = RUNNING
+            action()
+
+        if is_known(running := self.is_running()):
+            self.machine.branch(running, action)
+        else:
+            self.machine.branch(running, run, cells=list(dict.fromkeys([*cells, self.exit])))
+
+    def arrive(self, reason: Exit, possible: frozenset[Exit]) -> None:
+        """End one kind of exit, where it leads to. Only the `possible` ones can be under way."""
+        if possible <= {reason}:
+            self.exit.value = RUNNING
+        elif reason in possible:
+            data = self.exit.value.data
+            self.exit.value = Value(INT, select(equals(data, reason.value), 0, data, np.int64))
+
+    def branch(self, node: Any) -> None:
+        arms = [partial(self.run_in_scope, block) for block in (node.if_block, node.else_block)]
+        test = self.test(node.condition)
+        self.machine.branch(
+            test, *arms, cells=() if is_known(test) else self.cells_for(node.effects)
+        )
+
+    def switch(self, node: Any) -> None:
+        target = as_integer(self.value(node.target), "What `switch` tests")
+        cells, seen = self.cells_for(node.effects), set()
+        tests = []
+        for labels, _ in node.cases:
+            numbers = [self.constant(label, "A case", -(2**63), 2**64) for label in labels]
+            if len(seen := seen | set(numbers)) < len(numbers) + sum(map(len, tests)):
+                raise invalid("Two cases of a `switch` have the same number.")
+            tests.append([compare("==", target, Value(INT, number)).data for number in numbers])
+        arms = [(reduce(either, t), block) for t, (_, block) in zip(tests, node.cases, strict=True)]
+        arms = [(test, block) for test, block in arms if not is_known(test) or test]
+
+        def choose(first: int, stop: int, default: Action) -> None:
+            # Halving keeps the nesting shallow, however many cases there are.
+            if stop - first == 1:
+                test, block = arms[first]
+                self.machine.branch(
+                    test, partial(self.run_in_scope, block.statements), default, cells
+                )
+            elif stop > first:
+                middle = (first + stop) // 2
+                is_early = reduce(either, (test for test, _ in arms[first:middle]))
+                early = partial(choose, first, middle, nothing)
+                if middle - first == 1:
+                    early = partial(self.run_in_scope, arms[first][1].statements)
+                self.machine.branch(is_early, early, partial(choose, middle, stop, default), cells)
+            else:
+                default()
+
+        choose(
+            0,
+            len(arms),
+            partial(self.run_in_scope, node.default.statements if node.default else []),
+        )
+
+    def for_loop(self, node: Any) -> None:
+        of, effects = self.type_of(node.type), node.effects
+        start, end, step, item = self._steps(node.set_declaration, of)
+        is_forwards = compare(">", step, _ZERO).data
+        if self.modifiers.is_inverse:
+            start, end, step, is_forwards = (
+                *_reversed(start, end, step),
+                compare("<", step, _ZERO).data,
+            )
+        stop = arithmetic("+", end, Value(INT, select(is_forwards, 1, -1, np.int64), (-1, 1)))
+        span, is_fixed = _index_span(start, end, step), all(v.is_known for v in (start, end, step))
+        steps = range(start.data, stop.data, step.data) if is_fixed else None
+
+        def body(index: Data) -> None:
+            value = cast(item(Value(INT, index, span)), of)
+            with self.scope({node.identifier.name: variable(value)}):
+                self._step(node)
+
+        if steps is not None and self._may_fold(effects, size(steps)) and item(start).is_known:
+            self._folded += size(steps)
+            for index in steps:
+                self.unless_leaving(partial(body, index), self.cells_for(effects))
+        else:
+            for bound in (start, stop, step):
+                check_narrow(bound.span, INT)
+            cells = self._carried(effects)
+            if effects.exits <= {Exit.CONTINUE}:
+                self.machine.count(start.data, stop.data, step.data, body, cells)
+            elif steps is not None and size(steps) <= _LONGEST_SKIPPED:
+                skipping = lambda index: self.unless_leaving(partial(body, index), cells)  # noqa: E731
+                self.machine.count(start.data, stop.data, step.data, skipping, cells)
+            else:
+                self._count_until_left(start, stop, step, body, cells)
+        self._end_loop(effects)
+
+    def _steps(self, node: Any, of: Type) -> tuple[Value, Value, Value, Callable[[Value], Value]]:
+        """A loop's first and last index and its step, and what gives the item for an index."""
+        one = Value(INT, 1)
+        if type(node) is ast.RangeDefinition:
+            if node.start is None or node.end is None:
+                raise invalid("A loop's range needs both a start and an end.")
+            parts = node.start, node.end, node.step
+            start, end, step = (self.integer(p, "A range's bound") if p else one for p in parts)
+            if is_known(step.data) and not step.data:
+                raise invalid("A range's step is 0.")
+            return start, end, step, lambda index: index
+        if type(node) is ast.DiscreteSet:
+            row = Type(Kind.UINT, of.width) if of.kind is Kind.BITS else of
+            items = stacked(
+                list(map(self.value, node.values)), row._replace(shape=(len(node.values),))
+            )
+        else:
+            held = self.entity(node)
+            if isinstance(held, Qubits):
+                raise invalid("A loop cannot go over qubits.", "Loop over their indices.")
+            items = held.value
+        if len(items.type.shape) != 1 and items.type.kind is not Kind.BITS:
+            raise invalid(f"A loop cannot go over a value of type {items.type}.")
+        last = Value(INT, (items.type.shape or [len(items.data)])[0] - 1)
+        return _ZERO, last, one, lambda index: part_of(items, [Selection(index, is_single=True)])
+
+    def _step(self, node: Any) -> None:
+        self.run_in_scope(node.block)
+        self.arrive(Exit.CONTINUE, node.effects.exits)
+
+    def _carried(self, effects: Effects) -> list[Cell]:
+        """The cells that pass from one step to the next. A `continue` never does."""
+        cells = self.cells_for(effects)
+        return [cell for cell in cells if cell is not self.exit or effects.exits != {Exit.CONTINUE}]
+
+    def _end_loop(self, effects: Effects) -> None:
+        self.arrive(Exit.BREAK, effects.exits - {Exit.CONTINUE})
+
+    def _may_fold(self, effects: Effects, steps: int) -> bool:
+        if effects.is_quantum or not 0 < steps <= _MOST_FOLDED - self._folded:
+            return False
+        held = map(self.lookup, effects.reads)
+        return all(isinstance(h, Qubits) or h.value.is_known for h in held)
+
+    def _count_until_left(
+        self,
+        start: Value,
+        stop: Value,
+        step: Value,
+        body: Callable[[Data], None],
+        cells: list[Cell],
+    ) -> None:
+        index, is_forwards = Cell(start), compare(">", step, _ZERO).data
+
+        def goes_on() -> Data:
+            if is_known(is_forwards):
+                is_inside = compare("<" if is_forwards else ">", index.value, stop).data
+            else:
+                below, above = (compare(op, index.value, stop).data for op in "<>")
+                is_inside = select(is_forwards, below, above, np.bool_)
+            return both(self.is_running(), is_inside)
+
+        def advance() -> None:
+            self.exit.value = RUNNING
+            body(index.value.data)
+            index.value = cast(arithmetic("+", index.value, step), INT)
+
+        self.machine.repeat(goes_on, advance, [*cells, index])
+
+    def while_loop(self, node: Any) -> None:
+        effects, test = node.effects, partial(self.test, node.while_condition)
+        cells = self._carried(effects)
+        # Its own variable, where the condition has effects or must not run after a `break`.
+        needs_flag = effects.exits - {Exit.CONTINUE} or calls_subroutine(node.while_condition)
+        flag = Cell(Value(BOOL, False))
+
+        def update() -> None:
+            flag.value = Value(BOOL, test())
+
+        def body() -> None:
+            self.exit.value = RUNNING
+            self._step(node)
+            if needs_flag:
+                flag.value = Value(BOOL, False)
+                self.unless_leaving(update, [*cells, flag])
+
+        def goes_on() -> Data:
+            return flag.value.data if needs_flag else test()
+
+        if needs_flag:
+            update()
+        while self._may_fold(effects, 1) and is_known(more := goes_on()) and more:
+            self._folded += 1
+            body()
+        if not is_known(more := goes_on()) or more:
+            self.machine.repeat(goes_on, body, [*cells, flag] if needs_flag else cells)
+        self._end_loop(effects)
+
+
+def _reversed(start: Value, end: Value, step: Value) -> tuple[Value, Value, Value]:
+    """The same indices from the last to the first."""
+    beyond = arithmetic("+", arithmetic("-", end, start), step)
+    # For an empty range the count is 0 or less, which puts the new start past the new end.
+    taken = add(arithmetic("/", beyond, step), -1)
+    last = arithmetic("+", start, arithmetic("*", taken, step))
+    return last, start, arithmetic("-", _ZERO, step)
+
+
+def _index_span(start: Value, end: Value, step: Value) -> Span:
+    (low, high), reach = hull(start.span, end.span), max(map(abs, step.span)) * _MOST_STEPS_TAKEN
+    low = start.span[0] if step.span[0] > 0 else low
+    high = start.span[1] if step.span[1] < 0 else high
+    high = max(end.span[1], low) if step.span[0] > 0 else high
+    low = min(end.span[0], high) if step.span[1] < 0 else low
+    return max(low, start.span[0] - reach), min(high, start.span[1] + reach)

@@ -1,0 +1,1 @@
+"""Qubit registers, and the standard gates as PennyLane's operators."""

@@ -1,0 +1,1 @@
+"""From a file to a syntax tree whose names are checked."""

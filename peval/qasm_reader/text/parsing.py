@@ -1,0 +1,198 @@
+"""Text to statements, by the reference lexer and parser of OpenQASM 3. Each gets its `site`.
+
+Version 2 goes through the same grammar, once the tokens that differ have been given other types.
+"""
+
+import re
+from collections import deque
+from typing import Any
+
+from antlr4 import CommonTokenStream, InputStream, PredictionMode, Token
+from antlr4.error.ErrorListener import ErrorListener
+from antlr4.error.Errors import ParseCancellationException
+from antlr4.error.ErrorStrategy import BailErrorStrategy
+from openqasm3 import parser as reference
+
+from peval.core.errors import PevalError, Site
+from peval.qasm_reader.errors import invalid, too_large
+from peval.qasm_reader.limits import MOST_NESTED
+
+_Lexer: Any = reference.qasm3Lexer
+_OPENING = {_Lexer.LPAREN, _Lexer.LBRACKET, _Lexer.LBRACE}
+_CLOSING = {_Lexer.RPAREN, _Lexer.RBRACKET, _Lexer.RBRACE}
+_VERSIONS = {(2,): 2, (2, 0): 2, (3,): 3, (3, 0): 3, (3, 1): 3}
+_KEYWORDS_OF_2 = frozenset(
+    {"OPENQASM", "include", "qreg", "creg", "gate", "if", "measure", "reset", "barrier"}
+)
+_INCLUDES_QELIB = re.compile(r'^\s*include\s*"qelib1\.inc"', re.MULTILINE)
+_LONGEST_SHOWN = 40
+
+
+def parse_program(text: str, file: str) -> tuple[int, list[Any]]:
+    """A program's version and statements."""
+    text = _tidy(text)
+    if (declared := reference.parse_version(text)) is not None:
+        if declared not in _VERSIONS:
+            line = text.count("\n", 0, text.find("OPENQASM")) + 1
+            message = f"OpenQASM {'.'.join(map(str, declared))} is not a version that peval reads."
+            raise invalid(message, "Versions 2.0, 3.0 and 3.1 are.", Site(file, line))
+        return _VERSIONS[declared], parse(text, file, _VERSIONS[declared])
+    if not _INCLUDES_QELIB.search(text):
+        return 3, parse(text, file, 3)
+    try:
+        return 2, parse(text, file, 2)
+    except PevalError as as_two:
+        try:
+            return 3, parse(text, file, 3)
+        except PevalError as as_three:  # The reading that gets further is the one that was meant.
+            raise max(as_two, as_three, key=lambda error: error.site or ()) from None
+
+
+def _tidy(text: str) -> str:
+    """The text without a byte-order mark, and with the one line ending that the lexer counts."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse(text: str, file: str, version: int) -> list[Any]:
+    """The statements of one file."""
+    lexer = (_Version2Lexer if version == 2 else _BoundedLexer)(_tidy(text), file)
+    tokens = CommonTokenStream(lexer)
+    parser = reference.qasm3Parser(tokens)
+    parser.removeErrorListeners()
+    parser._errHandler = BailErrorStrategy()
+    visitor, statements, line = _Visitor(file, lexer.opaque), [], 1
+    try:
+        if tokens.LA(1) == _Lexer.OPENQASM:
+            parser.version()
+        # One at a time, since a whole file's parse tree takes many times the memory of its AST.
+        with visitor._push_context(None):
+            while tokens.LA(1) != Token.EOF:
+                line = tokens.LT(1).line
+                statements.append(visitor.visit(_statement(parser, tokens)))
+    except ParseCancellationException as error:
+        raise _syntax_error(error.args[0], parser, file, version) from None
+    except reference.QASM3ParsingError as error:
+        message = re.sub(r"^L\d+(:C\d+)?: |, but received .*", "", str(error))
+        site = Site(file, getattr(error, "line", None) or line)
+        raise invalid(f"{message[:1].upper()}{message[1:]}.", site=site) from None
+    except RecursionError:
+        message = "A statement is too long a chain of operators or branches."
+        raise too_large(message, "Split it into several.", Site(file, line)) from None
+    except ValueError:  # Python converts no more than 4,300 digits.
+        raise invalid("A number cannot be read.", site=Site(file, line)) from None
+    return statements
+
+
+def _statement(parser: Any, tokens: Any) -> Any:
+    """SLL prediction is nine times as fast as LL, but may refuse what is valid."""
+    start = tokens.index
+    parser._interp.predictionMode = PredictionMode.SLL
+    try:
+        return parser.statementOrScope()
+    except ParseCancellationException:
+        parser.reset()
+        parser.state = -1
+        tokens.seek(start)
+        parser._interp.predictionMode = PredictionMode.LL
+        return parser.statementOrScope()
+
+
+def _syntax_error(error: Any, parser: Any, file: str, version: int) -> PevalError:
+    token = error.offendingToken
+    found = "the end of the file" if token.type == Token.EOF else _shown(token.text)
+    earlier = parser.getTokenStream().tokens[: token.tokenIndex]
+    last = next((t for t in reversed(earlier) if t.channel == Token.DEFAULT_CHANNEL), None)
+    if last is None:
+        return invalid(f"A program cannot start with {found}.", site=Site(file, token.line))
+    message = f"There is a syntax error at {found}, after {_shown(last.text)}."
+    is_open = last.type not in (_Lexer.SEMICOLON, _Lexer.LBRACE, _Lexer.RBRACE)
+    if is_open and (token.line > last.line or token.type == Token.EOF):
+        return invalid(message, "End the statement, with ';'.", Site(file, last.line))
+    fix = ""
+    if token.type == Token.EOF:
+        fix = "Close each block with '}'."
+    elif token.text.isidentifier() and token.type != _Lexer.Identifier:
+        fix = f"{found} is a keyword. If it is meant as a name, choose another."
+    elif version == 2:
+        fix = "The file is read as OpenQASM 2. For version 3, start it with `OPENQASM 3.0;`."
+    return invalid(message, fix, Site(file, token.line))
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}...")
+
+
+class _Refusing(ErrorListener):  # type: ignore[misc]
+    def syntaxError(self, lexer: Any, _: Any, line: int, *__: Any) -> None:
+        text = lexer.inputStream.getText(lexer._tokenStartCharIndex, lexer.inputStream.index)
+        message = f"There is a syntax error at {_shown(text)}, which is no part of OpenQASM."
+        raise invalid(message, site=Site(lexer.file, line))
+
+
+class _BoundedLexer(_Lexer):  # type: ignore[misc]
+    """Raises at the first mistake, and before deep nesting can slow the parser."""
+
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(InputStream(text))
+        self.removeErrorListeners()
+        self.addErrorListener(_Refusing())
+        self.file = file
+        self.opaque: set[int] = set()
+        """The positions in the text of the `gate` keywords that stand for `opaque`."""
+        self._depth = 0
+
+    def nextToken(self) -> Any:
+        token = super().nextToken()
+        self._depth += (token.type in _OPENING) - (token.type in _CLOSING)
+        if self._depth > MOST_NESTED:
+            message = f"Brackets are nested more than {MOST_NESTED} deep."
+            raise too_large(message, "Use variables or subroutines.", Site(self.file, token.line))
+        return token
+
+
+class _Version2Lexer(_BoundedLexer):
+    """Makes `^` a power, `opaque` a gate with an empty body, and names of the newer keywords."""
+
+    def __init__(self, text: str, file: str) -> None:
+        super().__init__(text, file)
+        self._waiting: deque[Any] = deque()
+        self._is_in_opaque = False
+
+    def nextToken(self) -> Any:
+        if self._waiting:
+            return self._waiting.popleft()
+        token = super().nextToken()
+        text = token.text
+        if text == "opaque":
+            token.type, self._is_in_opaque = _Lexer.GATE, True
+            self.opaque.add(token.start)
+        elif token.type == _Lexer.SEMICOLON and self._is_in_opaque:
+            closing = token.clone()
+            token.type, closing.type, self._is_in_opaque = _Lexer.LBRACE, _Lexer.RBRACE, False
+            self._waiting.append(closing)
+        elif token.type == _Lexer.CARET:
+            token.type, token.text = _Lexer.DOUBLE_ASTERISK, "**"
+        elif token.type != _Lexer.Identifier and text.isidentifier() and text not in _KEYWORDS_OF_2:
+            token.type = _Lexer.Identifier
+            # After `cal` or `pragma`, for example, the lexer has begun to read another language.
+            self._mode, self._modeStack = self.DEFAULT_MODE, []
+        return token
+
+
+class _Visitor(reference.QASMNodeVisitor):  # type: ignore[misc]
+    def __init__(self, file: str, opaque: set[int]) -> None:
+        super().__init__()
+        self._file = file
+        self._opaque = opaque
+
+    def visitStatement(self, context: Any) -> Any:
+        statement = super().visitStatement(context)
+        statement.site = Site(self._file, context.getChild(-1).start.line)
+        if context.start.start in self._opaque:
+            statement.is_opaque = True
+        return statement
+
+    def visitScope(self, context: Any) -> Any:
+        block = super().visitScope(context)
+        block.site = Site(self._file, context.start.line)
+        return block
