@@ -11,31 +11,25 @@ import pennylane as qml
 from pennylane.wires import DynamicWire
 
 from peval.backends.catalyst.allocations import preparation
+from peval.backends.unroller import Unroller
 from peval.core.choices.batch_evaluation import evaluate
 from peval.core.choices.one_of import one_of
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
-from peval.core.folding import fold_with_xla
-from peval.core.intervals import size
 from peval.core.limits import Limits
 from peval.core.provenance import causes
-from peval.core.values import Compute, Known, Unknown, Value
-from peval.ir.classical_code import index, known_range
-from peval.ir.interpreter import Env, Interpreter, read, read_wires, select
+from peval.core.values import Known, Unknown, Value
+from peval.ir.interpreter import Env, read, read_wires, select
 from peval.ir.nodes import (
     Allocate,
     Block,
     Branch,
-    Call,
-    Fanout,
     Gate,
     Instruction,
     Kernel,
-    Loop,
     Measure,
     Readout,
     Release,
-    While,
     Wrapped,
 )
 from peval.ir.unrolling import Demand
@@ -60,20 +54,7 @@ def to_tape(
     return qml.tape.QuantumScript(builder.operators, builder.measurements, builder.shots)
 
 
-class CallbackInterpreter(Interpreter):
-    """Interprets one run, and so calls pure callbacks on known inputs, as specialising must not."""
-
-    def _evaluate(self, instruction: Instruction, block: Block, env: Env) -> Sequence[Value]:
-        if isinstance(instruction, Compute) and instruction.primitive.name == "pure_callback":
-            inputs = read(env, instruction.inputs)
-            if all(isinstance(value, Known) for value in inputs):
-                arrays = [value.value for value in inputs]
-                results = fold_with_xla(instruction.primitive, instruction.params, arrays)
-                return [Known.of(result) for result in results]
-        return super()._evaluate(instruction, block, env)
-
-
-class _TapeBuilder(CallbackInterpreter):
+class _TapeBuilder(Unroller):
     """Collects a run's operators. Those that depend on a measurement become conditional."""
 
     def __init__(
@@ -85,7 +66,6 @@ class _TapeBuilder(CallbackInterpreter):
         self.measurements: list[Any] = []
         self.shots: int | None = None
         self._kernels = 0
-        self._steps = 0
         self._measured: dict[Unknown, Any] = {}
         self._allocated: dict[Hashable, Any] = {}
         self._condition: Any = None
@@ -94,14 +74,8 @@ class _TapeBuilder(CallbackInterpreter):
         if isinstance(instruction, Release):
             self.operators.append(qml.allocation.Deallocate(self._labels(instruction.wires)))
 
-    def call(self, call: Call) -> None:
-        self.inline(call)
-
-    def fanout(self, fanout: Fanout, env: Env) -> None:
-        self.write_out(fanout, env)
-
     def gate(self, gate: Gate) -> None:
-        self._count(1, gate.site)
+        self.count(1, gate.site)
         operands = (*gate.params, *gate.wires)
         unknown = [v for v in operands if isinstance(v, Unknown) and v not in self._allocated]
         if unknown:
@@ -175,30 +149,6 @@ class _TapeBuilder(CallbackInterpreter):
     def wrapped(self, wrapped: Wrapped, env: Env) -> Sequence[Value]:
         raise _no_tape("The workflow takes a derivative", wrapped.site)
 
-    def loop(self, loop: Loop, env: Env, wanted: bool = True) -> Sequence[Value]:
-        start, stop, stride = read(env, [loop.start, loop.stop, loop.step])
-        if isinstance(stride, Known) and not stride.value:
-            raise PevalError(Code.BAD_ARGUMENT, "A loop's step is 0.", "Use another.", loop.site)
-        steps = known_range(start, stop, stride)
-        if steps is None:
-            raise _no_tape("A loop's length depends on a measurement", loop.site)
-        self._count(size(steps), loop.site)
-        carries = read(env, loop.carries)
-        for step in steps:
-            carries = self.run(loop.block, (index(step), *carries), env)
-        return carries
-
-    def while_loop(self, loop: While, env: Env, wanted: bool = True) -> Sequence[Value]:
-        carries = read(env, loop.carries)
-        while True:
-            (more,) = self.run(loop.test, carries, env)
-            if not isinstance(more, Known):
-                raise _no_tape("A loop's length depends on a measurement", loop.site)
-            if not more.value:
-                return carries
-            self._count(10, loop.site)  # Its length is not known ahead, so give up sooner.
-            carries = self.run(loop.block, carries, env)
-
     def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
         (selector,) = read(env, [branch.selector])
         if isinstance(selector, Known):
@@ -244,9 +194,11 @@ class _TapeBuilder(CallbackInterpreter):
     def _labels(self, wires: Sequence[Hashable]) -> list[Hashable]:
         return [self._allocated.get(wire, wire) for wire in wires]
 
-    def _count(self, steps: int, site: Site | None) -> None:
-        self._steps += steps
-        check_tape_size(self._steps, site)
+    def check_size(self, steps: int, site: Site | None) -> None:
+        check_tape_size(steps, site)
+
+    def unknown_length(self, limits: Sequence[Value], site: Site | None) -> PevalError:
+        return _no_tape("A loop's length depends on a measurement", site)
 
 
 def check_tape_size(steps: int, site: Site | None = None) -> None:

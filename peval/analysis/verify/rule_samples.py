@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from peval.backends.tape import CallbackInterpreter
+from peval.backends.unroller import CallbackInterpreter
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.values import Known, Partial, Value
