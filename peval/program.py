@@ -27,6 +27,7 @@ from peval.passes import Host
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.pipeline.order import Group
 from peval.pipeline.pass_runner import TO_CATALYST, new_context, run_passes
+from peval.pipeline.qasm_output import to_qasm
 from peval.runtime.execute import compile_text
 from peval.session import session
 
@@ -118,6 +119,15 @@ class Program:
         """MLIR text. With `for_device`, gates that the device lacks are lowered further."""
         with self._working():
             return to_mlir(self._laid_out(for_device)[0], settings_of)
+
+    def qasm(self, *args: Any, version: int = 3, unroll: bool = False) -> str:
+        """OpenQASM text. Arguments that are left out at the end become its `input` variables.
+
+        Version 3 keeps loops, branches and shared bodies, unless `unroll` asks for the flat form
+        that Qiskit reads. Version 2 is always flat, and has no global phase.
+        """
+        with self._working(), session():
+            return to_qasm(self._module, self._options, args, version, unroll)
 
     def run(self, *args: Any) -> Any:
         """Compile the MLIR text with Catalyst, once, and run it on the program's device."""

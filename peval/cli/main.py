@@ -275,6 +275,38 @@ def draw(
 
 
 @command
+def export(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.qasm", help="Write a file, and do not print."),
+    ] = None,
+    version: Annotated[
+        int, typer.Option(metavar="2|3", help="That of OpenQASM. Version 2 is always flat.")
+    ] = 3,
+    unroll: Annotated[
+        bool, typer.Option("--unroll", help="Write no loops or subroutines, as Qiskit needs.")
+    ] = False,
+) -> None:
+    """Write the specialised circuit as OpenQASM."""
+    from peval.backends.qasm.syntax import check_version
+    from peval.cli.compile_target import compile_target, warn_without_gates
+    from peval.cli.output_files import check_output, save
+
+    check_version(version)
+    if output is not None:
+        check_output(output, (".qasm", ".qasm2", ".qasm3"))
+    compiled = compile_target(target)
+    warn_without_gates(compiled.compilation, target.function)
+    with working("Writing OpenQASM"):
+        text = compiled.program.qasm(*compiled.args, version=version, unroll=unroll)
+    if output is None:
+        write(text.removesuffix("\n"))
+    else:
+        save(output, text.encode())
+
+
+@command
 def report(
     target: Target,
     output: Annotated[

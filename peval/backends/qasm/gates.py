@@ -1,0 +1,77 @@
+"""How the gates of `stdgates.inc` and `qelib1.inc` spell PennyLane's, global phase included.
+
+`U`, `u2`, `u3` and `cu` are never used: the specification and Qiskit give them different phases.
+"""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from peval.ir.gate_table import meaning_of
+from peval.ir.nodes import Kind
+
+_TARGETS = {
+    "x": ("PauliX", "CNOT", "Toffoli", "MultiControlledX"),
+    "y": ("PauliY", "CY"),
+    "z": ("PauliZ", "CZ", "CCZ"),
+    "h": ("Hadamard", "CH"),
+    "s": ("S",),
+    "t": ("T",),
+    "sx": ("SX",),
+    "swap": ("SWAP", "CSWAP"),
+    "rx": ("RX", "CRX"),
+    "ry": ("RY", "CRY"),
+    "rz": ("RZ", "CRZ"),
+    "p": ("PhaseShift", "U1", "ControlledPhaseShift"),
+    "gphase": ("GlobalPhase",),
+    "id": ("Identity",),
+}
+_TARGET_OF = {base: target for target, bases in _TARGETS.items() for base in bases}
+_INVERSES = {"s": "sdg", "t": "tdg", "sx": "inv @ sx"}
+_CONTROLLED = {"cx", "ccx", "cy", "cz", "ch", "cswap", "crx", "cry", "crz", "cp"}
+_VERSION_2 = {"p": "u1", "cp": "cu1"} | {
+    name: name
+    for name in "x y z h s sdg t tdg rx ry rz cx ccx cy cz ch crz gphase id".split()  # noqa: SIM905
+}
+"""Only what the first `qelib1.inc` had, which every reader has."""
+
+
+class Spelling(NamedTuple):
+    """How a kind of gate is applied."""
+
+    name: str
+    """With its modifiers."""
+    wires: tuple[int, ...]
+    """The positions of the gate's wires that it takes."""
+    negates: bool = False
+    """Whether the angle is minus the gate's parameter."""
+
+
+def standard_spelling(kind: Kind, version: int) -> Spelling | None:
+    """The gate's spelling in a version's standard library, if it has one."""
+    meaning, name = meaning_of(kind), _TARGET_OF.get(kind.base)
+    if meaning is None or name is None or (meaning.controls and name in ("gphase", "id")):
+        return None
+    negates = not meaning.is_fixed and kind.adjoint != (name == "gphase")
+    wires = () if name == "gphase" else tuple(range(kind.num_wires))
+    name = _INVERSES.get(name, name) if kind.adjoint else name
+    if all(meaning.controls) and (joined := "c" * len(meaning.controls) + name) in _CONTROLLED:
+        name = joined
+    else:
+        for value, run in groupby(reversed(meaning.controls)):
+            count = len(list(run))
+            name = f"{'ctrl' if value else 'negctrl'}{f'({count})' * (count > 1)} @ {name}"
+    if version == 2:
+        return Spelling(_VERSION_2[name], wires, negates) if name in _VERSION_2 else None
+    return Spelling(name, wires, negates)
+
+
+def standard_names(version: int) -> list[str]:
+    """PennyLane's names for the gates that have a spelling, for choosing rules that reach them."""
+    absent = (
+        {"MultiControlledX", "SX", "SWAP", "CSWAP", "CCZ", "CRX", "CRY"} if version == 2 else ()
+    )
+    names = [name for name in _TARGET_OF if name not in absent]
+    names += [f"Adjoint({name})" for name in names]
+    if version == 3:
+        names += [f"C({name})" for name in names if "GlobalPhase" not in name and "Id" not in name]
+    return names
