@@ -75,7 +75,7 @@ def circuit_of(module: Module, arguments: Sequence[Value], limits: Limits) -> Ci
     return Circuit(opened, _register(opener.labels), outputs, tuple(opener.unread))
 
 
-def _register(labels: Sequence[Hashable]) -> tuple[Hashable, ...]:
+def _register(labels: Sequence[Any]) -> tuple[Hashable, ...]:
     """Wires that are all numbers keep them, whatever their order on the device."""
     numbers = [int(w) for w in labels if isinstance(w, Integral) and int(w) in _NUMBERED_WIRES]
     return tuple(range(max(numbers, default=-1) + 1) if len(numbers) == len(labels) else labels)
