@@ -118,7 +118,9 @@ class Ladder(qml.operation.Operation):
 @qml.register_resources({qml.CRY: 6, qml.Toffoli: 2, qml.PhaseShift: 1}, work_wires={"zeroed": 1})
 def ladder(angle, wires, **_):
     scales = jnp.array([1.0, 0.5, -2.0])
-    repeat(6)(lambda i: qml.CRY(angle * scales[i % 3], [wires[0], 3]))()
+    repeat(jnp.ceil(9 * angle).astype(int))(
+        lambda i: qml.CRY(angle * scales[i % 3], [wires[0], 3])
+    )()
     with qml.allocate(1, restored=True) as (spare,):
         qml.Toffoli([wires[0], wires[1], spare])
         qml.PhaseShift(angle, spare)
