@@ -20,6 +20,8 @@ def for_command(
     types = function.argument_types
     given = [_as_declared(value, declared) for value, declared in zip(values, types, strict=False)]
     rest = [] if needs_values else [ArrayType(t.shape, t.dtype) for t in types[len(values) :]]
+    if len(values) == len(types) > 0 and not any(isinstance(v, ArrayType) for v in values):
+        function.check(*given)
     if target.prints_result and not function.has_outputs:
         if (width := len(function.declared_wires)) > _MOST_QUBITS_PRINTED:
             message = (

@@ -78,6 +78,7 @@ class Circuit:
                 raise
         else:
             findings.is_complete = machine.is_complete
+        findings.is_open = False
         return findings
 
     def run(

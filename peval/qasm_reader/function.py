@@ -14,6 +14,8 @@ from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.boundary import Outputs, argument_type, as_input, as_result
+from peval.qasm_reader.classical.data import plain
+from peval.qasm_reader.classical.values import Value
 from peval.qasm_reader.errors import counted
 from peval.qasm_reader.machines.machine import Machine
 from peval.qasm_reader.machines.rolled import Rolled
@@ -54,7 +56,7 @@ def _require_parser() -> None:
 
 
 def _labels(wires: Iterable[Hashable], width: int) -> tuple[Hashable, ...]:
-    labels = tuple(w.item() if hasattr(w, "item") else w for w in wires)
+    labels = tuple(map(plain, wires))
     if len(labels) != width or len(set(labels)) != width:
         message = (
             f"The program has {counted(width, 'qubit')}, and `wires` has "
@@ -104,6 +106,23 @@ class QasmFunction:
         return QasmFunction(self._circuit, self._labels, gives_state=True)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        circuit, inputs = self._circuit, self._bound(args, kwargs)
+        with deep_recursion():
+            machine, findings = self._machine(), circuit.findings
+            known = {name: value for name, value in inputs.items() if value.is_known}
+            if known and isinstance(machine, Rolled):
+                findings = circuit.check(known)
+            outputs = circuit.run(machine, inputs, findings)
+            if self._gives_state:
+                return qml.state()
+            return Outputs({name: as_result(value) for name, value in outputs.items()}) or None
+
+    def check(self, *args: Any) -> None:
+        """Raise the error, with its line, that these values would lead to at run time."""
+        with deep_recursion():
+            self._circuit.check(self._bound(args, {}))
+
+    def _bound(self, args: Any, kwargs: Any) -> dict[str, Value]:
         circuit = self._circuit
         try:
             given = self.__signature__.bind(*args, **kwargs).arguments
@@ -114,15 +133,7 @@ class QasmFunction:
         for ours, name in self._inputs.items():
             with standing_for(site := circuit.input_sites[name]):
                 inputs[name] = as_input(name, circuit.inputs[name], given[ours], site)
-        with deep_recursion():
-            machine, findings = self._machine(), circuit.findings
-            known = {name: value for name, value in inputs.items() if value.is_known}
-            if known and isinstance(machine, Rolled):
-                findings = circuit.check(known)
-            outputs = circuit.run(machine, inputs, findings)
-            if self._gives_state:
-                return qml.state()
-            return Outputs({name: as_result(value) for name, value in outputs.items()}) or None
+        return inputs
 
     def _machine(self) -> Machine:
         is_captured = active.get() is not None or qml.capture.enabled() or qml.compiler.active()

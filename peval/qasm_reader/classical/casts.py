@@ -13,7 +13,7 @@ from peval.qasm_reader.classical.integers import arithmetic, check_narrow, wrapp
 from peval.qasm_reader.classical.values import BIT, INT, Kind, Type, Value, bits
 from peval.qasm_reader.errors import invalid, unsupported
 
-_NARROW_FLOATS = {16: np.float16, 32: np.float32}
+_NARROW_FLOATS: dict[int, Any] = {16: np.float16, 32: np.float32}
 
 
 def timing_error() -> Exception:
@@ -50,6 +50,17 @@ def cast(value: Value, to: Type) -> Value:
     if source.is_truth and to.limits[1] < 1:  # `true` is 1, also in an int[1].
         to = INT
     return wrapped(_truncated(value, to) if source.is_real else as_integer(value), to)
+
+
+def stored(value: Value, to: Type) -> Value:
+    """The value as a variable of a type holds it. Only there is a known `int` cut to 64 bits."""
+    value = cast(value, to)
+    if type(value.data) is int and to.kind in (Kind.INT, Kind.UINT):
+        low, high = to.limits
+        return Value(to, (value.data - low) % (high - low + 1) + low)
+    if value.type == to:
+        return value
+    return wrapped(value, to)  # A bit in an int[1].
 
 
 def _impossible(source: Type, to: Type, fix: str = "") -> Exception:
@@ -224,7 +235,9 @@ def _array(value: Value, to: Type) -> Value:
         return Value(to, _rounded(value.data, to.width))
 
     def known(array: Any) -> Any:
-        elements = [cast(Value(source.element, x), to.element).data for x in array.ravel().tolist()]
+        elements = [
+            stored(Value(source.element, x), to.element).data for x in array.ravel().tolist()
+        ]
         return np.array(elements, to.dtype).reshape(to.shape)
 
     def traced(array: Any) -> Any:  # Each conversion of a tracer works element by element.

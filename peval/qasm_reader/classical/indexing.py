@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from peval.qasm_reader.classical.casts import as_pattern, bit_at, cast
+from peval.qasm_reader.classical.casts import as_pattern, bit_at, cast, stored
 from peval.qasm_reader.classical.data import (
     Data,
     compute,
@@ -20,7 +20,7 @@ from peval.qasm_reader.classical.data import (
     typed,
 )
 from peval.qasm_reader.classical.integers import add, wrapped
-from peval.qasm_reader.classical.values import BIT, INT, Kind, Type, Value, bits
+from peval.qasm_reader.classical.values import BIT, Kind, Type, Value, bits
 from peval.qasm_reader.errors import invalid
 
 
@@ -155,11 +155,11 @@ def _read_array(array: Value, selections: Sequence[Selection]) -> Value:
 
 def _write_array(array: Value, selections: Sequence[Selection], part: Value) -> Value:
     of = array.type
-    part = cast(part, of._replace(shape=_shape_after(of, selections)))
+    part = stored(part, of._replace(shape=_shape_after(of, selections)))
 
     def known(table: Any, new: Data, *firsts: int) -> Data:
         table = table.copy()
-        table[_key(selections, firsts, of.shape)] = new if of.dtype is not np.int64 else _low(new)
+        table[_key(selections, firsts, of.shape)] = new
         return table
 
     def traced(table: Any, new: Data, *firsts: Data) -> Data:
@@ -174,19 +174,13 @@ def _write_array(array: Value, selections: Sequence[Selection], part: Value) -> 
     return Value(of, compute(known, traced, array.data, part.data, *_firsts(selections)))
 
 
-def _low(data: Data) -> Data:
-    """An `int` with no width may have grown past the 64 bits that an array has for it."""
-    return wrapped(Value(INT, data), Type(Kind.INT, 64)).data if type(data) is int else data
-
-
 def stacked(rows: Sequence[Value], of: Type) -> Value:
     """The array of these elements or rows."""
     row = of._replace(shape=of.shape[1:])
-    data = [cast(value, row).data for value in rows]
+    data = [stored(value, row).data for value in rows]
 
     def known(*items: Data) -> Data:
-        fitted = list(map(_low, items)) if of.dtype is np.int64 else items
-        return np.array(fitted, of.dtype).reshape(of.shape)
+        return np.array(items, of.dtype).reshape(of.shape)
 
     def traced(*items: Data) -> Data:
         return jnp.stack([typed(item, of.dtype) for item in items])

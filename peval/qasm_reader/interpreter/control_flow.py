@@ -8,7 +8,7 @@ import numpy as np
 from openqasm3 import ast
 
 from peval.core.intervals import size
-from peval.qasm_reader.classical.casts import as_integer, cast
+from peval.qasm_reader.classical.casts import as_integer, cast, stored
 from peval.qasm_reader.classical.data import Data, both, either, equals, is_known, select
 from peval.qasm_reader.classical.indexing import Selection, part_of, stacked
 from peval.qasm_reader.classical.integers import add, arithmetic, check_narrow, compare
@@ -17,6 +17,7 @@ from peval.qasm_reader.classical.values import (
     INT,
     Cell,
     Kind,
+    Register,
     Span,
     Type,
     Value,
@@ -25,16 +26,17 @@ from peval.qasm_reader.classical.values import (
 )
 from peval.qasm_reader.errors import invalid
 from peval.qasm_reader.interpreter.gate_calls import GateCalls
-from peval.qasm_reader.interpreter.state import RUNNING
-from peval.qasm_reader.machines.machine import Action, nothing
+from peval.qasm_reader.interpreter.state import RUNNING, cost_of_copying
+from peval.qasm_reader.machines.machine import Action
 from peval.qasm_reader.quantum.qubits import Qubits
 from peval.qasm_reader.text.nodes import calls_subroutine
 from peval.qasm_reader.text.symbols import Effects, Exit
 
 _LONGEST_SKIPPED = 4096
-"""Up to this length, a `for` that is left early skips its other steps, and so keeps its bound."""
-_MOST_FOLDED = 20_000
-"""Steps of the loops that only compute with known values, which are run and leave no code."""
+"""Up to this length, a `for` that is left at run time skips its other steps, to keep its bound."""
+_MOST_FOLDED = 50_000
+"""Statements of the loops that are run here: those that fill registers, or only compute."""
+_WIDEST_CARRIED = 64
 _MOST_STEPS_TAKEN = 2**48
 """No loop gets further than this, which bounds an index whose end is not known."""
 _ZERO = Value(INT, 0)
@@ -69,81 +71,83 @@ class ControlFlow(GateCalls):
             self.exit.value = Value(INT, select(equals(data, reason.value), 0, data, np.int64))
 
     def branch(self, node: Any) -> None:
-        arms = [partial(self.run_in_scope, block) for block in (node.if_block, node.else_block)]
+        then, otherwise = (partial(self.run_in_scope, b) for b in (node.if_block, node.else_block))
         test = self.test(node.condition)
-        self.machine.branch(
-            test, *arms, cells=() if is_known(test) else self.cells_for(node.effects)
-        )
+        cells = [] if is_known(test) else self.cells_for(node.effects)
+        self.machine.branch(test, then, otherwise, cells)
 
     def switch(self, node: Any) -> None:
         target = as_integer(self.value(node.target), "What `switch` tests")
-        cells, seen = self.cells_for(node.effects), set()
-        tests = []
-        for labels, _ in node.cases:
-            numbers = [self.constant(label, "A case", -(2**63), 2**64) for label in labels]
-            if len(seen := seen | set(numbers)) < len(numbers) + sum(map(len, tests)):
-                raise invalid("Two cases of a `switch` have the same number.")
-            tests.append([compare("==", target, Value(INT, number)).data for number in numbers])
-        arms = [(reduce(either, t), block) for t, (_, block) in zip(tests, node.cases, strict=True)]
-        arms = [(test, block) for test, block in arms if not is_known(test) or test]
+        seen: set[int] = set()
+        arms: list[tuple[Data, Action]] = []
+        for labels, block in node.cases:
+            test: Data = False
+            for number in (self.constant(label, "A case", -(2**63), 2**64) for label in labels):
+                if number in seen:
+                    raise invalid(f"A `switch` has the case {number} twice.")
+                seen.add(number)
+                test = either(test, compare("==", target, Value(INT, number)).data)
+            arms.append((test, partial(self.run_in_scope, block.statements)))
+        default = partial(self.run_in_scope, node.default.statements if node.default else [])
+        self._choose(arms, default, self.cells_for(node.effects))
 
-        def choose(first: int, stop: int, default: Action) -> None:
-            # Halving keeps the nesting shallow, however many cases there are.
-            if stop - first == 1:
-                test, block = arms[first]
-                self.machine.branch(
-                    test, partial(self.run_in_scope, block.statements), default, cells
-                )
-            elif stop > first:
-                middle = (first + stop) // 2
-                is_early = reduce(either, (test for test, _ in arms[first:middle]))
-                early = partial(choose, first, middle, nothing)
-                if middle - first == 1:
-                    early = partial(self.run_in_scope, arms[first][1].statements)
-                self.machine.branch(is_early, early, partial(choose, middle, stop, default), cells)
-            else:
-                default()
-
-        choose(
-            0,
-            len(arms),
-            partial(self.run_in_scope, node.default.statements if node.default else []),
-        )
+    def _choose(self, arms: list[tuple[Data, Action]], default: Action, cells: list[Cell]) -> None:
+        """Run the one arm whose test holds. Halving keeps the nesting shallow."""
+        if not arms:
+            default()
+            return
+        early, late = arms[: (len(arms) + 1) // 2], arms[(len(arms) + 1) // 2 :]
+        first = partial(self._choose, early[:-1], early[-1][1], cells)
+        is_early = reduce(either, (test for test, _ in early))
+        self.machine.branch(is_early, first, partial(self._choose, late, default, cells), cells)
 
     def for_loop(self, node: Any) -> None:
         of, effects = self.type_of(node.type), node.effects
         start, end, step, item = self._steps(node.set_declaration, of)
-        is_forwards = compare(">", step, _ZERO).data
         if self.modifiers.is_inverse:
-            start, end, step, is_forwards = (
-                *_reversed(start, end, step),
-                compare("<", step, _ZERO).data,
-            )
-        stop = arithmetic("+", end, Value(INT, select(is_forwards, 1, -1, np.int64), (-1, 1)))
-        span, is_fixed = _index_span(start, end, step), all(v.is_known for v in (start, end, step))
-        steps = range(start.data, stop.data, step.data) if is_fixed else None
+            start, end, step = _reversed(start, end, step)
+        direction = select(compare(">", step, _ZERO).data, 1, -1, np.int64)
+        stop = arithmetic("+", end, Value(INT, direction, (-1, 1)))
+        span = _index_span(start, end, step)
+        is_fixed = all(bound.is_known for bound in (start, end, step))
+        steps = range(start.data, stop.data, step.data) if is_fixed else range(0)
+        is_foreseen = bool(steps) and item(start).is_known
 
         def body(index: Data) -> None:
-            value = cast(item(Value(INT, index, span)), of)
-            with self.scope({node.identifier.name: variable(value)}):
+            counter = variable(stored(item(Value(INT, index, span)), of))
+            with self.scope({node.identifier.name: counter}):
                 self._step(node)
 
-        if steps is not None and self._may_fold(effects, size(steps)) and item(start).is_known:
-            self._folded += size(steps)
+        def unless_left(index: Data) -> None:
+            self.unless_leaving(partial(body, index), cells)
+
+        cells = self._carried(effects)
+        for bound in (start, stop, step):
+            check_narrow(bound.span, INT)
+        if is_foreseen and (self._folds(node, size(steps)) or self._fills(node, size(steps))):
             for index in steps:
-                self.unless_leaving(partial(body, index), self.cells_for(effects))
+                unless_left(index)
+        elif effects.exits <= {Exit.CONTINUE}:
+            self.machine.count(start.data, stop.data, step.data, body, cells)
+        elif 0 < size(steps) <= _LONGEST_SKIPPED and not (is_foreseen and self._foresees(effects)):
+            self.machine.count(start.data, stop.data, step.data, unless_left, cells)
         else:
-            for bound in (start, stop, step):
-                check_narrow(bound.span, INT)
-            cells = self._carried(effects)
-            if effects.exits <= {Exit.CONTINUE}:
-                self.machine.count(start.data, stop.data, step.data, body, cells)
-            elif steps is not None and size(steps) <= _LONGEST_SKIPPED:
-                skipping = lambda index: self.unless_leaving(partial(body, index), cells)  # noqa: E731
-                self.machine.count(start.data, stop.data, step.data, skipping, cells)
-            else:
-                self._count_until_left(start, stop, step, body, cells)
+            self._count_until_left(start, stop, step, body, cells)
         self._end_loop(effects)
+
+    def _fills(self, node: Any, steps: int) -> bool:
+        """Whether a loop sets the bits of a wide register one by one.
+
+        Rolled, each step would carry every bit, which is more code than the steps written out.
+        """
+        widths = [len(h.cells) for h in map(self.lookup, node.fills) if isinstance(h, Register)]
+        is_wide = max(widths, default=0) > _WIDEST_CARRIED
+        return is_wide and steps <= sum(widths) and self._affords(steps * node.size)
+
+    def _foresees(self, effects: Effects) -> bool:
+        """Whether all that a loop computes is known, so that its steps can be counted exactly."""
+        held = map(self.lookup, effects.reads)
+        return not effects.measures and all(isinstance(h, Qubits) or h.value.is_known for h in held)
 
     def _steps(self, node: Any, of: Type) -> tuple[Value, Value, Value, Callable[[Value], Value]]:
         """A loop's first and last index and its step, and what gives the item for an index."""
@@ -183,11 +187,18 @@ class ControlFlow(GateCalls):
     def _end_loop(self, effects: Effects) -> None:
         self.arrive(Exit.BREAK, effects.exits - {Exit.CONTINUE})
 
-    def _may_fold(self, effects: Effects, steps: int) -> bool:
-        if effects.is_quantum or not 0 < steps <= _MOST_FOLDED - self._folded:
+    def _folds(self, node: Any, steps: int) -> bool:
+        """Whether to run these steps here, since they only compute with known values."""
+        effects = node.effects
+        if effects.is_quantum or not self._foresees(effects):
             return False
-        held = map(self.lookup, effects.reads)
-        return all(isinstance(h, Qubits) or h.value.is_known for h in held)
+        copying = sum(cost_of_copying(self.lookup(name)) for name, _ in effects.writes)
+        return self._affords(steps * (node.size + copying))
+
+    def _affords(self, statements: int) -> bool:
+        fits = self._folded + statements <= _MOST_FOLDED
+        self._folded += statements * fits
+        return fits
 
     def _count_until_left(
         self,
@@ -236,8 +247,7 @@ class ControlFlow(GateCalls):
 
         if needs_flag:
             update()
-        while self._may_fold(effects, 1) and is_known(more := goes_on()) and more:
-            self._folded += 1
+        while self._folds(node, 1) and is_known(more := goes_on()) and more:
             body()
         if not is_known(more := goes_on()) or more:
             self.machine.repeat(goes_on, body, [*cells, flag] if needs_flag else cells)

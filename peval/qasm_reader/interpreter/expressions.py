@@ -7,7 +7,7 @@ from typing import Any
 from openqasm3 import ast
 
 from peval.qasm_reader.classical import functions
-from peval.qasm_reader.classical.casts import as_integer, cast, timing_error
+from peval.qasm_reader.classical.casts import as_integer, cast, stored, timing_error
 from peval.qasm_reader.classical.data import Data, Opaque, both, either, is_known, negation
 from peval.qasm_reader.classical.indexing import concatenated, stacked
 from peval.qasm_reader.classical.operators import binary, floating, unary
@@ -92,8 +92,7 @@ class Expressions(State):
         value = self.value(node)
         if type(node) is ast.QuantumMeasurement:
             check_measured(value, to.width or 1 if to.kind is Kind.BITS or to.is_truth else None)
-        value = cast(value, to)
-        return value if value.type == to else Value(to, value.data, value.span)
+        return stored(value, to)
 
     def test(self, node: Any) -> Data:
         """The truth of a condition."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pennylane as qml
@@ -32,7 +32,7 @@ from peval.qasm_reader.quantum.powers import (
     is_whole,
     whole_if_possible,
 )
-from peval.qasm_reader.quantum.qubits import Qubits, has_repeats, single
+from peval.qasm_reader.quantum.qubits import Qubits, Stretch, has_repeats, single
 from peval.qasm_reader.text.symbols import Definition
 
 _LONGEST_FLAT = 4096
@@ -46,36 +46,27 @@ class GateCalls(Places):
 
     def measure(self, operand: Any) -> Value:
         qubits = self.qubits(operand)
+        self.machine.note_work(qubits.size)
         outcomes = [self.machine.measure(wire) for wire in qubits.wires()]
         return Value(BIT, outcomes[0]) if qubits.is_single else bits(outcomes)
 
     def reset(self, operand: Any) -> None:
-        self._broadcast([self.qubits(operand)], 1, lambda w: self.machine.measure(w[0], reset=True))
+        self._broadcast(
+            [self.operand(operand)], 1, lambda w: self.machine.measure(w[0], reset=True)
+        )
 
     def call_gate(self, node: Any) -> None:
         gate = node.gate
         expressions = [node.argument] if type(node) is ast.QuantumPhase else node.arguments
-        parameters = [self._real(expression, "A gate's parameter") for expression in expressions]
-        values: list[bool] = []
-        outer = self.modifiers
-        for modifier in node.modifiers:
-            kind, argument = modifier.modifier.name, modifier.argument
-            if kind in ("inv", "pow"):
-                outer = outer.around(self._exponent(argument) if argument else INVERSE)
-            else:
-                count = (
-                    self.constant(argument, "A number of controls", 1, MOST_QUBITS)
-                    if argument
-                    else 1
-                )
-                values += [kind == "ctrl"] * count
+        parameters = [_finite(self.value(e), "A gate's parameter") for e in expressions]
+        outer, values = self._modifiers(node)
         width = len(gate.node.qubits) if type(gate) is Definition else gate.qubits
         wanted, given = width + len(values), len(node.qubits)
         if given != wanted and (width or given < wanted):  # `gphase` may name the qubits it is on.
             name = node.name.name if width else "gphase"
             message = f"With its modifiers, {name!r} takes {counted(wanted, 'qubit')}"
             raise invalid(f"{message}, and is given {given}.")
-        operands = [self.qubits(operand) for operand in node.qubits][:wanted]
+        operands = [self.operand(operand) for operand in node.qubits][:wanted]
 
         def apply(wires: list[Data]) -> None:
             if len(wires) > 1 and has_repeats(wires):
@@ -85,44 +76,53 @@ class GateCalls(Places):
 
         self._broadcast(operands, gate.size if type(gate) is Definition else 1, apply)
 
-    def _real(self, expression: Any, what: str) -> Data:
-        data = as_real(self.value(expression), what)
-        if is_known(data) and not math.isfinite(data):
-            raise invalid(f"{what} is {data}.")
-        return data
+    def _modifiers(self, node: Any) -> tuple[Modifiers, list[bool]]:
+        """The modifiers in force with a call's powers added, and the values of its controls."""
+        modifiers, values = self.modifiers, []
+        for modifier in node.modifiers:
+            kind, argument = modifier.modifier.name, modifier.argument
+            if kind in ("inv", "pow"):
+                modifiers = modifiers.around(self._exponent(argument) if argument else INVERSE)
+            else:
+                count = argument and self.constant(argument, "A number of controls", 1, MOST_QUBITS)
+                values += [kind == "ctrl"] * (count or 1)
+        return modifiers, values
 
     def _exponent(self, expression: Any) -> Value:
         value = self.value(expression)
-        if value.type.kind not in (Kind.FLOAT, Kind.ANGLE, Kind.COMPLEX):
-            number = as_integer(value, "An exponent")
-            # `2**-1` is a fraction, and `2**k` is taken to be whole if `k` is not known.
-            if not (number.real and is_known(number.data) and not number.data):
-                return replace(cast(number, INT), real=number.real)
-        data = as_real(value, "An exponent")
-        if is_known(data) and not math.isfinite(data):
-            raise invalid(f"An exponent is {data}.")
-        return whole_if_possible(Value(FLOAT, data))
+        if value.type.kind in (Kind.FLOAT, Kind.ANGLE, Kind.COMPLEX):
+            return whole_if_possible(Value(FLOAT, _finite(value, "An exponent")))
+        number = as_integer(value, "An exponent")
+        if number.real and is_known(number.data) and number.real() % 1:
+            message = "An exponent has a negative power of an integer, which is 0."
+            raise invalid(message, "For a fraction, write the base as a float, as in 2.0 ** -1.")
+        return replace(cast(number, INT), real=number.real)
 
     def _broadcast(
-        self, operands: list[Qubits], cost: int, apply: Callable[[list[Data]], object]
+        self, operands: Sequence[Qubits | Stretch], cost: int, apply: Callable[[list[Data]], object]
     ) -> None:
-        sizes = {operand.size for operand in operands if not operand.is_single}
-        if not sizes:
-            apply([operand.first for operand in operands])
-            return
+        def step(index: Data) -> None:
+            position = Value(INT, index)
+            apply([o.first if _is_single(o) else o.at(position) for o in operands])
+
+        sizes = {o.size for o in operands if isinstance(o, Qubits) and not o.is_single}
         if len(sizes) > 1:
             listed = " and ".join(map(str, sorted(sizes)))
             raise invalid(f"A gate is given registers of {listed} qubits.", "Give them one size.")
-
-        def step(index: Data) -> None:
-            position = Value(INT, index)
-            apply([o.first if o.is_single else o.at(position) for o in operands])
-
-        steps = range(sizes.pop())[:: -1 if self.modifiers.is_inverse else 1]
-        if len(steps) * cost > _LONGEST_FLAT:
-            self.machine.count(steps.start, steps.stop, steps.step, step, ())
+        if stretches := [operand for operand in operands if isinstance(operand, Stretch)]:
+            if sizes or len(stretches) > 1 or self.modifiers.is_inverse:
+                raise needs_value("The length of a slice")  # To compare it with the others.
+            self.machine.count(0, stretches[0].length.data, 1, step, ())
+        elif not sizes:
+            step(0)
         else:
-            for index in steps:
+            steps = range(sizes.pop())[:: -1 if self.modifiers.is_inverse else 1]
+            if len(steps) * cost > _LONGEST_FLAT:
+                self.machine.count(steps.start, steps.stop, steps.step, step, ())
+                return
+            self.machine.note_work(len(steps))
+            is_repetitive = len(operands) == 1 and isinstance(self.machine, Checking)
+            for index in steps[:1] if is_repetitive else steps:
                 step(index)
 
     def _apply(
@@ -230,6 +230,17 @@ class GateCalls(Places):
             yield
         finally:
             self.modifiers = outer
+
+
+def _finite(value: Value, what: str) -> Data:
+    data = as_real(value, what)
+    if is_known(data) and not math.isfinite(data):
+        raise invalid(f"{what} is {data}.")
+    return data
+
+
+def _is_single(operand: Qubits | Stretch) -> TypeGuard[Qubits]:
+    return isinstance(operand, Qubits) and operand.is_single
 
 
 def _is_one_gate(gate: Gate) -> bool:

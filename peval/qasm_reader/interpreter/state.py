@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, TypeAlias
 
 from peval.qasm_reader.classical.functions import CONSTANTS
@@ -22,12 +23,28 @@ _BUILT_IN: dict[str, Entity] = {name: Cell(value) for name, value in CONSTANTS.i
 
 @dataclass
 class Findings:
-    """What a checking run has seen of the program's indices, by the `id` of their nodes."""
+    """What a checking run has seen of the program's indices."""
 
-    doubtful: set[int] = field(default_factory=set)
-    """Those that may be negative or out of range."""
+    doubtful: set[tuple[int, ...]] = field(default_factory=set)
+    """Where in the text those are that may be negative or out of range."""
+    is_open: bool = True
+    """Whether the run is still going."""
     is_complete: bool = False
-    """Whether all others are sure to be neither."""
+    """Whether it has met every index in all the ways that a real run can."""
+
+    def clears(self, node: Any) -> bool:
+        """Whether an index that is in doubt here is right in every real run."""
+        place = tuple(vars(node.span).values())
+        if self.is_open:
+            self.doubtful.add(place)
+        return self.is_complete and place not in self.doubtful
+
+
+def cost_of_copying(held: Entity) -> int:
+    """Roughly how many simple statements take as long as a new value for a variable."""
+    if isinstance(held, Cell):
+        return prod(held.value.type.shape) // 10_000
+    return len(held.cells) // 20 if isinstance(held, Register) else 0
 
 
 class State(ABC):

@@ -8,7 +8,7 @@ from openqasm3 import ast
 
 from peval.core.errors import Code
 from peval.introspection.source_lines import standing_for, user_site
-from peval.qasm_reader.classical.casts import cast
+from peval.qasm_reader.classical.casts import cast, stored
 from peval.qasm_reader.classical.data import is_known
 from peval.qasm_reader.classical.operators import binary
 from peval.qasm_reader.classical.values import (
@@ -26,7 +26,6 @@ from peval.qasm_reader.errors import NeedsValue, counted, invalid, too_large
 from peval.qasm_reader.interpreter.control_flow import ControlFlow
 from peval.qasm_reader.interpreter.state import Entity, Findings
 from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_RECURSIVE_STATEMENTS
-from peval.qasm_reader.machines.checking import Checking
 from peval.qasm_reader.machines.machine import Machine, assign, values_of
 from peval.qasm_reader.quantum.powers import Modifiers
 from peval.qasm_reader.quantum.qubits import Qubits, has_repeats, single
@@ -92,8 +91,7 @@ class Interpreter(ControlFlow):
             scope.update(before)
 
     def execute(self, node: Any) -> None:
-        if isinstance(self.machine, Checking):
-            self.machine.note_statement()
+        self.machine.note_work(1)
         if hasattr(node, "gate"):
             self.call_gate(node)
             return
@@ -201,7 +199,7 @@ class Interpreter(ControlFlow):
                 held = names[parameter.name.name]
                 assert isinstance(held, Cell)
                 self.store(argument, held.value)
-        return result and result.value  # type: ignore[no-any-return]
+        return result.value if result else None
 
     def _check_recursion(self, subroutine: Definition) -> None:
         if not any(running.is_recursive for running in self._calls):
@@ -245,7 +243,7 @@ class Interpreter(ControlFlow):
             if rank != len(argument.type.shape):
                 raise invalid(f"{what} has {counted(rank, 'dimension')}, and is {argument.type}.")
             return Cell(cast(argument, self.array_of(declared.base_type, argument.type.shape)))
-        return variable(cast(argument, self.type_of(declared)))
+        return variable(stored(argument, self.type_of(declared)))
 
 
 def _fill(held: Cell | Register, value: Value) -> None:

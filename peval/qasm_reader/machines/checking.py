@@ -12,7 +12,8 @@ from peval.core.errors import Code, PevalError
 from peval.core.intervals import size
 from peval.qasm_reader.classical.data import Data, Opaque, is_known
 from peval.qasm_reader.classical.values import Cell, Value
-from peval.qasm_reader.errors import NeedsValue
+from peval.qasm_reader.errors import NeedsValue, too_large
+from peval.qasm_reader.limits import MOST_OPERATIONS
 from peval.qasm_reader.machines.machine import Action, Machine, merged, outcome_of
 
 _BUDGET = 20_000
@@ -28,11 +29,18 @@ class Checking(Machine):
         """Whether no code was given up on."""
         self._work = 0
         self._loops = 0
+        self._flat = 0
 
-    def note_statement(self) -> None:
-        self._work += self._loops > 0
+    def note_work(self, operations: int) -> None:
+        if self._loops:
+            self._work += operations
+            return
+        self._flat += operations
+        if self._flat > MOST_OPERATIONS:
+            message = f"Outside its loops, the program has over {MOST_OPERATIONS:,} operations."
+            raise too_large(message, "Write what repeats as a loop.")
 
-    def gate(self, *_: object) -> None:  # type: ignore[override]
+    def gate(self, *_: object) -> None:
         pass
 
     def measure(self, wire: Data, reset: bool = False) -> Data:

@@ -10,7 +10,7 @@ from pennylane.exceptions import WireError
 from peval.qasm_reader.classical.data import Data, is_known, pick
 from peval.qasm_reader.classical.values import Cell, Value, hull
 from peval.qasm_reader.errors import invalid, needs_value
-from peval.qasm_reader.quantum.operators import make
+from peval.qasm_reader.machines.operators import make
 
 Action: TypeAlias = Callable[[], None]
 
@@ -53,6 +53,9 @@ class Machine(ABC):
         if not all(type(label) is int for label in self._labels):
             raise needs_value("With wires that are not integers, a qubit's index")
         return pick([-1, *self._labels, -1], wire + 1)
+
+    def note_work(self, operations: int) -> None:  # noqa: B027
+        """Hear of what is about to be done, counted in statements or gates."""
 
     def cases(self, data: list[Data], action: Callable[[list[Data]], None]) -> None:
         """Run an action that needs data as gates take it."""

@@ -48,6 +48,21 @@ class Qubits:
         return Qubits(self.at(selection.first), selection.size, self.step * selection.step)
 
 
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """A slice of a register whose length is only known at run time."""
+
+    register: Qubits
+    start: Value
+    length: Value
+    step: int
+    is_in_range: Data
+
+    def at(self, position: Value) -> Data:
+        place = arithmetic("+", self.start, arithmetic("*", position, Value(INT, self.step)))
+        return select(self.is_in_range, self.register.at(place), NO_WIRE, np.int64)
+
+
 def single(wire: Data) -> Qubits:
     return Qubits(wire, is_single=True)
 

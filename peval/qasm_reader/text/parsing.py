@@ -11,6 +11,7 @@ from antlr4 import CommonTokenStream, InputStream, PredictionMode, Token
 from antlr4.error.ErrorListener import ErrorListener
 from antlr4.error.Errors import ParseCancellationException
 from antlr4.error.ErrorStrategy import BailErrorStrategy
+from openqasm3 import ast
 from openqasm3 import parser as reference
 
 from peval.core.errors import PevalError, Site
@@ -20,12 +21,18 @@ from peval.qasm_reader.limits import MOST_NESTED
 _Lexer: Any = reference.qasm3Lexer
 _OPENING = {_Lexer.LPAREN, _Lexer.LBRACKET, _Lexer.LBRACE}
 _CLOSING = {_Lexer.RPAREN, _Lexer.RBRACKET, _Lexer.RBRACE}
+_BEFORE_OPERANDS = {
+    getattr(_Lexer, name)
+    for name in ("LPAREN", "COMMA", "EQUALS", "PLUS", "MINUS", "ASTERISK", "SLASH", "CARET")
+}
 _VERSIONS = {(2,): 2, (2, 0): 2, (3,): 3, (3, 0): 3, (3, 1): 3}
 _KEYWORDS_OF_2 = frozenset(
     {"OPENQASM", "include", "qreg", "creg", "gate", "if", "measure", "reset", "barrier"}
 )
 _INCLUDES_QELIB = re.compile(r'^\s*include\s*"qelib1\.inc"', re.MULTILINE)
 _LONGEST_SHOWN = 40
+
+READ_AS_2 = "The file is read as OpenQASM 2. For version 3, start it with `OPENQASM 3.0;`."
 
 
 def parse_program(text: str, file: str) -> tuple[int, list[Any]]:
@@ -111,10 +118,10 @@ def _syntax_error(error: Any, parser: Any, file: str, version: int) -> PevalErro
     fix = ""
     if token.type == Token.EOF:
         fix = "Close each block with '}'."
-    elif token.text.isidentifier() and token.type != _Lexer.Identifier:
+    elif token.text.isidentifier() and token.type not in (_Lexer.Identifier, _Lexer.OPENQASM):
         fix = f"{found} is a keyword. If it is meant as a name, choose another."
     elif version == 2:
-        fix = "The file is read as OpenQASM 2. For version 3, start it with `OPENQASM 3.0;`."
+        fix = READ_AS_2
     return invalid(message, fix, Site(file, token.line))
 
 
@@ -140,9 +147,19 @@ class _BoundedLexer(_Lexer):  # type: ignore[misc]
         self.opaque: set[int] = set()
         """The positions in the text of the `gate` keywords that stand for `opaque`."""
         self._depth = 0
+        self._is_in_alias = self._awaits_operand = False
 
     def nextToken(self) -> Any:
         token = super().nextToken()
+        while token.type == _Lexer.PLUS and self._awaits_operand:  # The grammar has no `+0.5`.
+            token = super().nextToken()
+        if token.channel == Token.DEFAULT_CHANNEL:
+            self._awaits_operand = token.type in _BEFORE_OPERANDS
+        if token.type in (_Lexer.LET, _Lexer.SEMICOLON):
+            self._is_in_alias = token.type == _Lexer.LET
+        elif token.type == _Lexer.DOUBLE_PLUS and not self._is_in_alias:
+            # The specification joins arrays with it, and the grammar only has it in `let`.
+            token.type = _Lexer.DOUBLE_PIPE
         self._depth += (token.type in _OPENING) - (token.type in _CLOSING)
         if self._depth > MOST_NESTED:
             message = f"Brackets are nested more than {MOST_NESTED} deep."
@@ -175,7 +192,8 @@ class _Version2Lexer(_BoundedLexer):
         elif token.type != _Lexer.Identifier and text.isidentifier() and text not in _KEYWORDS_OF_2:
             token.type = _Lexer.Identifier
             # After `cal` or `pragma`, for example, the lexer has begun to read another language.
-            self._mode, self._modeStack = self.DEFAULT_MODE, []
+            self.mode(self.DEFAULT_MODE)
+            self._modeStack.clear()
         return token
 
 
@@ -191,6 +209,12 @@ class _Visitor(reference.QASMNodeVisitor):  # type: ignore[misc]
         if context.start.start in self._opaque:
             statement.is_opaque = True
         return statement
+
+    def visitLogicalOrExpression(self, context: Any) -> Any:
+        if context.op.text != "++":
+            return super().visitLogicalOrExpression(context)
+        joined = ast.Concatenation(*map(self.visit, context.expression()))
+        return reference.add_span(joined, reference.get_span(context))
 
     def visitScope(self, context: Any) -> Any:
         block = super().visitScope(context)

@@ -1,7 +1,8 @@
 """Checking every statement's names before anything runs, also in code that never will.
 
 It leaves on the tree what the interpreter needs: each call's `gate` or `subroutine`, the `effects`
-of each loop and branch, and for a statement that may leave its block, those of the `rest`.
+of each loop and branch, a loop's `size` and what it `fills`, and for a statement that may leave its
+block, the effects of the `rest`.
 """
 
 import re
@@ -15,6 +16,7 @@ from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.errors import invalid, unsupported, warn
 from peval.qasm_reader.quantum.library import DISPUTED, SPECIFIED_U, STANDARD_GATES
 from peval.qasm_reader.text.nodes import DECLARATIONS, joined, unindexed
+from peval.qasm_reader.text.parsing import READ_AS_2
 from peval.qasm_reader.text.scopes import Scopes, check_count, suggestion
 from peval.qasm_reader.text.sources import Source
 from peval.qasm_reader.text.symbols import Definition, Exit, Role
@@ -40,6 +42,7 @@ class _Resolver(Scopes):
     def __init__(self, version: int) -> None:
         super().__init__(version)
         self._gates: dict[str, Definition] = {}
+        self._warned_of: set[str] = set()
         self._has_own_phase = False
         """Whether the gate being defined has a `gphase`, as those of the specification do."""
 
@@ -110,7 +113,7 @@ class _Resolver(Scopes):
                 message = "A `cal` block plays pulses or changes frames, which no circuit can hold."
                 raise unsupported(message, "Write what it does as gates.")
             case _:
-                self._idle(getattr(node, "operands", ()), None)
+                self._idle(getattr(node, "operands", []), None)
 
     def _is_gate(self, name: str) -> bool:
         is_other = name in self.subroutines or any(name in scope for scope in self.scopes)
@@ -175,14 +178,16 @@ class _Resolver(Scopes):
         if is_for:
             self.constant(node.type, "A type's size")
             self.expression(node.set_declaration)
-        mark = self.log.mark()
+        mark, size = self.log.mark(), self.size
         with self.scope():
             if is_for:
                 self.declare(node.identifier.name, Role.VARIABLE)
             else:
                 self.expression(node.while_condition)
             self._block(node.block)
-        node.effects = self.log.since(mark)
+            indexed = [s for counter in self.scopes[-1].values() for s in counter.indexes]
+            node.fills = sorted(s.name for s in indexed if s.position < mark.declarations)
+        node.effects, node.size = self.log.since(mark), self.size - size + 1
         self.log.exits[mark.exits :] = node.effects.exits - {Exit.BREAK, Exit.CONTINUE}
 
     @contextmanager
@@ -196,6 +201,7 @@ class _Resolver(Scopes):
             yield
         effects = self.log.since(mark)
         definition.is_quantum, definition.exits = effects.is_quantum, effects.exits & {Exit.END}
+        definition.measures = effects.measures
         definition.size, self.size, self.inside = self.size, size, None
         del self.log.exits[mark.exits :]
 
@@ -237,7 +243,7 @@ class _Resolver(Scopes):
         node.gate = gate = self._gate(name)
         if type(gate) is Definition:
             takes, width, disputed = len(gate.node.arguments), len(gate.node.qubits), gate.disputed
-            self.grow(gate.size)
+            self.write_out(gate)
         else:
             takes, width = gate.parameters, gate.qubits
             disputed = [name] if self._is_disputed(name, parameters) else []
@@ -264,6 +270,8 @@ class _Resolver(Scopes):
         if name in STANDARD_GATES:
             return STANDARD_GATES[name]
         self.refuse_bodiless(name)
+        if name in ("qubit", "bit"):
+            raise invalid(f"There is no keyword {name!r}.", READ_AS_2)
         fix = suggestion(name, [*STANDARD_GATES, *self._gates]) or "Define it before this line."
         raise invalid(f"There is no gate {name!r}.", fix)
 
@@ -284,7 +292,9 @@ class _Resolver(Scopes):
                 "specification and Qiskit disagree. peval takes Qiskit's, except for U in a gate "
                 "that also has a gphase. Write it with rz, ry and gphase to be sure."
             )
-            warn(repr(name), rest)
+            if name not in self._warned_of:
+                warn(repr(name), rest)
+            self._warned_of.add(name)
         elif self.inside and not self.inside.disputed:
             self.inside.disputed.append(disputed)
 

@@ -9,7 +9,7 @@ from openqasm3 import ast
 
 from peval.qasm_reader.classical.functions import ARITIES, CONSTANTS
 from peval.qasm_reader.errors import counted, invalid, too_large, unsupported
-from peval.qasm_reader.limits import MOST_QUBITS, MOST_STATEMENTS
+from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_STATEMENTS
 from peval.qasm_reader.text import likely_mistakes
 from peval.qasm_reader.text.nodes import children, literal_index, unindexed
 from peval.qasm_reader.text.symbols import Definition, Log, Role, Symbol
@@ -106,6 +106,7 @@ class Scopes:
             self._call(node)
         elif kind is ast.QuantumMeasurement:
             self.operand(node.qubit)
+            self.log.measurements += 1
         elif kind is ast.QuantumCallExpression:
             self.refuse_bodiless(node.name.name)
             raise invalid(f"{node.name.name!r} gives no value when it is called like a gate.")
@@ -145,7 +146,11 @@ class Scopes:
         symbol = self.symbol(base.name)
         if symbol.role is not Role.VARIABLE:
             raise invalid(f"{base.name!r} is {symbol.role}, and cannot be assigned to.")
+        reads = len(self.log.reads)
         self.expression(node)
+        for read in self.log.reads[reads:]:
+            if read is not symbol:
+                read.indexes.add(symbol)
         self.log.writes.append((symbol, literal_index(indices)))
 
     def refuse_bodiless(self, name: str) -> None:
@@ -179,7 +184,17 @@ class Scopes:
             (self.target if is_mutable else self.expression)(argument)
         called.is_recursive |= called is self.inside
         self.log.quantum += called.is_quantum
+        self.log.measurements += called.measures
         self.log.exits += called.exits
+        self.write_out(called)
+
+    def write_out(self, called: Definition) -> None:
+        """Count a call of a gate or a subroutine against the limits."""
+        if self.inside and called is not self.inside:
+            self.inside.depth = max(self.inside.depth, called.depth + 1)
+        elif called.depth > MOST_NESTED:
+            message = f"Gates or subroutines call each other more than {MOST_NESTED} deep."
+            raise too_large(message, "Write some of them out.")
         self.grow(called.size)
 
     def grow(self, statements: int) -> None:

@@ -24,6 +24,8 @@ class Symbol:
     position: int = -1
     """How many declarations came before it, or -1 if it is built in."""
     aliased: tuple["Symbol", ...] = ()
+    indexes: set["Symbol"] = field(default_factory=set)
+    """The variables that are assigned to at an index that is computed from this."""
 
 
 class Exit(IntEnum):
@@ -45,6 +47,7 @@ class Effects:
     reads: frozenset[str] = frozenset()
     exits: frozenset[Exit] = frozenset()
     is_quantum: bool = False
+    measures: bool = False
 
 
 @dataclass(eq=False)
@@ -54,7 +57,10 @@ class Definition:
     node: Any
     size: int = 0
     """Its statements, once those that it calls are written out."""
+    depth: int = 1
+    """How many definitions deep its calls go."""
     is_quantum: bool = False
+    measures: bool = False
     exits: frozenset[Exit] = frozenset()
     """`END`, if it may end the program."""
     is_recursive: bool = False
@@ -69,6 +75,7 @@ class Mark(NamedTuple):
     reads: int
     exits: int
     quantum: int
+    measurements: int
     declarations: int
 
 
@@ -80,11 +87,12 @@ class Log:
     reads: list[Symbol] = field(default_factory=list)
     exits: list[Exit] = field(default_factory=list)
     quantum: int = 0
+    measurements: int = 0
     declarations: int = 0
 
     def mark(self) -> Mark:
         lengths = len(self.writes), len(self.reads), len(self.exits)
-        return Mark(*lengths, self.quantum, self.declarations)
+        return Mark(*lengths, self.quantum, self.measurements, self.declarations)
 
     def since(self, mark: Mark) -> Effects:
         """What has been done since the mark, to the symbols that were declared before it."""
@@ -99,4 +107,5 @@ class Log:
                 pending += [(target, None) for target in symbol.aliased]
         reads = {s.name for s in self.reads[mark.reads :] if s.position < mark.declarations}
         exits = frozenset(self.exits[mark.exits :])
-        return Effects(tuple(writes), frozenset(reads), exits, self.quantum > mark.quantum)
+        is_quantum, measures = self.quantum > mark.quantum, self.measurements > mark.measurements
+        return Effects(tuple(writes), frozenset(reads), exits, is_quantum, measures)
