@@ -178,6 +178,15 @@ def test_control_flow():
         assert function(n) == as_python(program.run(n)) == control_flow(n)
 
 
+def test_a_long_chain_of_branches():
+    chain = " else ".join(f"if (k < {2 * n}) r = {n};" for n in range(20))
+    function = peval.from_qasm(f"input int k; output int r; qubit q; {chain} else r = -1;")
+    program = peval.specialize(function, 0)
+    for k in range(-1, 40, 3):
+        wanted = {"r": k // 2 + 1 if k < 38 else -1}
+        assert function(k) == as_python(program.run(k)) == wanted
+
+
 def test_an_int_variable_wraps_at_64_bits():
     text = "output int s; s = 1; for int i in [1:200] s = s * 6364136223846793005 + 1;"
     wanted = 1

@@ -8,6 +8,7 @@ import numpy as np
 from openqasm3 import ast
 
 from peval.core.intervals import size
+from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.classical.casts import as_integer, cast, stored
 from peval.qasm_reader.classical.data import Data, both, either, equals, is_known, select
 from peval.qasm_reader.classical.indexing import Selection, part_of, stacked
@@ -27,15 +28,18 @@ from peval.qasm_reader.classical.values import (
 from peval.qasm_reader.errors import invalid
 from peval.qasm_reader.interpreter.gate_calls import GateCalls
 from peval.qasm_reader.interpreter.state import RUNNING, cost_of_copying
+from peval.qasm_reader.machines.checking import Checking
 from peval.qasm_reader.machines.machine import Action
 from peval.qasm_reader.quantum.qubits import Qubits
-from peval.qasm_reader.text.nodes import calls_subroutine
+from peval.qasm_reader.text.nodes import calls_subroutine, else_ifs
 from peval.qasm_reader.text.symbols import Effects, Exit
 
 _LONGEST_SKIPPED = 4096
 """Up to this length, a `for` that is left at run time skips its other steps, to keep its bound."""
 _MOST_FOLDED = 50_000
 """Statements of the loops that are run here: those that fill registers, or only compute."""
+_LONGEST_NESTED = 8
+"""The longest chain of `else if` that is kept as branches one inside another."""
 _WIDEST_CARRIED = 64
 _MOST_STEPS_TAKEN = 2**48
 """No loop gets further than this, which bounds an index whose end is not known."""
@@ -71,10 +75,28 @@ class ControlFlow(GateCalls):
             self.exit.value = Value(INT, select(equals(data, reason.value), 0, data, np.int64))
 
     def branch(self, node: Any) -> None:
+        # The check must see that each condition only runs if those before it fail.
+        if (
+            not isinstance(self.machine, Checking)
+            and len(chain := else_ifs(node)) > _LONGEST_NESTED
+        ):
+            self._long_chain(chain)
+            return
         then, otherwise = (partial(self.run_in_scope, b) for b in (node.if_block, node.else_block))
         test = self.test(node.condition)
         cells = [] if is_known(test) else self.cells_for(node.effects)
         self.machine.branch(test, then, otherwise, cells)
+
+    def _long_chain(self, chain: list[Any]) -> None:
+        arms, default = [], chain[-1].else_block
+        for link in chain:
+            with standing_for(link.site):
+                test = self.test(link.condition)
+            if is_known(test) and test:
+                default = link.if_block
+                break
+            arms.append((test, partial(self.run_in_scope, link.if_block)))
+        self._choose(arms, partial(self.run_in_scope, default), self.cells_for(chain[0].effects))
 
     def switch(self, node: Any) -> None:
         target = as_integer(self.value(node.target), "What `switch` tests")
@@ -92,7 +114,7 @@ class ControlFlow(GateCalls):
         self._choose(arms, default, self.cells_for(node.effects))
 
     def _choose(self, arms: list[tuple[Data, Action]], default: Action, cells: list[Cell]) -> None:
-        """Run the one arm whose test holds. Halving keeps the nesting shallow."""
+        """Run the first arm whose test holds. Halving keeps the nesting shallow."""
         if not arms:
             default()
             return

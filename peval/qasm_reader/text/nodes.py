@@ -64,3 +64,13 @@ def literal_index(indices: list[Any]) -> int | None:
 def calls_subroutine(expression: Any) -> bool:
     """Whether evaluating an expression may do more than give a value."""
     return any(getattr(node, "subroutine", None) for node in descendants(expression))
+
+
+def else_ifs(branch: Any) -> list[Any]:
+    """An `if` and those that follow it as `else if`, while their conditions only give a value."""
+    chain = [branch]
+    while len(rest := chain[-1].else_block) == 1 and type(rest[0]) is ast.BranchingStatement:
+        if calls_subroutine(rest[0].condition):
+            break
+        chain.append(rest[0])
+    return chain
