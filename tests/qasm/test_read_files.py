@@ -114,6 +114,7 @@ REFUSED = {
     "h $0;": ("unsupported", "physical"),
     "qubit[10**9] r;": ("limit", "1,048,576"),
     f"qubit[4096] r; {'h r;' * 800}": ("limit", "3,000,000 operations"),
+    "gate g a { h a; t a; } pow(2**70) @ g q[0];": ("limit", "64 bits"),
     "int k = 9**9**9;": ("limit", "4,096 bits"),
     "array[int, 10**4, 10**4] a;": ("limit", "16,777,216"),
     f"int k = {'(' * 200}1{')' * 200};": ("limit", "nested"),

@@ -25,7 +25,7 @@ from peval.qasm_reader.classical.values import (
     hull,
     variable,
 )
-from peval.qasm_reader.errors import invalid
+from peval.qasm_reader.errors import invalid, too_large
 from peval.qasm_reader.interpreter.gate_calls import GateCalls
 from peval.qasm_reader.interpreter.state import RUNNING, cost_of_copying
 from peval.qasm_reader.machines.checking import Checking
@@ -88,7 +88,8 @@ class ControlFlow(GateCalls):
         self.machine.branch(test, then, otherwise, cells)
 
     def _long_chain(self, chain: list[Any]) -> None:
-        arms, default = [], chain[-1].else_block
+        arms: list[tuple[Data, Action]] = []
+        default = chain[-1].else_block
         for link in chain:
             with standing_for(link.site):
                 test = self.test(link.condition)
@@ -183,6 +184,8 @@ class ControlFlow(GateCalls):
                 raise invalid("A range's step is 0.")
             return start, end, step, lambda index: index
         if type(node) is ast.DiscreteSet:
+            if (of.width or 0) > 64 and not of.is_real:
+                raise too_large(f"A set's elements may have 64 bits, and these are {of}.")
             row = Type(Kind.UINT, of.width) if of.kind is Kind.BITS else of
             items = stacked(
                 list(map(self.value, node.values)), row._replace(shape=(len(node.values),))

@@ -17,8 +17,8 @@ from openqasm3 import ast
 from peval.qasm_reader.classical.casts import as_integer, as_real, cast
 from peval.qasm_reader.classical.data import Data, is_known
 from peval.qasm_reader.classical.operators import unary
-from peval.qasm_reader.classical.values import BIT, FLOAT, INT, Cell, Kind, Value, bits
-from peval.qasm_reader.errors import counted, invalid, needs_value, unsupported
+from peval.qasm_reader.classical.values import BIT, FLOAT, INT, INT64, Cell, Kind, Value, bits
+from peval.qasm_reader.errors import counted, invalid, needs_value, too_large, unsupported
 from peval.qasm_reader.interpreter.places import Places
 from peval.qasm_reader.interpreter.state import Entity
 from peval.qasm_reader.limits import MOST_MATRIX_QUBITS, MOST_QUBITS
@@ -167,6 +167,8 @@ class GateCalls(Places):
             body(wires, modifiers)
         elif len(powers) == 1 and is_whole(powers[0]):
             (power,) = powers
+            if is_known(power.data) and abs(power.data) > INT64[1]:
+                raise too_large("A defined gate's power has more than 64 bits.")
             if power.span[1] > 0:
                 forwards = replace(modifiers, powers=())
                 self.machine.count(0, power.data, 1, lambda _: body(wires, forwards), ())

@@ -73,7 +73,7 @@ class Indices(Expressions):
         starts_inside: Data = True
         if node.start:
             first, starts_inside = self._position(node.start, size, name)
-        if node.end:  # It need not be in range itself, as in [0:2:12] of twelve.
+        if node.end:  # It need not be in range itself, as in [0:2:3] of three.
             end = _from_start(self.integer(node.end, "An index"), size)
         distance = arithmetic("-", end, first)
         if not is_known(distance.data) and (fixed := self._fixed_distance(node)) is not None:
