@@ -49,10 +49,12 @@ def _require_parser() -> None:
     try:
         import_module("openqasm3.parser")
     except ImportError as error:
-        message = f"Reading OpenQASM needs its reference parser, which did not load: {error}"
-        raise PevalError(
-            Code.MISSING_DEPENDENCY, message, 'Run `pip install "peval[qasm]"`.'
-        ) from error
+        message = f"Reading OpenQASM needs its reference parser, which did not load: {error}."
+        fix = (
+            "Run `pip install 'openqasm3[parser]>=1.0.2,<1.1'`, or install peval with its extra "
+            "`qasm`."
+        )
+        raise PevalError(Code.MISSING_DEPENDENCY, message, fix) from error
 
 
 def _labels(wires: Iterable[Hashable], width: int) -> tuple[Hashable, ...]:

@@ -229,4 +229,4 @@ def test_without_the_parser():
     script = """import sys; sys.modules["openqasm3"] = None
 import peval; peval.specialize(lambda: None); peval.from_qasm("qubit q;")"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "[missing-dependency]" in done.stderr and 'pip install "peval[qasm]"' in done.stderr
+    assert "[missing-dependency]" in done.stderr and "pip install 'openqasm3[parser]" in done.stderr
