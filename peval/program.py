@@ -127,7 +127,7 @@ class Program:
         that Qiskit reads. Version 2 is always flat, and has no global phase.
         """
         with self._working(), session():
-            return to_qasm(self._module, self._options, args, version, unroll)
+            return to_qasm(self._compilation, args, version, unroll)
 
     def run(self, *args: Any) -> Any:
         """Compile the MLIR text with Catalyst, once, and run it on the program's device."""

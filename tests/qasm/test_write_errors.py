@@ -42,6 +42,13 @@ def wide_condition():
     qml.cond(sum(qml.measure(wire) for wire in range(17)) == 3, qml.X)(0)
 
 
+def accumulating(x):
+    qml.RX(qml.for_loop(300)(lambda i, total: total + x)(x), 0)
+
+
+relabelled = qml.map_wires(qnode(lambda: qml.expval(qml.X(0)), 2), {0: 1, 1: 0})
+
+
 def just(apply):
     def circuit(n):
         apply(n)
@@ -63,6 +70,10 @@ def just(apply):
         (lambda: qml.measure(0, postselect=1), [], ROLLED, "postselection"),
         (lambda: {"sum": qml.measure(0) + qml.measure(1)}, [], OLD, "the output 'sum'"),
         (just(lambda x: qml.RX(np.inf, 0)), [0.1], FLAT, "the number inf"),
+        (just(lambda n: qml.X(n)), [2], ROLLED, "nothing bounds the number of qubits"),
+        (just(lambda x: qml.RX(np.array([0.1, 0.2]), 0)), [0.1], ROLLED, "a batch of angles"),
+        (accumulating, [0.1], FLAT, "so long a formula"),
+        (relabelled, [], ROLLED, "the transform map_wires"),
         (until_one, [], OLD, "a loop whose length depends on a measurement"),
         (leaking, [], ROLLED, "allocates wires and does not release them"),
         (wide_condition, [], FLAT, "depends on 17 outcomes"),
@@ -84,6 +95,28 @@ def test_the_error_has_the_line():
     with pytest.raises(peval.PevalError) as caught:
         peval.specialize(until_one).qasm(version=2)
     assert caught.value.site == (__file__, inspect.getsourcelines(until_one)[1] + 1)
+
+
+def test_a_loop_that_leaves_the_device_is_refused():
+    def circuit():
+        repeat(4)(lambda i: qml.CZ([i, (i + 1) % 3]))()
+        return qml.state()
+
+    for form in ROLLED, FLAT:
+        with pytest.raises(peval.PevalError, match="The wire 3 is not among the device's 3"):
+            peval.specialize(qnode(circuit, 3)).qasm(**form)
+
+
+def test_a_pass_that_is_left_for_catalyst_is_named():
+    circuit = qml.transforms.cancel_inverses(qnode(lambda: qml.expval(qml.X(0)), 1))
+    with pytest.warns(peval.PevalWarning, match="before cancel_inverses"):
+        peval.specialize(circuit).qasm()
+
+
+def test_a_gate_with_no_decomposition_is_named():
+    program = peval.specialize(qml.BitFlip(0.1, 0), gate_set={"BitFlip"})
+    with pytest.raises(peval.PevalError, match="OpenQASM has no gate for BitFlip, and no rule"):
+        program.qasm()
 
 
 def test_what_the_circuit_does_not_need_is_no_error():

@@ -43,7 +43,17 @@ OF_INTEGERS = {
     "division": lambda i, j: [i // j, i % j, lax.div(i, j), lax.rem(i, j), i / j],
     "comparisons": lambda i, j: [i < j, i <= j, i == j, i != j, (i > 0) & (j >= 0), ~(i > j)],
     "bits": lambda i, j: [i & j, i | j, i ^ j, ~i],
-    "weight": lambda i, j: [lax.population_count(i), lax.population_count(i.astype(np.int8))],
+    "guarded": lambda i, j: [jnp.where(i != 0, 12 // i, 0), lax.rem(j, i), lax.div(j, i)],
+    "far shifts": lambda i, j: [
+        j >> (20 * i),
+        j << (20 * i),
+        lax.shift_right_logical(jnp.abs(j), 9 * i + 1),
+    ],
+    "top bit": lambda i, j: [  # Microsoft's reader has no 64th bit in a uint, so peval's runs it.
+        lax.population_count(i),
+        lax.population_count(i.astype(np.int8)),
+        lax.shift_right_logical(j, 9 * i + 1),
+    ],
     "narrow": lambda i, j: [
         (i * 50).astype(np.int8) * j.astype(np.int8),
         i.astype(np.uint8) - 9,

@@ -1,5 +1,6 @@
 """Each kind of gate that a gate set can keep, against its matrix in numpy."""
 
+import re
 from functools import reduce
 
 import numpy as np
@@ -164,3 +165,44 @@ def test_pyzx_reads_clifford_and_t():
     assert read.tcount() == program.resources().t_count == 9
     wanted = qml.matrix(circuit, wire_order=range(3))()
     assert_same(read.to_matrix(), wanted, has_phase=False)
+
+
+class Tied(qml.operation.Operation):
+    """Its rule names wire 1, whatever wires it is given."""
+
+    def decomposition(self):
+        return [qml.CNOT([self.wires[0], 1]), qml.T(self.wires[1])]
+
+
+@pytest.mark.parametrize(
+    ("op", "matrix"),
+    [
+        (qml.Permute([0, 1], wires=[1, 0]), SWAP),
+        (Tied([0, 2]), np.kron(under(X, 1), shift(np.pi / 4))),
+    ],
+    ids=["Permute", "own"],
+)
+def test_a_gate_whose_rule_names_wires_gets_no_definition(op, matrix):
+    def circuit():
+        qml.apply(op)
+        return qml.state()
+
+    program = peval.specialize(qnode(circuit, len(matrix).bit_length() - 1), gate_set={op.name})
+    for form in FLAT_FORMS:
+        found = matrix_in_qiskit(in_qiskit(written(program, **form)))
+        assert_same(found, matrix, has_phase="unroll" in form)
+
+
+@pytest.mark.parametrize("angle", [-0.5, 7.1, -13.0])
+def test_a_controlled_rotation_is_right_for_a_reader_that_wraps_angles(angle):
+    text = written(peval.specialize(qml.CRY(angle, [0, 1])))
+    wrapped = re.sub(r"cry\((.*)\)", lambda found: f"cry({float(found[1]) % (2 * np.pi)})", text)
+    for reading in text, wrapped:
+        assert_same(matrix_in_qiskit(in_qiskit(reading)), under(turn(angle, Y), 1), has_phase=True)
+
+
+@pytest.mark.parametrize("form", [*FLAT_FORMS, {}])
+def test_a_barrier_stays_one(form):
+    ops = [qml.H(0), qml.Barrier([0, 1]), qml.H(2), qml.Barrier()]
+    loaded = in_qiskit(written(peval.specialize(qml.tape.QuantumScript(ops)), **form))
+    assert [len(step.qubits) for step in loaded.data if step.name == "barrier"] == [2, 3]

@@ -162,3 +162,35 @@ def test_outcomes_in_a_rolled_loop_fill_an_array():
     accepted_by_qdk(text)
     assert text.count("measure") == 1
     assert list(map(in_qdk(text), [0, 19, 6])) == [0, 19, 6]
+
+
+@pytest.mark.parametrize("form", FLAT_FORMS)
+def test_an_array_of_outcomes_is_a_register(form):
+    def circuit():
+        qml.X(0)
+        qml.H(2)
+        collect = qml.for_loop(3)(lambda i, bits: bits.at[3 - i].set(qml.measure(i)))
+        return {"c": collect(jnp.zeros(4, int)), "constant": 5}
+
+    text = written(peval.specialize(circuit), **form)
+    wanted = {(0, 0, 0, 1): 0.5, (0, 1, 0, 1): 0.5}
+    assert chances_in_qiskit(in_qiskit(text), "c") == pytest.approx(wanted)
+    assert "// The output 'constant' is left out" in text
+
+
+@pytest.mark.parametrize("form", [*FLAT_FORMS, {}])
+def test_samples_of_outcomes_keep_their_order(form):
+    def circuit():
+        qml.X(0)
+        first, second = qml.measure(0, reset=True), qml.measure(0)
+        return qml.sample([second, first])
+
+    loaded = in_qiskit(written(peval.specialize(qnode(circuit, 1, shots=5)), **form))
+    assert chances_in_qiskit(loaded, "samples") == pytest.approx({(0, 1): 1})
+
+
+def test_a_test_of_a_wide_register_goes_from_version_2_to_version_2():
+    text = "OPENQASM 2.0; qreg r[40]; creg c[40]; measure r -> c; if (c == 77) CX r[0], r[1];"
+    found = written(peval.specialize(peval.from_qasm(text)), version=2)
+    assert "if (c == 77) cx q[0], q[1];" in found
+    assert found.count("measure") == 40

@@ -242,3 +242,23 @@ def test_arithmetic_with_tables_and_measured_uncomputation():
     program = peval.specialize(circuit, gate_set=gate_set, optimize=True, num_work_wires=4)
     found = read_back(written(program), result=lambda: qml.probs(range(3, 7)))
     assert_close(found, np.eye(16)[pow(7, 5, 15)])
+
+
+@pytest.mark.parametrize("form", [{}, {"unroll": True}, {"version": 2}])
+def test_an_inferred_device_has_the_wires_that_a_given_argument_reaches(form):
+    def circuit(n):
+        with qml.allocate(1, restored=True) as (spare,):
+            qml.CZ([0, spare])
+        repeat(n)(qml.H)()
+
+    text = written(peval.specialize(circuit, 1), 3, **form)
+    assert "cz q[0], q[3];" in text
+    assert re.search(r"qubit\[4\] q;|qreg q\[4\];", text)
+
+
+def test_qiskit_reads_a_long_sum_of_inputs():
+    values = np.linspace(0, 1, 230) ** 2
+    program = peval.specialize(lambda w: qml.RX(jnp.sum(w), 0) and None, values)
+    loaded = in_qiskit(program.qasm(unroll=True))
+    bound = loaded.assign_parameters({f"w_{i}": value for i, value in enumerate(values)})
+    assert bound.data[0].params[0] == pytest.approx(values.sum())

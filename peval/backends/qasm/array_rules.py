@@ -31,6 +31,9 @@ class Equation(NamedTuple):
     def combine(self, name: str, x: Scalar, y: Scalar) -> Scalar:
         return self.scope.shortened(elementwise.apply(self.scope, name, {}, self.dtype, [x, y]))
 
+    def total(self, name: str, terms: Sequence[Scalar]) -> Scalar:
+        return reduce(partial(self.combine, name), terms)
+
     def clamped(self, x: Scalar, highest: int) -> Scalar:
         x = scalars.cast(x, INT)
         clamped = elementwise.clamp(self.scope, constant(0), x, constant(highest))
@@ -229,7 +232,7 @@ def _reduce(name: str, e: Equation, index: Index) -> Scalar:
     along = indices(tuple(x.shape[axis] for axis in axes))
     terms = [x.at(_merged(len(x.shape), axes, inner, index)) for inner in along]
     empty = constant(name in ("mul", "and"), scalars.type_of(e.dtype))
-    return reduce(partial(e.combine, name), terms or [empty])
+    return e.total(name, terms or [empty])
 
 
 def _cumulative(name: str, e: Equation, index: Index) -> Scalar:
@@ -241,7 +244,7 @@ def _cumulative(name: str, e: Equation, index: Index) -> Scalar:
             terms.append(
                 e.scope.choose(neutral, [(counts, e.operands[0].at(_with(index, axis, i)))])
             )
-    return reduce(partial(e.combine, name), terms)
+    return e.total(name, terms)
 
 
 def _dot(e: Equation, index: Index) -> Scalar:
@@ -256,8 +259,7 @@ def _dot(e: Equation, index: Index) -> Scalar:
         if 0 not in (a.value, b.value):
             factors = scalars.cast(a, type_), scalars.cast(b, type_)
             products.append(e.combine("and" if type_ == BOOL else "mul", *factors))
-    add = partial(e.combine, "or" if type_ == BOOL else "add")
-    return reduce(add, products or [constant(0, type_)])
+    return e.total("or" if type_ == BOOL else "add", products or [constant(0, type_)])
 
 
 def _position_of_extreme(symbol: str, e: Equation, index: Index) -> Scalar:

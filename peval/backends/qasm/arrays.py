@@ -72,7 +72,7 @@ def of_constant(scope: Scope, array: Array) -> LazyArray:
     def element(index: Index) -> Scalar:
         # Only the part that the fixed indices leave is needed.
         part = array[tuple(slice(None) if i.value is None else i.value for i in index)]
-        if (part == part.flat[0]).all():
+        if part.size == 1 or (part == part.flat[0]).all():
             return constant(part.flat[0], type_)
         span = None if type_ in (BOOL, FLOAT) else (int(part.min()), int(part.max()))
         return Scalar(

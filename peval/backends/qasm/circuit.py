@@ -3,18 +3,21 @@
 Terminal measurements have no form in OpenQASM, except that samples of wires become measurements.
 """
 
+import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from peval.backends.qasm.arrays import indices
+from peval.backends.qasm.register import register_for, widened
 from peval.backends.qasm.syntax import inexpressible
 from peval.backends.unroller import CallbackInterpreter
+from peval.capture.transforms import transform_name
+from peval.core.errors import PevalWarning
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
 from peval.core.provenance import causes
@@ -26,7 +29,6 @@ from peval.ir.unrolling import Demand
 from peval.ir.walk import prune, rewrite_blocks
 from peval.operators.make_gate import make_gate
 
-_NUMBERED_WIRES = range(2**24)
 _ONE_CIRCUIT = "Specialise the QNode alone, and export that."
 _TO_Z = {"X": [("Hadamard", False)], "Y": [("S", True), ("Hadamard", False)], "Z": []}
 """The gates that turn a Pauli into Z: the name of each, and whether it is inverted."""
@@ -50,8 +52,8 @@ class Circuit:
     """The wire that each qubit of the register stands for, before any that are allocated."""
     outputs: tuple[Output, ...]
     """Each takes the next of the module's results, which are scalars."""
-    unread: tuple[str, ...]
-    """The terminal measurements that are left out."""
+    remarks: tuple[str, ...]
+    """Sentences on what the text leaves out."""
 
     def results(self) -> Iterator[tuple[Output, Sequence[Value]]]:
         values = iter(self.module.main.results)
@@ -61,24 +63,25 @@ class Circuit:
     def with_main(self, main: Block) -> "Circuit":
         return replace(self, module=replace(self.module, main=main))
 
+    def with_outputs(self, named: Sequence[tuple[Output, Sequence[Value]]]) -> "Circuit":
+        main, results = self.module.main, tuple(value for _, values in named for value in values)
+        circuit = self.with_main(Block(main.inputs, prune(main.code, results), results))
+        return replace(circuit, outputs=tuple(output for output, _ in named))
 
-def circuit_of(module: Module, arguments: Sequence[Value], limits: Limits) -> Circuit:
+
+def circuit_of(
+    module: Module, arguments: Sequence[Value], limits: Limits, *, has_device: bool, is_flat: bool
+) -> Circuit:
     """`arguments` has a constant for each input that is given, and else the input itself."""
     opener = _Opener(Evaluator(limits), Demand(limits))
     with opener.evaluator.scope() as code:
         returned = opener.run(module.main, arguments, {})
-        named = [*opener.outputs(module.out_tree.unflatten(returned)), *opener.samples()]
-    results = tuple(value for _, values in named for value in values)
+        labels = opener.labels if has_device else widened(opener.labels, code, is_flat)
+        named = [*opener.outputs(module.out_tree.unflatten(returned)), *opener.samples(labels)]
+    remarks = [f"The program returns the {what}." for what in opener.unread]
+    circuit = Circuit(module, register_for(labels), (), tuple(remarks))
     inputs = tuple(value for value in arguments if isinstance(value, Unknown))
-    opened = replace(module, main=Block(inputs, prune(code, results), results))
-    outputs = tuple(output for output, _ in named)
-    return Circuit(opened, _register(opener.labels), outputs, tuple(opener.unread))
-
-
-def _register(labels: Sequence[Any]) -> tuple[Hashable, ...]:
-    """Wires that are all numbers keep them, whatever their order on the device."""
-    numbers = [int(w) for w in labels if isinstance(w, Integral) and int(w) in _NUMBERED_WIRES]
-    return tuple(range(max(numbers, default=-1) + 1) if len(numbers) == len(labels) else labels)
+    return circuit.with_main(Block(inputs, code)).with_outputs(named)
 
 
 class _Opener(CallbackInterpreter):
@@ -88,7 +91,8 @@ class _Opener(CallbackInterpreter):
         self.unread: dict[str, None] = {}
         self._kernels = self._depth = 0
         self._read: set[Value] = set()
-        self._sampled: dict[Wire, None] = {}
+        self._sampled: list[tuple[Sequence[Wire], Sequence[Value]]] = []
+        """The wires, or else the outcomes, of each sample. With neither it is of all wires."""
 
     def nest(self, block: Block, inputs: Sequence[Any], env: Env) -> Block:
         self._depth += 1
@@ -102,6 +106,7 @@ class _Opener(CallbackInterpreter):
         if self._kernels > 1 or self._depth:
             what = "a workflow that may run more than one circuit"
             raise inexpressible(what, _ONE_CIRCUIT, kernel.site)
+        _check_later_transforms(kernel)
         self.labels = kernel.labels
         return self.run(kernel.block, (), env)
 
@@ -110,12 +115,13 @@ class _Opener(CallbackInterpreter):
 
     def readout(self, readout: Readout) -> Sequence[Value]:
         statistic = readout.statistic
-        if statistic.outcomes:
-            self.emit(readout)  # It keeps the outcomes that it reads.
-        elif statistic.name in ("sample", "counts") and not statistic.terms and not self._depth:
-            self._sampled.update(dict.fromkeys(readout.wires or self.labels))
+        outcomes = [readout.params[place] for place in statistic.outcomes]
+        if statistic.name in ("sample", "counts") and not statistic.terms and not self._depth:
+            self._sampled.append((readout.wires, outcomes))
         else:
-            self.unread[statistic.name] = None
+            self.unread[f"{statistic.name} of {'outcomes' if outcomes else 'this circuit'}"] = None
+            if outcomes:
+                self.emit(readout)  # It keeps them from being dropped.
         cause = Cause(Source.MEASUREMENT, site=readout.site)
         results = [Unknown(output.aval, cause) for output in readout.outputs]
         self._read.update(results)
@@ -126,11 +132,16 @@ class _Opener(CallbackInterpreter):
             return ()  # Such as a debugging print.
         return super()._evaluate(instruction, block, env)
 
-    def samples(self) -> Iterator[tuple[Output, Sequence[Value]]]:
-        if self._sampled:
-            template = (Unknown(INDEX, Cause(Source.MEASUREMENT)),)
-            outcomes = [self.measure(Measure((wire,), template))[0] for wire in self._sampled]
-            yield Output("samples", len(outcomes)), outcomes
+    def samples(self, labels: Sequence[Wire]) -> Iterator[tuple[Output, Sequence[Value]]]:
+        """One register for each sample. A wire is measured once, however many it is in."""
+        template = (Unknown(INDEX, Cause(Source.MEASUREMENT)),)
+        measured: dict[Wire, Value] = {}
+        for wires, outcomes in self._sampled:
+            wires = () if outcomes else wires or labels
+            for wire in (wire for wire in wires if wire not in measured):
+                (measured[wire],) = self.measure(Measure((wire,), template))
+            bits = outcomes or [measured[wire] for wire in wires]
+            yield Output("samples", len(bits)), bits
 
     def outputs(self, returned: Any) -> Iterator[tuple[Output, Sequence[Value]]]:
         """Each entry of a returned dict, or else what is returned, if outcomes decide it."""
@@ -149,6 +160,17 @@ class _Opener(CallbackInterpreter):
             return [value]
         places = range(len(indices(value.aval.shape)))
         return [self.evaluator.trace(_element, value, Known(np.array(i))) for i in places]
+
+
+def _check_later_transforms(kernel: Kernel) -> None:
+    """They would run after peval. One on tapes may change what the circuit does, and a pass not."""
+    for transform in kernel.qnode.compile_pipeline:
+        name = transform_name(transform)
+        if not transform.pass_name:
+            fix = "Apply it to program.tape(), and specialise that tape."
+            raise inexpressible(f"the transform {name}, which runs after peval", fix, kernel.site)
+        message = f"The OpenQASM text is the circuit before {name}, which is left for Catalyst."
+        warnings.warn(message, PevalWarning, stacklevel=2)
 
 
 def _element(array: Any, place: Any) -> Any:

@@ -101,14 +101,22 @@ def _absolute(scope: Scope, x: Scalar) -> Scalar:
 
 def _bitwise(symbol: str, scope: Scope, x: Scalar, y: Scalar) -> Scalar:
     """The specification has these operators for `uint`, and not for `int`."""
-    if symbol in "&|^" and all(v.type == BOOL or v.truth or v.value in (0, 1) for v in (x, y)):
+    if all(v.type == BOOL or v.truth or v.value in (0, 1) for v in (x, y)):
         a, b = cast(x, BOOL), cast(y, BOOL)
         truth = compare(a, "!=", b) if symbol == "^" else scalars.logical(a, 2 * symbol, b)
         return cast(truth, x.type)
-    left = _unsigned(x)
-    if symbol in ("<<", ">>") and x.value is not None:
-        left = scope.variable(left)  # Microsoft's reader refuses to shift a constant at run time.
-    return cast(scalars.infix(left, symbol, _unsigned(y)), x.type)
+    return cast(scalars.infix(_unsigned(x), symbol, _unsigned(y)), x.type)
+
+
+def _shift(symbol: str, scope: Scope, x: Scalar, count: Scalar) -> Scalar:
+    """Microsoft's reader refuses to shift a constant, or by 64 places or more."""
+    places = cast(count, INT)
+    tests = compare(places, "<", constant(0)), compare(places, ">", constant(63))
+    is_too_far = scalars.logical(tests[0], "||", tests[1])
+    left = _unsigned(x) if x.value is None else scope.variable(_unsigned(x))
+    right = _unsigned(scope.choose(places, [(is_too_far, constant(0))]))
+    shifted = cast(scalars.infix(left, symbol, right), x.type)
+    return scope.choose(shifted, [(is_too_far, constant(0, x.type))])
 
 
 def _unsigned(x: Scalar) -> Scalar:
@@ -126,12 +134,16 @@ def _complement(scope: Scope, x: Scalar) -> Scalar:
 def _shift_with_sign(scope: Scope, x: Scalar, count: Scalar) -> Scalar:
     signed, places = cast(x, INT), cast(count, INT)
     is_negative = compare(signed, "<", constant(0))
-    below = _complement(scope, _bitwise(">>", scope, _complement(scope, signed), places))
-    return cast(scope.choose(_bitwise(">>", scope, signed, places), [(is_negative, below)]), x.type)
+    below = _complement(scope, _shift(">>", scope, _complement(scope, signed), places))
+    return cast(scope.choose(_shift(">>", scope, signed, places), [(is_negative, below)]), x.type)
 
 
 def _quotient(symbol: str, scope: Scope, x: Scalar, y: Scalar) -> Scalar:
-    """As in C and in XLA, integers are divided towards 0."""
+    """As in C and in XLA, integers are divided towards 0. Only XLA has a result for `x / 0`."""
+    is_zero = compare(y, "==", constant(0, y.type))
+    if x.type != FLOAT and is_zero.value is not False:
+        safe = scalars.infix(x, symbol, scope.choose(y, [(is_zero, constant(1, y.type))]))
+        return scope.choose(safe, [(is_zero, x if symbol == "%" else cast(constant(-1), x.type))])
     result = scalars.infix(x, symbol, y)
     if x.span and x.span[0] >= 0 and y.span and y.span[0] > 0:
         most = min(x.span[1], y.span[1] - 1) if symbol == "%" else x.span[1] // y.span[0]
@@ -167,8 +179,8 @@ _RULES: dict[str, Callable[..., Scalar]] = {
     "or": partial(_bitwise, "|"),
     "xor": partial(_bitwise, "^"),
     "not": _complement,
-    "shift_left": partial(_bitwise, "<<"),
-    "shift_right_logical": partial(_bitwise, ">>"),
+    "shift_left": partial(_shift, "<<"),
+    "shift_right_logical": partial(_shift, ">>"),
     "shift_right_arithmetic": _shift_with_sign,
     "population_count": lambda scope, x: cast(scalars.call("popcount", UINT, _unsigned(x)), x.type),
 }

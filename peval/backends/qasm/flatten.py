@@ -128,11 +128,8 @@ class _Flattener(Unroller):
         if arguments := _arguments_among(roots):
             what = f"a branch on {arguments}"
             raise not_flat(what, f"{GIVE_ARGUMENTS} Or: {KEEP_ROLLED}", branch.site)
-        outcomes = self._in_order(roots, _MOST_IN_A_CONDITION, branch.site)
-        if len(outcomes) < len(roots):
+        if not all(root in self._outcomes for root in roots):
             raise not_flat("a branch on a callback", "Leave the callback out.", branch.site)
-        bits = np.indices((2,) * len(outcomes)).reshape(len(outcomes), -1)
-        (table,) = evaluate([selector], dict(zip(outcomes, bits, strict=True)))
         arms, columns, fresh = [], [], []
         for arm in branch.arms:
             first = len(self._outcomes)
@@ -140,8 +137,25 @@ class _Flattener(Unroller):
             arms.append(code)
             columns.append(results)
             fresh.append(range(first, len(self._outcomes)))
-        self._code += self._tree(outcomes, table.astype(int), arms, branch.site)
+        self._code += self._decided(selector, arms, branch.site)
         return [self._joined(selector, options, fresh) for options in zip(*columns, strict=True)]
+
+    def _decided(
+        self, selector: Unknown, arms: Sequence[Sequence[Instruction]], site: Site | None
+    ) -> Sequence[Instruction]:
+        """Code that runs `arms[selector]`. Each term of an `and` is tested alone, in turn."""
+        is_and = (
+            isinstance(selector.producer, Compute) and selector.producer.primitive.name == "and"
+        )
+        terms = selector.producer.inputs if is_and and selector.aval.dtype == bool else ()
+        if terms and all(isinstance(term, Unknown) for term in terms):
+            first, second = terms
+            if set(causes([first])).isdisjoint(causes([second])):
+                return self._decided(first, [arms[0], self._decided(second, arms, site)], site)  # type: ignore[arg-type]
+        outcomes = self._in_order(causes([selector]), _MOST_IN_A_CONDITION, site)
+        bits = np.indices((2,) * len(outcomes)).reshape(len(outcomes), -1)
+        (table,) = evaluate([selector], dict(zip(outcomes, bits, strict=True)))
+        return self._tree(outcomes, table.astype(int), arms, site)
 
     def _joined(self, selector: Value, options: Sequence[Value], fresh: Sequence[range]) -> Value:
         """A bit that one arm measures into is 0 where another arm runs, so it needs no choice."""

@@ -4,6 +4,7 @@
 """
 
 from itertools import groupby
+from math import tau
 from typing import NamedTuple
 
 from peval.ir.gate_table import meaning_of
@@ -32,7 +33,7 @@ _VERSION_2 = {"p": "u1", "cp": "cu1"} | {
     name: name
     for name in "x y z h s sdg t tdg rx ry rz cx ccx cy cz ch crz gphase id".split()  # noqa: SIM905
 }
-"""Only what the first `qelib1.inc` had, which every reader has."""
+"""Only the `qelib1.inc` of the version 2 paper, which every reader has. Qiskit's is longer."""
 
 
 class Spelling(NamedTuple):
@@ -44,14 +45,19 @@ class Spelling(NamedTuple):
     """The positions of the gate's wires that it takes."""
     negates: bool = False
     """Whether the angle is minus the gate's parameter."""
+    needs_4_pi: bool = False
+    """Whether it is a controlled rotation of version 3, which 2π more turns into another gate."""
 
 
 def standard_spelling(kind: Kind, version: int) -> Spelling | None:
     """The gate's spelling in a version's standard library, if it has one."""
+    if kind.name == "Barrier":
+        return Spelling("barrier", tuple(range(kind.num_wires)))
     meaning, name = meaning_of(kind), _TARGET_OF.get(kind.base)
     if meaning is None or name is None or (meaning.controls and name in ("gphase", "id")):
         return None
     negates = not meaning.is_fixed and kind.adjoint != (name == "gphase")
+    needs_4_pi = bool(meaning.controls) and name in ("rx", "ry", "rz")
     wires = () if name == "gphase" else tuple(range(kind.num_wires))
     name = _INVERSES.get(name, name) if kind.adjoint else name
     if all(meaning.controls) and (joined := "c" * len(meaning.controls) + name) in _CONTROLLED:
@@ -62,7 +68,17 @@ def standard_spelling(kind: Kind, version: int) -> Spelling | None:
             name = f"{'ctrl' if value else 'negctrl'}{f'({count})' * (count > 1)} @ {name}"
     if version == 2:
         return Spelling(_VERSION_2[name], wires, negates) if name in _VERSION_2 else None
-    return Spelling(name, wires, negates)
+    return Spelling(name, wires, negates, needs_4_pi)
+
+
+def within_one_turn(name: str, angle: float) -> tuple[str, float]:
+    """A controlled rotation that is right whether or not its reader takes the angle modulo 2π.
+
+    The specification does, and so does Microsoft's reader. Qiskit does not.
+    """
+    if abs(angle) >= tau:
+        return f"pow(2) @ {name}", angle / 2
+    return (f"inv @ {name}", -angle) if angle < 0 else (name, angle)
 
 
 def standard_names(version: int) -> list[str]:

@@ -1,9 +1,9 @@
 """Scalar expressions as text, with the folding that keeps index arithmetic short."""
 
-import operator
 import re
 from collections.abc import Callable
 from math import inf, isfinite
+from operator import add, mul, sub
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from peval.core.intervals import Span
 BOOL, INT, UINT, FLOAT = "bool", "int[64]", "uint[64]", "float[64]"
 GIVE_ARGUMENTS = "Give the values of the arguments that it depends on."
 
+_CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/"), "&&": ("&&",)}
+"""For an operator, those that its left operand may end with and need no brackets."""
 _INT64 = -(2**63), 2**63 - 1
 _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
+    "+": add,
+    "-": sub,
+    "*": mul,
 }
 
 
@@ -36,6 +38,10 @@ class Scalar(NamedTuple):
     """The bool that this number is a cast of."""
     unsigned: "Scalar | None" = None
     """The `uint` that this `int` is a cast of."""
+    operator: str = ""
+    """The one that is applied last, if it stands between two operands."""
+    depth: int = 0
+    """How deep a parser recurses for it, where a pair of brackets counts as three operators."""
     opposite: "Scalar | None" = None
     """What this is the negative or the negation of."""
 
@@ -76,7 +82,10 @@ def call(function: str, type_: str, *arguments: Scalar) -> Scalar:
 
 
 def infix(x: Scalar, symbol: str, y: Scalar, type_: str = "") -> Scalar:
-    return Scalar(f"{x.operand} {symbol} {y.operand}", type_ or x.type, False)
+    continues = x.operator in _CHAINS.get(symbol, ())
+    text = f"{x.text if continues else x.operand} {symbol} {y.operand}"
+    depth = max(x.depth + (1 if continues else 3), y.depth + 3)
+    return Scalar(text, type_ or x.type, False, operator=symbol, depth=depth)
 
 
 def cast(x: Scalar, type_: str) -> Scalar:
@@ -128,7 +137,7 @@ def with_span(x: Scalar, span: Span) -> Scalar:
 def negative(x: Scalar) -> Scalar:
     if x.type == FLOAT and x.value is not None:
         return constant(-x.value, FLOAT)
-    return x.opposite or Scalar(f"-{x.operand}", x.type, False, opposite=x)
+    return x.opposite or Scalar(f"-{x.operand}", x.type, False, opposite=x, depth=x.depth + 3)
 
 
 def compare(x: Scalar, symbol: str, y: Scalar) -> Scalar:

@@ -15,6 +15,8 @@ INDENT = "  "
 _LONGEST_EXPRESSION = 60
 """A longer one gets a variable, so that one which is used twice cannot double the text."""
 _LONGEST_FLAT_EXPRESSION = 100_000
+_DEEPEST_EXPRESSION = 240
+"""Qiskit's reader overflows Python's stack soon after."""
 _PER_LINE = 8
 
 
@@ -109,7 +111,8 @@ class Scope:
         return Scalar(name, first.type)
 
     def shortened(self, x: Scalar) -> Scalar:
-        if len(x.text) <= (_LONGEST_FLAT_EXPRESSION if self.is_flat else _LONGEST_EXPRESSION):
+        longest = _LONGEST_FLAT_EXPRESSION if self.is_flat else _LONGEST_EXPRESSION
+        if len(x.text) <= longest and x.depth <= _DEEPEST_EXPRESSION:
             return x
         return self.variable(x)._replace(span=x.span)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from peval.backends.qasm.bodies import with_definable_bodies, with_shared_bodies_only
 from peval.backends.qasm.circuit import Circuit
 from peval.backends.qasm.flatten import flattened
+from peval.backends.qasm.outputs import with_measured_outputs_only
+from peval.backends.qasm.register import check_loop_wires
 from peval.backends.qasm.syntax import REGISTER, Names, comment
 from peval.backends.qasm.version2 import write_version_2
 from peval.backends.qasm.version3 import write_version_3
@@ -24,10 +26,11 @@ def to_text(
     """Wires must be positions in the register. `defined` is as in `Text`."""
     main = circuit.module.main
     if is_flat:
-        main = flattened(main, limits)
+        circuit = with_measured_outputs_only(circuit.with_main(flattened(main, limits)))
     else:
         main = with_shared_bodies_only(with_definable_bodies(main, limits), limits)
-    circuit = circuit.with_main(main)
+        check_loop_wires(main.code, len(circuit.labels))
+        circuit = circuit.with_main(main)
     text = Text(version, limits, len(circuit.labels), defined, Names(version))
     if version == 2:
         declarations, statements = write_version_2(circuit, text)
@@ -42,5 +45,4 @@ def _remarks(circuit: Circuit) -> Iterator[str]:
     if circuit.labels != tuple(range(len(circuit.labels))):
         for position, label in enumerate(circuit.labels):
             yield f"{REGISTER}[{position}] is the wire {label!r}."
-    if circuit.unread:
-        yield f"The program returns the {' and '.join(circuit.unread)} of this circuit."
+    yield from circuit.remarks

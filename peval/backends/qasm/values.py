@@ -25,8 +25,8 @@ from peval.core.evaluator import Evaluator
 from peval.core.folding import fold
 from peval.core.intervals import all_bounds, size
 from peval.core.limits import Limits
-from peval.core.provenance import definitions, history
-from peval.core.values import Compute, Known, Unknown, Value
+from peval.core.provenance import causes, definitions, history
+from peval.core.values import Compute, Known, Source, Unknown, Value
 from peval.ir.nodes import Instruction
 from peval.ir.walk import nested, outputs
 
@@ -156,7 +156,8 @@ class Values:
 
     def _tabulated(self, value: Unknown, compute: Compute) -> LazyArray:
         """The value as a table, if a few integers decide it: the first ones, or else the last."""
-        scalars.type_of(value.aval.dtype)
+        if not isinstance(value.aval.dtype, np.dtype):
+            raise inexpressible("random numbers at run time", f"{GIVE_ARGUMENTS} Then unroll.")
         ranges = all_bounds(history([value], lambda variable: True))
 
         def is_index(variable: Unknown) -> bool:
@@ -173,7 +174,10 @@ class Values:
         if grid is None or prod(map(size, grid.values())) * value.aval.size > _MOST_TABULATED:
             types = " and ".join({str(v.aval.dtype): None for v in compute.inputs})
             what = f"JAX's {compute.primitive.name!r} of a run-time value ({types})"
-            raise inexpressible(what, GIVE_ARGUMENTS)
+            sources = {getattr(root.producer, "source", None) for root in causes([value])}
+            raise inexpressible(
+                what, GIVE_ARGUMENTS if Source.ARGUMENT in sources else "Unroll it."
+            )
         points = np.meshgrid(*grid.values(), indexing="ij")
         (listed,) = evaluate([value], {v: p.ravel() for v, p in zip(grid, points, strict=True)})
         table = arrays.of_constant(self._scope, listed.reshape(points[0].shape + value.aval.shape))

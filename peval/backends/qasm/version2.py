@@ -60,7 +60,10 @@ class _Version2Writer(Writer):
                 continue
             if type(step) is Measure:
                 self._measured_at.setdefault(step.outputs[0], next(self._clock))
-            is_dropped = type(step) is Gate and self.text.spelling(step.kind).name == "gphase"
+            is_dropped = type(step) is Gate and self.text.spelling(step.kind).name in (
+                "gphase",
+                "barrier",
+            )
             if tested and not is_dropped:
                 self._last_tested[tested] = next(self._clock)
 

@@ -8,8 +8,8 @@ import numpy as np
 from peval.backends.qasm import arrays, scalars
 from peval.backends.qasm.bodies import wire_uses
 from peval.backends.qasm.circuit import Circuit
-from peval.backends.qasm.flatten import KEEP_ROLLED, not_flat, outcome_behind
-from peval.backends.qasm.outputs import BitFinder, is_zero, measured_bits
+from peval.backends.qasm.flatten import KEEP_ROLLED, not_flat
+from peval.backends.qasm.outputs import BitFinder, is_zero, measured_bits, outcomes_behind
 from peval.backends.qasm.scalars import BOOL, FLOAT, GIVE_ARGUMENTS, Scalar
 from peval.backends.qasm.statements import BodyWriter, StatementWriter, Subroutine
 from peval.backends.qasm.syntax import REGISTER, Inexpressible
@@ -93,9 +93,9 @@ class _MainWriter(StatementWriter):
         # Without the keyword every variable is an output, and Qiskit does not read the keyword.
         prefix = "output " if any(type_ != "bit" for _, _, type_ in typed) else ""
         for output, values, type_ in typed:
-            for value, place in zip(values, self._declare(*output, type_, prefix), strict=True):
-                outcome = outcome_behind(value) if type_ == "bit" else None
-                if outcome is not None and not self._slots[outcome]:
+            places = self._declare(*output, type_, prefix)
+            for value, outcome, place in zip(values, outcomes_behind(values), places, strict=True):
+                if type_ == "bit" and outcome is not None and not self._slots[outcome]:
                     self._slots[outcome].append(place)
                 elif type_ != "bit" or not is_zero(value):
                     self._computed.append((place, type_, value))

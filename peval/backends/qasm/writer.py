@@ -7,7 +7,8 @@ from heapq import heappop, heappush
 
 from peval.backends.catalyst.allocations import preparation
 from peval.backends.qasm import scalars
-from peval.backends.qasm.gates import Spelling, standard_spelling
+from peval.backends.qasm.gates import Spelling, standard_spelling, within_one_turn
+from peval.backends.qasm.register import off_the_device
 from peval.backends.qasm.scalars import BOOL, INT, Scalar
 from peval.backends.qasm.scope import INDENT, Scope, Tables
 from peval.backends.qasm.syntax import REGISTER, Inexpressible, Names, inexpressible, real
@@ -55,8 +56,8 @@ class Text:
         used = {wire for step in block.code for wire in getattr(step, "wires", ())}
         wires = tuple(i for i in range(kind.wire_count) if i < kind.num_wires or i in used)
         # Version 2 starts a name in lower case, and readers differ on which of those they have.
-        wanted = "_".join([kind.name, str(kind.static.get("pauli_word", ""))])
-        name = self.names.claim(f"pl_{wanted}" if self.version == 2 else wanted.rstrip("_"))
+        wanted = "_".join([kind.name, str(kind.static.get("pauli_word", ""))]).rstrip("_")
+        name = self.names.claim(f"pl_{wanted}" if self.version == 2 else wanted)
         qubits = [self.names.formal("w", i) for i in wires]
         self.add_definition(f"gate {application(name, angles, qubits)}", writer.scope.lines)
         return Spelling(name, wires)
@@ -142,8 +143,7 @@ class Writer(ABC):
         if isinstance(wire, Unknown):
             return self.values.integer(wire).text
         if wire not in range(self.text.width):
-            message = f"The wire {wire!r} is not among the device's {self.text.width} wires."
-            raise PevalError(Code.BAD_WIRES, message, "Give the device that wire.", site)
+            raise off_the_device(wire, self.text.width, site)
         return str(int(wire))  # type: ignore[call-overload]
 
     def spare(self, number: int) -> Scalar:
@@ -166,22 +166,34 @@ class Writer(ABC):
         return self.spare_count - len(self._free)
 
     def _gate(self, gate: Gate) -> None:
-        name, positions, negates = self.text.spelling(gate.kind)
+        name, positions, negates, needs_4_pi = self.text.spelling(gate.kind)
         if name == "gphase" and self.text.version == 2:
             return
-        angles = [self._angle(value, negates) for value in gate.params]
         qubits = [self.qubit(gate.wires[position], gate.site) for position in positions]
         if len(set(qubits)) < len(qubits):
             message = f"{gate.kind.name} is applied to one qubit twice: {', '.join(qubits)}."
             raise PevalError(Code.BAD_WIRES, message, "Give it different wires.", gate.site)
+        if name == "barrier":
+            self.barrier(qubits)
+            return
+        angles = []
+        for value in gate.params:
+            if isinstance(value, Known):
+                number = -float(value.value) if negates else float(value.value)
+                name, number = within_one_turn(name, number) if needs_4_pi else (name, number)
+                angles.append(real(number))
+            else:
+                self.scope.fits_a_gate &= not needs_4_pi
+                angle = self.values.angle(value)
+                angles.append((scalars.negative(angle) if negates else angle).text)
         for some in ([qubit] for qubit in qubits) if name == "id" else [qubits]:
             self.statement(application(name, angles, some))
 
-    def _angle(self, value: Value, negates: bool) -> str:
-        if isinstance(value, Known):
-            return real(-float(value.value) if negates else float(value.value))
-        angle = self.values.angle(value)
-        return (scalars.negative(angle) if negates else angle).text
+    def barrier(self, qubits: Sequence[str]) -> None:
+        """On all qubits, if none is given. It takes no condition, and cannot be in a `gate`."""
+        self.scope.fits_a_gate = False
+        everything = [REGISTER] if self.text.version == 2 else []
+        self.scope.write(f"{application('barrier', (), qubits or everything)};")
 
     def _measure(self, measure: Measure) -> None:
         if measure.postselect is not None:
