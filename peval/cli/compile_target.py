@@ -150,9 +150,11 @@ def _warn_without_gate_set(compilation: "Compilation") -> None:
     from peval.ir.nodes import Gate
     from peval.ir.walk import reachable
     from peval.operators.options import parse_options
+    from peval.pipeline.subjects import with_default_gates
 
     options = compilation.options
-    is_default = options.epsilon is None and options.gate_set == parse_options({}).gate_set
+    default = parse_options(with_default_gates(compilation.subject.function, {}))
+    is_default = options.epsilon is None and options.gate_set == default.gate_set
     if is_default and any(isinstance(i, Gate) for i in reachable(compilation.module.main.code)):
         message = (
             "No gate set is given, so PennyLane's gates stay. Use --gate-set or --options, or "

@@ -27,7 +27,7 @@ from peval.passes.infer_device import on_device
 from peval.pipeline import decorate
 from peval.pipeline.order import ORDER, Group
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
-from peval.pipeline.subjects import as_function, declared_wires
+from peval.pipeline.subjects import as_function, declared_wires, with_default_gates
 from peval.session import session
 
 
@@ -83,7 +83,7 @@ class Compilation:
 @in_one_stack_chunk
 def compile_subject(subject: Subject) -> Compilation:
     """Capture the user's function, and run the passes that give the residual module."""
-    function, keywords = subject.function, subject.keywords
+    function, keywords = subject.function, with_default_gates(subject.function, subject.keywords)
     given = parse_options(keywords)
     own = {name: value for name, value in keywords.items() if name in OWN_KEYWORDS}
     decorator = outermost_directive(function)

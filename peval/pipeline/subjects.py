@@ -1,7 +1,7 @@
 """A plxpr, a tape or an operator as the function that it stands for, which capture then takes."""
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,8 +13,12 @@ from peval.capture.plxpr.walker import check_fixed_shapes, qnode_for, read, retu
 from peval.core.errors import Code, PevalError
 from peval.core.partial_eval import checked_argument
 from peval.core.plxpr import Inner, inner_jaxprs, is_pennylanes
+from peval.operators.options import parse_options
 from peval.pipeline.decorate import decoration_of
 from peval.qasm_reader.function import QasmFunction
+
+_CHOOSE_GATES = ("gate_set", "epsilon", "stopping_condition")
+_QASM_ADJOINTS = ("Adjoint(S)", "Adjoint(T)", "Adjoint(SX)")
 
 
 def is_subject(item: Any) -> bool:
@@ -47,6 +51,14 @@ def declared_wires(function: Any) -> tuple[Hashable, ...]:
     while (decoration := decoration_of(function)) and not isinstance(function, qml.QNode):
         function = decoration.function
     return function.declared_wires if isinstance(function, QasmFunction) else ()
+
+
+def with_default_gates(function: Any, keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With no gate set, OpenQASM keeps `sdg` and `tdg`, which would become rotations."""
+    chooses = any(keywords.get(name) is not None for name in _CHOOSE_GATES)
+    if chooses or not isinstance(function, QasmFunction):
+        return keywords
+    return {**keywords, "gate_set": {*(parse_options({}).gate_set or ()), *_QASM_ADJOINTS}}
 
 
 def _tape_function(tape: Any, name: str) -> Callable[..., Any]:

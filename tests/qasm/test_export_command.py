@@ -92,3 +92,11 @@ def test_wrong_usage(flags, words):
     outcome = peval(f"{LAYERS} --arg f64[2] --arg 3 {flags}")
     assert outcome.code == 2
     assert words in outcome.err
+
+
+def test_with_no_gate_set_a_file_keeps_its_gates():
+    gates = "tdg q[0];\nt q[1];\nsdg q[0];\ninv @ sx q[1];\nccx q[0], q[1], q[2];\n"
+    Path("in.qasm").write_text(f'OPENQASM 3.0;\ninclude "stdgates.inc";\nqubit[3] q;\n{gates}')
+    outcome = peval("export in.qasm")
+    assert outcome.out.endswith(f"q;\n\n{gates}")
+    assert "No gate set is given" in outcome.err
