@@ -15,11 +15,13 @@ from peval.qasm_reader.classical.values import (
     COMPLEX,
     FLOAT,
     INT,
+    INT64,
     Kind,
     Type,
     Value,
     bits,
 )
+from peval.qasm_reader.errors import too_large
 
 _ACCEPTED = {Kind.FLOAT: "biuf", Kind.ANGLE: "biuf", Kind.COMPLEX: "biufc"}
 """The kinds of numpy's types that an input takes. All others take `biu`."""
@@ -55,6 +57,10 @@ def as_input(name: str, of: Type, argument: Any, site: Site) -> Value:
         found += f" of shape {shape}" if shape else ""
         message = f"The input {name!r} is {of}, and is given {found}."
         raise PevalError(Code.BAD_ARGUMENT, message, "Give a value of that type.", site)
+    if of.kind is Kind.BITS and type(data) is int and data >> (of.width or 0):
+        message = f"The input {name!r} is {of}, and the number {data} does not fit in it."
+        fix = "Give a list of bits, or write the number in binary, as in 0b0110."
+        raise PevalError(Code.BAD_ARGUMENT, message, fix, site)
     if is_register:
         return bits([cast(Value(BOOL, truth(plain(data[k]))), BIT).data for k in range(shape[0])])
     given = {"b": BOOL, "i": INT, "u": Type(Kind.UINT, 64), "f": FLOAT, "c": COMPLEX}[kind]
@@ -87,6 +93,17 @@ def _form(data: Data) -> tuple[tuple[int, ...], str]:
         return (), "O"
     name = qml.math.get_dtype_name(data)
     return tuple(data.shape), np.dtype(name).kind if name in np.sctypeDict else "O"
+
+
+def check_captured(name: str, value: Value) -> None:
+    """Refuse an output that capture would round to a float."""
+    if (
+        type(value.data) is int
+        and value.type.kind is not Kind.ANGLE
+        and not INT64[0] <= value.data < 2**64
+    ):
+        message = f"The output {name!r} has more than 64 bits, which no compiled program returns."
+        raise too_large(message, "Declare it as a register of bits.")
 
 
 def as_result(value: Value) -> Any:

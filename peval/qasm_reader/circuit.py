@@ -11,9 +11,10 @@ from peval.core.errors import Site
 from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.classical.data import Opaque
 from peval.qasm_reader.classical.values import Kind, Type, Value, variable, zero
-from peval.qasm_reader.errors import NeedsValue
+from peval.qasm_reader.errors import NeedsValue, too_large
 from peval.qasm_reader.interpreter.state import Findings
 from peval.qasm_reader.interpreter.statements import Interpreter
+from peval.qasm_reader.limits import MOST_BITS
 from peval.qasm_reader.machines.checking import Checking
 from peval.qasm_reader.machines.machine import Machine
 from peval.qasm_reader.text.resolving import resolve
@@ -27,7 +28,8 @@ class Circuit:
     source: Source
     width: int
     inputs: dict[str, Type] = field(default_factory=dict)
-    input_sites: dict[str, Site] = field(default_factory=dict)
+    sites: dict[str, Site] = field(default_factory=dict)
+    """Where each global variable is declared."""
     outputs: dict[str, Type] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     """For any values of the inputs."""
@@ -42,7 +44,7 @@ class Circuit:
     def _read_declarations(self) -> None:
         """Go through the global declarations alone, which no `end` can skip."""
         reader = Interpreter(Checking(), self.source.version, 0, Findings())
-        registers = {}
+        registers, total = {}, 0
         for node in self.source.statements:
             with standing_for(node.site):
                 if isinstance(node, ast.QubitDeclaration | ast.ConstantDeclaration):
@@ -52,7 +54,10 @@ class Circuit:
                         reader.declare(node)
                 elif isinstance(node, ast.ClassicalDeclaration | ast.IODeclaration):
                     name, of = node.identifier.name, reader.type_of(node.type)
-                    reader.globals[name] = variable(_unknown(of))
+                    total += (of.width or 0) if of.kind is Kind.BITS else 0
+                    if total > MOST_BITS:
+                        raise too_large(f"The program's registers have over {MOST_BITS:,} bits.")
+                    reader.globals[name], self.sites[name] = variable(_unknown(of)), node.site
                     if type(node) is ast.ClassicalDeclaration:
                         registers[name] = of
                     elif of.kind is not Kind.DURATION:
@@ -63,7 +68,7 @@ class Circuit:
 
     def _note(self, node: Any, name: str, of: Type) -> None:
         if node.io_identifier.name == "input":
-            self.inputs[name], self.input_sites[name] = of, node.site
+            self.inputs[name] = of
         else:
             self.outputs[name] = of
 

@@ -13,7 +13,7 @@ from peval.capture.operator_queue import active
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.introspection.source_lines import standing_for
-from peval.qasm_reader.boundary import Outputs, argument_type, as_input, as_result
+from peval.qasm_reader.boundary import Outputs, argument_type, as_input, as_result, check_captured
 from peval.qasm_reader.classical.data import plain
 from peval.qasm_reader.classical.values import Value
 from peval.qasm_reader.errors import counted
@@ -93,7 +93,7 @@ class QasmFunction:
 
     @property
     def argument_sites(self) -> dict[str, Any]:
-        return {ours: self._circuit.input_sites[name] for ours, name in self._inputs.items()}
+        return {ours: self._circuit.sites[name] for ours, name in self._inputs.items()}
 
     @property
     def argument_types(self) -> list[Any]:
@@ -117,6 +117,9 @@ class QasmFunction:
             outputs = circuit.run(machine, inputs, findings)
             if self._gives_state:
                 return qml.state()
+            for name, value in outputs.items() if isinstance(machine, Rolled) else ():
+                with standing_for(circuit.sites[name]):
+                    check_captured(name, value)
             return Outputs({name: as_result(value) for name, value in outputs.items()}) or None
 
     def check(self, *args: Any) -> None:
@@ -133,7 +136,7 @@ class QasmFunction:
             raise PevalError(Code.BAD_ARGUMENT, message, "Give a value for each input.") from None
         inputs = {}
         for ours, name in self._inputs.items():
-            with standing_for(site := circuit.input_sites[name]):
+            with standing_for(site := circuit.sites[name]):
                 inputs[name] = as_input(name, circuit.inputs[name], given[ours], site)
         return inputs
 

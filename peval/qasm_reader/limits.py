@@ -7,7 +7,7 @@ MOST_NESTED = 100
 """Brackets of any kind, one inside another; and so too for includes and for calls."""
 MOST_QUBITS = 2**20
 MOST_BITS = 2**20
-"""In one register."""
+"""In one register, and in all global ones together."""
 MOST_ELEMENTS = 2**24
 """In one array."""
 WIDEST_INTEGER = 4096

@@ -29,7 +29,9 @@ _NUMPY_NAMES = {
     },
     "ceiling": "ceil",
     "ln": "log",
+    **{name: name for name in ("abs", "sign", "conj")},  # Qiskit writes them.
 }
+_COMPLEX = ("exp", "sqrt", "conj")
 ARITIES = {**dict.fromkeys(_NUMPY_NAMES, 1), "popcount": 1, "mod": 2, "rotl": 2, "rotr": 2}
 
 
@@ -42,7 +44,7 @@ def call(name: str, arguments: list[Value]) -> Value:
     if name in ("rotl", "rotr"):
         return _rotated(name, *arguments)
     (value,) = arguments
-    is_complex = value.type.kind is Kind.COMPLEX and name in ("exp", "sqrt", "real", "imag")
+    is_complex = value.type.kind is Kind.COMPLEX and name in (*_COMPLEX, "real", "imag", "abs")
     given = value.data if is_complex else as_real(value, f"The argument of {name}")
     function = _NUMPY_NAMES[name]
 
@@ -56,7 +58,7 @@ def call(name: str, arguments: list[Value]) -> Value:
     data = compute(known, traced, given)
     if is_known(data) and not np.isfinite(data):
         raise invalid(f"{name}({given}) is not a finite real number.")
-    return Value(COMPLEX if is_complex and name in ("exp", "sqrt") else FLOAT, data)
+    return Value(COMPLEX if is_complex and name in _COMPLEX else FLOAT, data)
 
 
 def _popcount(value: Value) -> Value:

@@ -20,7 +20,7 @@ from peval.qasm_reader.classical.data import (
     typed,
 )
 from peval.qasm_reader.classical.integers import add, wrapped
-from peval.qasm_reader.classical.values import BIT, Kind, Type, Value, bits
+from peval.qasm_reader.classical.values import BIT, INT, Kind, Type, Value, bits
 from peval.qasm_reader.errors import invalid
 
 
@@ -39,6 +39,8 @@ class Selection:
     """Whether all are, which may only be known at run time."""
 
     def positions(self) -> Sequence[Value]:
+        if type(first := self.first.data) is int and not self.listed:
+            return [Value(INT, first + k * self.step) for k in range(self.size)]
         return self.listed or [add(self.first, k * self.step) for k in range(self.size)]
 
 

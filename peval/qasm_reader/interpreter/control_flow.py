@@ -9,7 +9,7 @@ from openqasm3 import ast
 
 from peval.core.intervals import size
 from peval.introspection.source_lines import standing_for
-from peval.qasm_reader.classical.casts import as_integer, cast, stored
+from peval.qasm_reader.classical.casts import as_integer, cast, stored, timing_error
 from peval.qasm_reader.classical.data import Data, both, either, equals, is_known, select
 from peval.qasm_reader.classical.indexing import Selection, part_of, stacked
 from peval.qasm_reader.classical.integers import add, arithmetic, check_narrow, compare
@@ -24,6 +24,7 @@ from peval.qasm_reader.classical.values import (
     Value,
     hull,
     variable,
+    zero,
 )
 from peval.qasm_reader.errors import invalid, too_large
 from peval.qasm_reader.interpreter.gate_calls import GateCalls
@@ -183,6 +184,8 @@ class ControlFlow(GateCalls):
             if is_known(step.data) and not step.data:
                 raise invalid("A range's step is 0.")
             return start, end, step, lambda index: index
+        if of.kind is Kind.DURATION:  # Only their number matters.
+            return _ZERO, Value(INT, self._count_durations(node) - 1), one, lambda _: zero(of)
         if type(node) is ast.DiscreteSet:
             if (of.width or 0) > 64 and not of.is_real:
                 raise too_large(f"A set's elements may have 64 bits, and these are {of}.")
@@ -199,6 +202,14 @@ class ControlFlow(GateCalls):
             raise invalid(f"A loop cannot go over a value of type {items.type}.")
         last = Value(INT, (items.type.shape or [len(items.data)])[0] - 1)
         return _ZERO, last, one, lambda index: part_of(items, [Selection(index, is_single=True)])
+
+    def _count_durations(self, node: Any) -> int:
+        if type(node) is ast.DiscreteSet:
+            return len(node.values)
+        held = self.lookup(node.name) if type(node) is ast.Identifier else None
+        if not isinstance(held, Cell) or len(held.value.type.shape) != 1:
+            raise timing_error()
+        return held.value.type.shape[0]
 
     def _step(self, node: Any) -> None:
         self.run_in_scope(node.block)

@@ -173,9 +173,7 @@ class Expressions(State):
         names = {node.name for node in descendants(expression) if type(node) is ast.Identifier}
         held = {name: self.names.get(name) for name in sorted(names)}
         arrays = [n for n, h in held.items() if isinstance(h, Cell) and h.value.type.shape]
-        called = [getattr(node, "subroutine", None) for node in descendants(expression)]
-        ends = frozenset(exit for c in called if c for exit in c.exits)
-        return Effects(tuple((name, None) for name in arrays), exits=ends)
+        return Effects(tuple((name, None) for name in arrays))
 
     def _size(self, held: Entity, dimension: Any) -> int:
         if isinstance(held, Qubits):

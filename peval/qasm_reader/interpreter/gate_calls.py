@@ -24,7 +24,7 @@ from peval.qasm_reader.interpreter.state import Entity
 from peval.qasm_reader.limits import MOST_MATRIX_QUBITS, MOST_QUBITS
 from peval.qasm_reader.machines.checking import Checking
 from peval.qasm_reader.machines.stepwise import Stepwise
-from peval.qasm_reader.quantum.library import STANDARD_GATES, Standard
+from peval.qasm_reader.quantum.library import STEPS, Standard
 from peval.qasm_reader.quantum.powers import (
     INVERSE,
     Gates,
@@ -223,7 +223,7 @@ class GateCalls(Places):
         else:
             steps = gate.base(*parameters)
             for step, given, positions in steps[:: -1 if modifiers.is_inverse else 1]:
-                self._apply(STANDARD_GATES[step], given, [wires[k] for k in positions], modifiers)
+                self._apply(STEPS[step], given, [wires[k] for k in positions], modifiers)
 
     @contextmanager
     def _under(self, modifiers: Modifiers) -> Iterator[None]:

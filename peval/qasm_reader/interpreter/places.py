@@ -169,6 +169,9 @@ def _bits_of(register: Register, selection: Selection) -> Value:
 
 def _store_bits(register: Register, selection: Selection, value: Value) -> None:
     for position, bit in zip(selection.positions(), bits_for(selection, value), strict=True):
+        if type(position.data) is int and 0 <= position.data < len(register.cells):
+            register.cells[position.data].value = Value(BIT, bit)
+            continue
         for place in reachable(position, len(register.cells)):
             cell = register.cells[place]
             chosen = select(equals(position.data, place), bit, cell.value.data, np.bool_)

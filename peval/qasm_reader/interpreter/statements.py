@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 from openqasm3 import ast
 
 from peval.core.errors import Code
 from peval.introspection.source_lines import standing_for, user_site
 from peval.qasm_reader.classical.casts import cast, stored
-from peval.qasm_reader.classical.data import is_known
+from peval.qasm_reader.classical.data import is_known, select
 from peval.qasm_reader.classical.operators import binary
 from peval.qasm_reader.classical.values import (
     INT,
@@ -124,13 +125,18 @@ class Interpreter(ControlFlow):
                 self.entity(expression)
             case ast.QuantumBarrier(operands) | ast.DelayInstruction(_, operands):
                 for operand in operands:
-                    self.qubits(operand)
+                    self.operand(operand)
             case ast.ReturnStatement(expression):
-                if self.result is not None and self.result.value.type.kind is not Kind.DURATION:
-                    _fill(self.result, self.value_as(expression, self.result.value.type))
-                self.exit.value = Value(INT, Exit.RETURN.value)
+                self._return(expression)
             case _ if type(node) in _EXITS:
                 self.exit.value = Value(INT, _EXITS[type(node)].value)
+
+    def _return(self, expression: Any) -> None:
+        if self.result is not None and self.result.value.type.kind is not Kind.DURATION:
+            _fill(self.result, self.value_as(expression, self.result.value.type))
+        # A subroutine in the expression may have begun an `end`.
+        reason = select(self.is_running(), Exit.RETURN.value, Exit.END.value, np.int64)
+        self.exit.value = Value(INT, reason)
 
     def _assign(self, node: Any) -> None:
         held = self.lookup(unindexed(node.lvalue)[0].name)
@@ -139,7 +145,11 @@ class Interpreter(ControlFlow):
         value = self.value(node.rvalue)
         if node.op.name != "=":
             value = binary(node.op.name[:-1], self.read(node.lvalue), value)
-        self.store(node.lvalue, value)
+        if node.rest is None:
+            self.store(node.lvalue, value)
+        else:  # The value is a subroutine's, which may have begun an `end`.
+            assert not isinstance(held, Qubits)
+            self.unless_leaving(partial(self.store, node.lvalue, value), list(cells_of(held)))
 
     def declare(self, node: Any) -> None:
         scope = self.names.maps[0]
@@ -147,9 +157,13 @@ class Interpreter(ControlFlow):
             scope[node.qubit.name] = self._new_qubits(node.size)
             return
         if type(node) is ast.AliasStatement:
-            scope[node.target.name] = self.alias(node.value)
+            scope[node.target.name] = held = self.alias(node.value)
+            if not isinstance(held, Cell):
+                self.machine.note_work(len(held.listed if isinstance(held, Qubits) else held.cells))
             return
         name, of = node.identifier.name, self.type_of(node.type)
+        if of.kind is Kind.BITS and scope is not self.globals:
+            self.machine.note_work(of.width or 0)
         expression = getattr(node, "init_expression", None)
         if type(node) is ast.IODeclaration and node.io_identifier.name == "input":
             value = self._inputs.get(name) or zero(of)

@@ -109,11 +109,15 @@ def outcome_of(arm: Action, cells: Sequence[Cell]) -> list[Value]:
         assign(cells, before)
 
 
+def are_same(a: Value, b: Value) -> bool:
+    """Whether two values of one variable are sure to be equal."""
+    are_numbers = {type(a.data), type(b.data)} <= {int, bool, float, complex}
+    return a.data is b.data or (are_numbers and a.data == b.data)
+
+
 def merged(a: Value, b: Value, data: Callable[[], Data]) -> Value:
     """A variable after a branch, whose arms left these values. `data` chooses between them."""
-    if a.data is b.data or (
-        type(a.data) in (int, bool) and type(b.data) in (int, bool) and a.data == b.data
-    ):
+    if are_same(a, b):
         return a
     is_integer = a.type.dtype(0).dtype.kind in "iu" and not a.type.shape
     return Value(a.type, data(), hull(a.span, b.span) if is_integer else None)

@@ -22,7 +22,14 @@ from peval.qasm_reader.classical.data import (
 from peval.qasm_reader.classical.values import Cell
 from peval.qasm_reader.errors import needs_value, too_large, unsupported
 from peval.qasm_reader.limits import MOST_DECIDING_OUTCOMES, MOST_STEPS
-from peval.qasm_reader.machines.machine import Action, Machine, merged, outcome_of
+from peval.qasm_reader.machines.machine import (
+    Action,
+    Machine,
+    are_same,
+    merged,
+    outcome_of,
+    values_of,
+)
 
 _USE_CAPTURE = "Run it with peval.qjit or peval.specialize."
 
@@ -121,7 +128,11 @@ class Stepwise(Machine):
     def repeat(self, test: Callable[[], Data], body: Action, cells: Sequence[Cell]) -> None:
         while _for_loop(test()):
             self._spend(1)
+            before = values_of(cells)
             body()
+            if all(map(are_same, before, values_of(cells))):
+                message = "A loop never ends, since a step changes nothing that it tests."
+                raise too_large(message, "Change the condition in the loop, or `break`.")
 
     def _spend(self, steps: int) -> None:
         self._steps_left -= steps

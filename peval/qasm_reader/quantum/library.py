@@ -82,6 +82,52 @@ STANDARD_GATES = {
     "rc3x": Standard(_relative_c3x, targets=4),
 }
 
+
+def _phase_on(first: int, second: int) -> Standard:
+    """A phase on one state of two qubits."""
+    flips: list[Step] = [("x", (), (k,)) for k, bit in enumerate((first, second)) if not bit]
+    return Standard(lambda angle: [*flips, ("cp", (angle,), (0, 1)), *flips], 1, targets=2)
+
+
+def _about(steps: list[Step], *axes: Any) -> list[Step]:
+    """These gates, with each qubit's X axis turned by an angle towards its Y axis."""
+    before: list[Step] = [("rz", (-axis,), (k,)) for k, axis in enumerate(axes)]
+    after: list[Step] = [("rz", (axis,), (k,)) for k, axis in enumerate(axes)]
+    return [*before, *steps, *after]
+
+
+_BOTH = (0, 1)
+_ISWAP: list[Step] = [("s", (), (0,)), ("s", (), (1,)), ("cz", (), _BOTH), ("swap", (), _BOTH)]
+_ECR: list[Step] = [("s", (), (0,)), ("sx", (), (1,)), ("cx", (), _BOTH), ("x", (), (0,))]
+_BRAKET_NAMES = {
+    **{"i": "id", "si": "sdg", "ti": "tdg", "v": "sx", "vi": "sxdg", "cv": "csx", "cnot": "cx"},
+    **{"ccnot": "ccx", "phaseshift": "p", "cphaseshift": "cp", "xx": "rxx", "zz": "rzz"},
+}
+
+
+def _phased_swap(angle: Any) -> list[Step]:
+    cx: Step = ("cx", (), _BOTH)
+    return [cx, ("p", (angle,), (1,)), cx, ("swap", (), _BOTH)]
+
+
+BRAKET_GATES = {
+    **{theirs: STANDARD_GATES[ours] for theirs, ours in _BRAKET_NAMES.items()},
+    **{f"cphaseshift{a}{b}": _phase_on(a, b) for a, b in ((0, 0), (0, 1), (1, 0))},
+    "yy": Standard("IsingYY", 1, targets=2),
+    "xy": Standard(lambda t: [("xx", (-t / 2,), _BOTH), ("yy", (-t / 2,), _BOTH)], 1, targets=2),
+    "iswap": Standard(lambda: _ISWAP, targets=2),
+    "pswap": Standard(_phased_swap, 1, targets=2),
+    "ecr": Standard(lambda: [*_ECR, ("gphase", (-pi / 4,), ())], targets=2),
+    "prx": Standard(lambda t, axis: _about([("rx", (t,), (0,))], axis), 2),
+    "gpi": Standard(lambda axis: _about([("x", (), (0,))], axis), 1),
+    "gpi2": Standard(lambda axis: _about([("rx", (pi / 2,), (0,))], axis), 1),
+    "ms": Standard(lambda a, b, t: _about([("xx", (t,), _BOTH)], a, b), 3, targets=2),
+}
+"""Those that Amazon Braket writes with no definition and no `include`."""
+
+STEPS = {**BRAKET_GATES, **STANDARD_GATES}
+"""The gates that a `Step` may name."""
+
 SPECIFIED_U = Standard(_specified_u, 3)
 """`U` with the phase that the specification of version 3 gives it, and Qiskit does not."""
 

@@ -18,7 +18,7 @@ from peval.qasm_reader.classical.values import INT, Kind, Value
 from peval.qasm_reader.machines.machine import Machine
 
 INVERSE = Value(INT, -1)
-_ROTATIONS = frozenset({"RX", "RY", "RZ", "IsingXX", "IsingZZ"})
+_ROTATIONS = frozenset({"RX", "RY", "RZ", "IsingXX", "IsingYY", "IsingZZ"})
 _ROOTS = {"S": ("Z", 2), "T": ("Z", 4), "SX": ("X", 2)}
 """The gates that are a root of another, and which root."""
 _SQUARES = {"T": "S", "S": "Z", "SX": "X"}

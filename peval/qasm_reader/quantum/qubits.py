@@ -35,6 +35,8 @@ class Qubits:
         return arithmetic("+", offset, Value(INT, self.first)).data
 
     def wires(self) -> Sequence[Data]:
+        if type(self.first) is int and not self.listed:
+            return range(self.first, self.first + self.size * self.step, self.step)
         return self.listed or [self.at(Value(INT, k)) for k in range(self.size)]
 
     def part(self, selection: Selection, is_alone: bool) -> "Qubits":

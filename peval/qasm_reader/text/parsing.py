@@ -25,11 +25,14 @@ _BEFORE_OPERANDS = {
     getattr(_Lexer, name)
     for name in ("LPAREN", "COMMA", "EQUALS", "PLUS", "MINUS", "ASTERISK", "SLASH", "CARET")
 }
+_NUMBERS = (_Lexer.DecimalIntegerLiteral, _Lexer.FloatLiteral)
+_ASSIGNMENTS = (_Lexer.EQUALS, _Lexer.CompoundAssignmentOperator)
 _VERSIONS = {(2,): 2, (2, 0): 2, (3,): 3, (3, 0): 3, (3, 1): 3}
 _KEYWORDS_OF_2 = frozenset(
     {"OPENQASM", "include", "qreg", "creg", "gate", "if", "measure", "reset", "barrier"}
 )
 _INCLUDES_QELIB = re.compile(r'^\s*include\s*"qelib1\.inc"', re.MULTILINE)
+_INTEGERS = re.compile(r"\{[-\d,]+\}")
 _LONGEST_SHOWN = 40
 
 READ_AS_2 = "The file is read as OpenQASM 2. For version 3, start it with `OPENQASM 3.0;`."
@@ -67,13 +70,16 @@ def parse(text: str, file: str, version: int) -> list[Any]:
     parser = reference.qasm3Parser(tokens)
     parser.removeErrorListeners()
     parser._errHandler = BailErrorStrategy()
-    visitor, statements, line = _Visitor(file, lexer.opaque), [], 1
+    visitor, statements, line = _Visitor(lexer), [], 1
     try:
         if tokens.LA(1) == _Lexer.OPENQASM:
             parser.version()
         # One at a time, since a whole file's parse tree takes many times the memory of its AST.
         with visitor._push_context(None):
             while tokens.LA(1) != Token.EOF:
+                if tokens.LA(1) == _Lexer.SEMICOLON:  # As after a gate's `}`, which Qiskit allows.
+                    tokens.consume()
+                    continue
                 line = tokens.LT(1).line
                 statements.append(visitor.visit(_statement(parser, tokens)))
     except ParseCancellationException as error:
@@ -146,16 +152,36 @@ class _BoundedLexer(_Lexer):  # type: ignore[misc]
         self.file = file
         self.opaque: set[int] = set()
         """The positions in the text of the `gate` keywords that stand for `opaque`."""
+        self._waiting: deque[Any] = deque()
         self._depth = 0
         self._is_in_alias = self._awaits_operand = False
+        self._last = Token.EOF
 
     def nextToken(self) -> Any:
+        if self._waiting:
+            return self._waiting.popleft()
+        token = self._adapted(self._bounded())
+        if self._last == _Lexer.FOR and token.type == _Lexer.Identifier:
+            # Early versions of the language, and of Qiskit, give a loop's variable no type.
+            self._waiting.append(token.clone())
+            token.type, token.text = _Lexer.INT, ""
+        if token.channel == Token.DEFAULT_CHANNEL:
+            self._last = token.type
+        return token
+
+    def _adapted(self, token: Any) -> Any:
+        return token
+
+    def _bounded(self) -> Any:
         token = super().nextToken()
         while token.type == _Lexer.PLUS and self._awaits_operand:  # The grammar has no `+0.5`.
             token = super().nextToken()
         if token.channel == Token.DEFAULT_CHANNEL:
             self._awaits_operand = token.type in _BEFORE_OPERANDS
-        if token.type in (_Lexer.LET, _Lexer.SEMICOLON):
+        if token.type in _NUMBERS and self._input.LA(1) == ord("j"):  # Qiskit writes Python's.
+            token.type, token.text = _Lexer.ImaginaryLiteral, f"{token.text}im"
+            self._interp.consume(self._input)
+        elif token.type in (_Lexer.LET, _Lexer.SEMICOLON):
             self._is_in_alias = token.type == _Lexer.LET
         elif token.type == _Lexer.DOUBLE_PLUS and not self._is_in_alias:
             # The specification joins arrays with it, and the grammar only has it in `let`.
@@ -172,14 +198,21 @@ class _Version2Lexer(_BoundedLexer):
 
     def __init__(self, text: str, file: str) -> None:
         super().__init__(text, file)
-        self._waiting: deque[Any] = deque()
-        self._is_in_opaque = False
+        self._is_in_opaque = self._is_in_assignment = False
+        self._condition_depth: int | None = None
 
-    def nextToken(self) -> Any:
-        if self._waiting:
-            return self._waiting.popleft()
-        token = super().nextToken()
-        text = token.text
+    def _is_on_bits(self, token: Any) -> bool:
+        """Whether a token is in a condition or an assignment, where dialects have `^` for xor."""
+        if token.type == _Lexer.IF:
+            self._condition_depth = self._depth
+        elif token.type == _Lexer.RPAREN and self._depth == self._condition_depth:
+            self._condition_depth = None
+        elif token.type == _Lexer.SEMICOLON or token.type in _ASSIGNMENTS:
+            self._is_in_assignment = token.type != _Lexer.SEMICOLON
+        return self._is_in_assignment or self._condition_depth is not None
+
+    def _adapted(self, token: Any) -> Any:
+        text, is_on_bits = token.text, self._is_on_bits(token)
         if text == "opaque":
             token.type, self._is_in_opaque = _Lexer.GATE, True
             self.opaque.add(token.start)
@@ -187,7 +220,7 @@ class _Version2Lexer(_BoundedLexer):
             closing = token.clone()
             token.type, closing.type, self._is_in_opaque = _Lexer.LBRACE, _Lexer.RBRACE, False
             self._waiting.append(closing)
-        elif token.type == _Lexer.CARET:
+        elif token.type == _Lexer.CARET and not is_on_bits:
             token.type, token.text = _Lexer.DOUBLE_ASTERISK, "**"
         elif token.type != _Lexer.Identifier and text.isidentifier() and text not in _KEYWORDS_OF_2:
             token.type = _Lexer.Identifier
@@ -198,17 +231,45 @@ class _Version2Lexer(_BoundedLexer):
 
 
 class _Visitor(reference.QASMNodeVisitor):  # type: ignore[misc]
-    def __init__(self, file: str, opaque: set[int]) -> None:
+    def __init__(self, lexer: _BoundedLexer) -> None:
         super().__init__()
-        self._file = file
-        self._opaque = opaque
+        self._file = lexer.file
+        self._opaque = lexer.opaque
+        self._is_version_2 = isinstance(lexer, _Version2Lexer)
 
     def visitStatement(self, context: Any) -> Any:
         statement = super().visitStatement(context)
         statement.site = Site(self._file, context.getChild(-1).start.line)
-        if context.start.start in self._opaque:
+        # Qiskit declares its delay as opaque, and that is a gate which does nothing.
+        if context.start.start in self._opaque and statement.name.name != "delay":
             statement.is_opaque = True
         return statement
+
+    def visitResetStatement(self, context: Any) -> Any:
+        if not self._is_version_2:
+            return super().visitResetStatement(context)
+        # Qiskit's `initialize` is a gate with resets, and version 2 has no modifier to mind that.
+        reset = ast.QuantumReset(self.visit(context.gateOperand()))
+        return reference.add_span(reset, reference.get_span(context))
+
+    def visitOldStyleDeclarationStatement(self, context: Any) -> Any:
+        size = context.designator()
+        if size is None or size.getText() != "[0]" or not self._in_global_scope():
+            return super().visitOldStyleDeclarationStatement(context)
+        name, zero = ast.Identifier(context.Identifier().getText()), ast.IntegerLiteral(0)
+        empty = ast.ClassicalDeclaration(ast.BitType(zero), name, None)
+        node = ast.QubitDeclaration(name, zero) if context.QREG() else empty
+        return reference.add_span(node, reference.get_span(context))
+
+    def visitForStatement(self, context: Any) -> Any:
+        loop = super().visitForStatement(context)
+        if not context.scalarType().getText() and not context.rangeExpression():
+            items = context.setExpression()
+            if not (items and _INTEGERS.fullmatch(items.getText())):
+                message = f"The loop's variable {loop.identifier.name!r} has no type."
+                site = Site(self._file, context.start.line)
+                raise invalid(message, "Write it after `for`.", site)
+        return loop
 
     def visitLogicalOrExpression(self, context: Any) -> Any:
         if context.op.text != "++":

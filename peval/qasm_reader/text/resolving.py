@@ -5,7 +5,6 @@ of each loop and branch, a loop's `size` and what it `fills`, and for a statemen
 block, the effects of the `rest`.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,8 +12,9 @@ from typing import Any
 from openqasm3 import ast
 
 from peval.introspection.source_lines import standing_for
-from peval.qasm_reader.errors import invalid, unsupported, warn
-from peval.qasm_reader.quantum.library import DISPUTED, SPECIFIED_U, STANDARD_GATES
+from peval.qasm_reader.errors import invalid, warn
+from peval.qasm_reader.quantum.library import BRAKET_GATES, DISPUTED, SPECIFIED_U, STANDARD_GATES
+from peval.qasm_reader.text import dialects
 from peval.qasm_reader.text.nodes import DECLARATIONS, joined, unindexed
 from peval.qasm_reader.text.parsing import READ_AS_2
 from peval.qasm_reader.text.scopes import Scopes, check_count, suggestion
@@ -28,19 +28,20 @@ _EXITS = {
     ast.EndStatement: Exit.END,
 }
 _NOT_IN_GATES = (ast.WhileLoop, *_EXITS)
-_PULSES = re.compile(r"\b(play|capture\w*|(set|shift)_\w+)\s*\(")
 
 
 def resolve(source: Source) -> int:
     """Check and annotate a program. Gives the number of its physical qubits."""
-    resolver = _Resolver(source.version)
+    resolver = _Resolver(source)
+    source.statements = [node for node in source.statements if not resolver.drops(node)]
     resolver.statements(source.statements)
     return resolver.physical_qubits
 
 
 class _Resolver(Scopes):
-    def __init__(self, version: int) -> None:
-        super().__init__(version)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.version)
+        self._may_be_braket = source.version == 3 and not source.includes_library
         self._gates: dict[str, Definition] = {}
         self._warned_of: set[str] = set()
         self._has_own_phase = False
@@ -81,7 +82,7 @@ class _Resolver(Scopes):
             case ast.QuantumBarrier(operands) | ast.DelayInstruction(_, operands):
                 self._idle(operands, getattr(node, "duration", None))
             case ast.ClassicalAssignment(target, _, value):
-                self.expression(value)
+                self.whole_value(value)
                 self.target(target)
             case ast.ExpressionStatement(ast.FunctionCall(ast.Identifier("gphase"), arguments)):
                 # Version 2 has no such keyword, but some of its writers use it.
@@ -92,7 +93,7 @@ class _Resolver(Scopes):
             case ast.ExpressionStatement(ast.FunctionCall(name)) if self._is_gate(name.name):
                 raise invalid(f"The gate {name.name!r} is given no qubits.")
             case ast.ExpressionStatement(expression):
-                self.expression(expression)
+                self.whole_value(expression)
             case ast.QuantumGateDefinition():
                 self._gate_definition(node)
             case ast.SubroutineDefinition():
@@ -109,9 +110,8 @@ class _Resolver(Scopes):
                 self.bodiless[name.name] = "extern"
             case ast.CalibrationDefinition(name):
                 self.bodiless.setdefault(name.name, "defcal")
-            case ast.CalibrationStatement(body) if _PULSES.search(body):
-                message = "A `cal` block plays pulses or changes frames, which no circuit can hold."
-                raise unsupported(message, "Write what it does as gates.")
+            case ast.CalibrationStatement() | ast.Pragma():
+                dialects.check_directive(node)
             case _:
                 self._idle(getattr(node, "operands", []), None)
 
@@ -146,13 +146,14 @@ class _Resolver(Scopes):
                 self.constant(node.type, "A type's size")
                 value = getattr(node, "init_expression", None)
                 is_real = isinstance(node.type, ast.FloatType | ast.AngleType)
-                (self.real if is_real else self.expression)(value)
+                self.whole_value(value, is_real)
                 is_constant = type(node) is ast.ConstantDeclaration
-                self.declare(node.identifier.name, Role.CONSTANT if is_constant else Role.VARIABLE)
+                role = Role.CONSTANT if is_constant else Role.VARIABLE
+                self.declare(node.identifier.name, role, of=node.type)
 
     def _exit(self, node: Any) -> None:
         if type(node) is ast.ReturnStatement and self.inside:
-            self.expression(node.expression)
+            self.whole_value(node.expression)
             if (node.expression is None) != (self.inside.node.return_type is None):
                 what = "no value" if node.expression is None else "a value"
                 name = self.inside.node.name.name
@@ -181,7 +182,7 @@ class _Resolver(Scopes):
         mark, size = self.log.mark(), self.size
         with self.scope():
             if is_for:
-                self.declare(node.identifier.name, Role.VARIABLE)
+                self.declare(node.identifier.name, Role.VARIABLE, of=node.type)
             else:
                 self.expression(node.while_condition)
             self._block(node.block)
@@ -215,7 +216,11 @@ class _Resolver(Scopes):
                 self.declare(parameter.name, Role.READ_ONLY)
             for qubit in node.qubits:
                 self.declare(qubit.name, Role.QUBITS)
+            mark = self.log.mark()
             self.statements(node.body)
+            read = self.log.since(mark).reads
+            unused = [k for k, p in enumerate(node.arguments) if p.name not in read]
+            self._gates[node.name.name].unused = unused
         self._has_own_phase = False
 
     def _subroutine(self, node: Any) -> None:
@@ -230,7 +235,7 @@ class _Resolver(Scopes):
                     self.constant(parameter.type, "A type's size")
                     is_read_only = parameter.access is ast.AccessControl.readonly
                     role = Role.READ_ONLY if is_read_only else Role.VARIABLE
-                self.declare(parameter.name.name, role)
+                self.declare(parameter.name.name, role, of=getattr(parameter, "type", None))
             assert self.inside
             self.inside.is_quantum = any(type(p) is ast.QuantumArgument for p in node.arguments)
             self.statements(node.body)
@@ -244,6 +249,7 @@ class _Resolver(Scopes):
         if type(gate) is Definition:
             takes, width, disputed = len(gate.node.arguments), len(gate.node.qubits), gate.disputed
             self.write_out(gate)
+            dialects.blank_labels(parameters, gate.unused, self.is_declared)
         else:
             takes, width = gate.parameters, gate.qubits
             disputed = [name] if self._is_disputed(name, parameters) else []
@@ -270,6 +276,8 @@ class _Resolver(Scopes):
         if name in STANDARD_GATES:
             return STANDARD_GATES[name]
         self.refuse_bodiless(name)
+        if self._may_be_braket and name in BRAKET_GATES:
+            return BRAKET_GATES[name]
         if name in ("qubit", "bit"):
             raise invalid(f"There is no keyword {name!r}.", READ_AS_2)
         fix = suggestion(name, [*STANDARD_GATES, *self._gates]) or "Define it before this line."

@@ -10,7 +10,7 @@ from openqasm3 import ast
 from peval.qasm_reader.classical.functions import ARITIES, CONSTANTS
 from peval.qasm_reader.errors import counted, invalid, too_large, unsupported
 from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_STATEMENTS
-from peval.qasm_reader.text import likely_mistakes
+from peval.qasm_reader.text import dialects, likely_mistakes
 from peval.qasm_reader.text.nodes import children, literal_index, unindexed
 from peval.qasm_reader.text.symbols import Definition, Log, Role, Symbol
 
@@ -38,6 +38,11 @@ class Scopes:
         self.size = 0
         self.physical_qubits = 0
         self.has_registers = False
+        self._empty: set[str] = set()
+        self._built_in: set[str] = set()
+        """The built-in constants that a gate or a subroutine uses."""
+        self._whole: Any = None
+        """The expression that is all of a statement's value."""
 
     @property
     def is_in_gate(self) -> bool:
@@ -49,14 +54,32 @@ class Scopes:
         yield
         self.scopes.pop()
 
-    def declare(self, name: str, role: Role, aliased: tuple[Symbol, ...] = ()) -> None:
+    def drops(self, node: Any) -> bool:
+        """Whether a global statement declares an empty register, which is then left out."""
+        if name := dialects.empty_register(node):
+            self._empty.add(name)
+        return bool(name)
+
+    def declare(
+        self, name: str, role: Role, aliased: tuple[Symbol, ...] = (), of: Any = None
+    ) -> None:
         # A gate's declarations run first when it is inverted, so they must hide nothing.
         hides = self.is_in_gate and len(self.scopes) > 2 and self._find(name) is not None
         if name in self.scopes[-1] or (hides and (aliased or role is Role.CONSTANT)):
             raise invalid(f"{name!r} is declared twice.", "Rename one of them.")
         is_global = len(self.scopes) == 1
-        self.scopes[-1][name] = Symbol(name, role, is_global, self.log.declarations, aliased)
+        if is_global and name in self._built_in:
+            message = f"{name!r} is declared after a definition has used the built-in {name}."
+            raise invalid(message, "Rename it.")
+        is_integer, position = isinstance(of, ast.IntType | ast.UintType), self.log.declarations
+        self.scopes[-1][name] = Symbol(name, role, is_global, position, aliased, is_integer)
         self.log.declarations += 1
+
+    def is_declared(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def _is_integer(self, name: str) -> bool:
+        return (symbol := self._find(name)) is not None and symbol.is_integer
 
     def _find(self, name: str) -> Symbol | None:
         for scope in reversed(self.scopes):
@@ -71,7 +94,11 @@ class Scopes:
             if name.startswith("$"):
                 return self._physical(name)
             if name in CONSTANTS:
+                if self.inside:
+                    self._built_in.add(name)
                 return Symbol(name, Role.CONSTANT)
+            if name in self._empty:
+                raise invalid(f"The register {name!r} is empty, and cannot be used.")
             visible = [*CONSTANTS, *(name for scope in self.scopes for name in scope)]
             fix = suggestion(name, visible) or "Declare it before this line."
             raise invalid(f"{name!r} is not declared.", fix)
@@ -120,7 +147,12 @@ class Scopes:
         """Check an expression that is used as a real number."""
         self.expression(node)
         if self.version == 3:
-            likely_mistakes.check_real(node)
+            likely_mistakes.check_real(node, self._is_integer)
+
+    def whole_value(self, node: Any, is_real: bool = False) -> None:
+        """Check what a statement stores, returns or discards."""
+        self._whole = node
+        (self.real if is_real else self.expression)(node)
 
     def constant(self, node: Any, what: str) -> None:
         """Check an expression or a type that may only use constants."""
@@ -164,6 +196,9 @@ class Scopes:
         name = node.name.name
         node.subroutine = self.subroutines.get(name)
         if node.subroutine:
+            if node.subroutine.exits and node is not self._whole:
+                message = f"{name!r} may `end` the program, and is called inside an expression."
+                raise unsupported(message, "Assign its result to a variable first.")
             self.subroutine_call(node.subroutine, node.arguments)
             return
         self.refuse_bodiless(name)

@@ -1,6 +1,7 @@
 """Reading a program's text and the files that it includes, within the limits on both."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -10,10 +11,11 @@ from openqasm3 import ast
 
 from peval.core.errors import Code, PevalError, Site
 from peval.qasm_reader.errors import invalid, too_large
-from peval.qasm_reader.limits import MOST_BYTES, MOST_INCLUDES, MOST_NESTED
+from peval.qasm_reader.limits import MOST_BYTES, MOST_INCLUDES, MOST_NESTED, MOST_STATEMENTS
 from peval.qasm_reader.text.parsing import parse, parse_program
 
 _STANDARD_LIBRARIES = ("stdgates.inc", "qelib1.inc")
+_COMMENT = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _BESIDE = "Put the file in the program's folder or below it, and name it from there."
 
 
@@ -26,6 +28,7 @@ class Source:
     statements: list[Any] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     """The program's own, and then those that it includes."""
+    includes_library: bool = False
 
 
 def load(source: str | os.PathLike[str]) -> Source:
@@ -54,12 +57,13 @@ class _Loader:
         self._source = source
         self._folder = folder
         self._bytes_left = MOST_BYTES
+        self._statements = 0
         self.open_files: list[Path] = []
 
     def program(self, text: str, file: str) -> Source:
         if self._folder is None:
             self._count(len(text[: MOST_BYTES + 1].encode(errors="replace")), Site(file, 1))
-        self._source.texts.append(text)
+        self._keep(text, Site(file, 1))
         self._source.version, statements = parse_program(text, file)
         self._source.statements += self._expanded(statements)
         return self._source
@@ -87,14 +91,24 @@ class _Loader:
             message = f"The program, with what it includes, has more than {MOST_BYTES:,} bytes."
             raise too_large(message, "Write what repeats as a loop or a gate.", site)
 
+    def _keep(self, text: str, site: Site) -> None:
+        """Count a text's statements first, since parsing too many would take minutes."""
+        self._source.texts.append(text)
+        self._statements += _COMMENT.sub("", text).count(";")
+        if self._statements > MOST_STATEMENTS:
+            message = f"The program has more than {MOST_STATEMENTS:,} statements."
+            raise too_large(message, "Write what repeats as a loop or a gate.", site)
+
     def _expanded(self, statements: list[Any]) -> Iterator[Any]:
         for statement in statements:
             if type(statement) is not ast.Include:
                 yield statement
-            elif statement.filename not in _STANDARD_LIBRARIES:
+            elif statement.filename in _STANDARD_LIBRARIES:
+                self._source.includes_library = True
+            else:
                 path = self._included(statement.filename, statement.site)
                 text = self.read(path, statement.site)
-                self._source.texts.append(text)
+                self._keep(text, statement.site)
                 self.open_files.append(path.resolve())
                 yield from self._expanded(parse(text, os.fspath(path), self._source.version))
                 self.open_files.pop()

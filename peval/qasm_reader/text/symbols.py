@@ -24,6 +24,7 @@ class Symbol:
     position: int = -1
     """How many declarations came before it, or -1 if it is built in."""
     aliased: tuple["Symbol", ...] = ()
+    is_integer: bool = False
     indexes: set["Symbol"] = field(default_factory=set)
     """The variables that are assigned to at an index that is computed from this."""
 
@@ -66,6 +67,8 @@ class Definition:
     is_recursive: bool = False
     disputed: list[str] = field(default_factory=list)
     """The gates in it whose global phase the specification and Qiskit disagree on."""
+    unused: list[int] = field(default_factory=list)
+    """The positions of the parameters that a gate's body never reads."""
 
 
 class Mark(NamedTuple):
