@@ -15,26 +15,15 @@ from typing import NamedTuple
 import numpy as np
 import pyzx
 import tzap
-from qiskit import QuantumCircuit, qasm2, transpile
+from qiskit import QuantumCircuit, qasm2, qasm3, transpile
 from qiskit.quantum_info import random_statevector
 
 import peval
-from benchmarks.optimizer_circuits import CLIFFORD_T, circuit_of
+from benchmarks.optimizer_circuits import CLIFFORD_T
 from benchmarks.routes import cpu_seconds, start_clock
 from benchmarks.tables import header, row
 
-NAMES = {
-    "h": "Hadamard",
-    "x": "PauliX",
-    "z": "PauliZ",
-    "s": "S",
-    "t": "T",
-    "sdg": "Adjoint(S)",
-    "tdg": "Adjoint(T)",
-    "cx": "CNOT",
-    "cz": "CZ",
-    "ccx": "Toffoli",
-}
+QISKIT_GATES = ["h", "x", "z", "s", "t", "sdg", "tdg", "cx"]
 MOST_SIMULATED = 16
 PEER_SECONDS = 20
 STANDARD_TARGET, SECONDS_TARGET = 5_200, 120
@@ -61,8 +50,7 @@ def by_pyzx(text: str) -> int:
 
 
 def by_qiskit(text: str) -> int:
-    basis = [name for name, own in NAMES.items() if own in CLIFFORD_T]
-    return t_count(transpile(qasm2.loads(text), basis_gates=basis, optimization_level=3))
+    return t_count(transpile(qasm2.loads(text), basis_gates=QISKIT_GATES, optimization_level=3))
 
 
 PEERS = {"tzap": by_tzap, "PyZX": by_pyzx, "Qiskit": by_qiskit}
@@ -87,23 +75,16 @@ def peer_results(tool: Callable[[str], int], texts: list[str]) -> list[Result | 
     return results
 
 
-def optimized(circuit: QuantumCircuit) -> tuple[peval.Program, Result]:
-    if others := set(circuit.count_ops()) - set(NAMES):
-        sys.exit(f"This benchmark reads only {', '.join(NAMES)}, and not {', '.join(others)}.")
-    gates = [(NAMES[op.name], [circuit.find_bit(q).index for q in op.qubits]) for op in circuit]
+def optimized(text: str) -> tuple[peval.Program, Result]:
     start = start_clock()
-    program = peval.specialize(circuit_of(gates), gate_set=CLIFFORD_T, optimize=True, cache=False)
+    function = peval.from_qasm(text)
+    program = peval.specialize(function, gate_set=CLIFFORD_T, optimize=True, cache=False)
     return program, Result(program.resources().t_count, cpu_seconds() - start)
 
 
 def is_same(circuit: QuantumCircuit, program: peval.Program) -> bool:
     """Whether Qiskit's simulator takes a random state to the same one, global phase included."""
-    ours, methods = QuantumCircuit(circuit.num_qubits), {own: name for name, own in NAMES.items()}
-    for op in program.tape().operations:
-        if op.name == "GlobalPhase":
-            ours.global_phase -= float(op.data[0])
-        else:
-            getattr(ours, methods[op.name])(*op.wires)
+    ours = qasm3.loads(program.qasm(unroll=True))
     state = random_statevector(2**circuit.num_qubits, seed=0)
     return bool(np.linalg.norm(state.evolve(circuit).data - state.evolve(ours).data) < 1e-9)
 
@@ -133,7 +114,7 @@ def main() -> int:
     header("Circuit", "Qubits", "Input", *PEERS, "peval", "Same state")
     for path, text, *peers in zip(paths, texts, *columns.values(), strict=True):
         circuit = qasm2.loads(text)
-        program, own = optimized(circuit)
+        program, own = optimized(text)
         same = is_same(circuit, program) if circuit.num_qubits <= MOST_SIMULATED else "too wide"
         counts = [result.t_count if result else "stopped" for result in (*peers, own)]
         row(path.stem, circuit.num_qubits, t_count(circuit), *counts, str(same))
