@@ -136,12 +136,12 @@ def warn_without_gates(compilation: "Compilation", reference: str) -> None:
     """Warn if the function applies no gate, because it would then meet every budget."""
     from peval.ir.nodes import Gate, Measure
     from peval.ir.walk import reachable
+    from peval.qasm_reader.function import QasmFunction
 
     if not any(isinstance(i, Gate | Measure) for i in reachable(compilation.captured.main.code)):
-        message = (
-            f"{reference} applies no gate. If it returns a circuit, name that circuit, or a "
-            "function that calls it."
-        )
+        message = f"{reference} applies no gate."
+        if not isinstance(compilation.subject.function, QasmFunction):
+            message += " If it returns a circuit, name that circuit, or a function that calls it."
         warnings.warn(message, PevalWarning, stacklevel=1)
 
 

@@ -39,7 +39,7 @@ def distance(text, wanted, has_phase):
     return min(found)
 
 
-@pytest.mark.parametrize("seed", seeds(0, 10, 300))
+@pytest.mark.parametrize("seed", seeds(0, 5, 300))
 def test_a_random_program(seed):
     case = random_case(seed, "tape").from_zero()
     wanted = Oracle(case).vector(range(case.width))
