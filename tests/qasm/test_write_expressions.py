@@ -1,7 +1,5 @@
 """Classical code as OpenQASM 3, run by an independent compiler and compared with JAX."""
 
-import re
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,10 +7,9 @@ import pytest
 from jax import lax
 
 import peval
-from tests.qasm.writing_oracles import in_qdk, written
+from tests.qasm.writing_oracles import in_qdk, is_beyond_qdk, written
 from tests.tiers import SWEEP
 
-FUNCTIONS = r"(sin|cos|tan|exp|log|sqrt|floor|ceiling|popcount)\("
 QUICK = {"division", "table", "gather", "set", "complex", "narrow"}
 TABLE = np.arange(12.0).reshape(3, 4) ** 2 / 7
 WHOLE = np.array([5, -3, 8, 0, 2])
@@ -110,7 +107,7 @@ def test_an_expression_has_the_value_that_jax_gives(function, points):
         return {"values": jnp.concatenate([jnp.ravel(leaf).astype(float) for leaf in leaves])}
 
     text = written(peval.specialize(as_floats, *points[0]))
-    run = by_peval(text, points[0]) if re.search(FUNCTIONS, text) else by_qdk(text)
+    run = by_peval(text, points[0]) if is_beyond_qdk(text) else by_qdk(text)
     for point in points:
         with jax.experimental.enable_x64():
             wanted = as_floats(*point)["values"]

@@ -15,6 +15,7 @@ from tests.qasm.writing_oracles import (
     FLAT_FORMS,
     accepted_by_qdk,
     in_qiskit,
+    is_beyond_qdk,
     runs_in_qiskit,
     written,
 )
@@ -49,7 +50,7 @@ def test_a_random_program(seed):
             text = written(program, *case.arguments, **form)
             assert distance(text, wanted, has_phase="unroll" in form) < TOLERANCE
         rolled = written(program)
-        if "sin(" not in rolled and "cos(" not in rolled:
+        if not is_beyond_qdk(rolled):
             accepted_by_qdk(rolled)
         again = peval.specialize(peval.from_qasm(rolled), *case.arguments)
         assert distance(again.qasm(*case.arguments, unroll=True), wanted, True) < TOLERANCE

@@ -1,6 +1,7 @@
 """Other tools' readers and simulators, for checking the text that peval writes."""
 
 import os
+import re
 
 import numpy as np
 import openqasm3
@@ -102,6 +103,10 @@ def in_qdk(text):
     qdk.init()
     qdk.openqasm.import_openqasm(text, name="Written", program_type=qdk.openqasm.ProgramType.File)
     return qdk.code.qasm_import.Written
+
+
+def is_beyond_qdk(text):
+    return re.search(r"(sin|cos|tan|exp|log|sqrt|floor|ceiling|popcount)\(", text)
 
 
 def accepted_by_qdk(text):
