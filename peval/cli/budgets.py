@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from peval.cli.loading import suggestion
 from peval.core.errors import Code, PevalError, PevalWarning
+from peval.core.spelling import suggestion
 
 if TYPE_CHECKING:
     from peval.analysis.resources import Resources

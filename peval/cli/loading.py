@@ -1,6 +1,5 @@
 """Loads the Python object that `FILE.py:NAME` or `module:NAME` names, or reads a `FILE.qasm`."""
 
-import difflib
 import hashlib
 import importlib
 import importlib.util
@@ -14,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from peval.core.errors import Code, PevalError
+from peval.core.spelling import suggestion
 
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 _MOST_NAMES = 8
@@ -156,13 +156,6 @@ def _names_in(owner: Any, wanted: str) -> str:
     ]
     listing = f"It defines {', '.join(own[:_MOST_NAMES])}." if own else ""
     return suggestion(wanted, public) or listing
-
-
-def suggestion(word: str, candidates: list[str]) -> str:
-    """A sentence that offers the nearest candidate, or nothing if none is near."""
-    spellings = {candidate.lower(): candidate for candidate in candidates}
-    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
-    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
 
 
 def _error(message: str, fix: str) -> PevalError:

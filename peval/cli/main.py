@@ -301,7 +301,7 @@ def export(
     with working("Writing OpenQASM"):
         text = compiled.program.qasm(*compiled.args, version=version, unroll=unroll)
     if output is None:
-        write(text.removesuffix("\n"))
+        write(text)
     else:
         save(output, text.encode())
 

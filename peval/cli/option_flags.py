@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from peval.cli.loading import suggestion
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
+from peval.core.spelling import suggestion
 
 _LIMITS = [field.name for field in fields(Limits)]
 _COUNT = r"[0-9]{1,30}(_[0-9]{1,30}){0,9}"

@@ -155,13 +155,13 @@ def _span(compute: Compute, spans: Sequence[Span | None]) -> Span | None:
     if primitive.name == "select_n":
         last = len(given) - 2
         low, high = (max(0, min(end, last)) for end in given[0])
-        return _hull(given[1:][low : high + 1])
+        return hull(*given[1:][low : high + 1])
     if only_moves(primitive, params):
         sources = given[MOVES[primitive]]
         if primitive.name == "gather" and _may_fill(compute, given[1]):
             fill = int(params["fill_value"])
             sources.append((fill, fill))
-        return _hull(sources)
+        return hull(*sources)
     if primitive.name == "reduce_sum":
         terms = int(np.prod([compute.inputs[0].aval.shape[axis] for axis in params["axes"]]))
         return given[0][0] * terms, given[0][1] * terms
@@ -196,11 +196,11 @@ def _extremes(numbers: Sequence[int]) -> Span:
     return min(numbers), max(numbers)
 
 
-def _hull(spans: Sequence[Span]) -> Span:
+def hull(*spans: Span) -> Span:
     return _extremes([end for span in spans for end in span])
 
 
-def _corners(function: Callable[[int, int], int]) -> Callable[[Span, Span], Span]:
+def corners(function: Callable[[int, int], int]) -> Callable[[Span, Span], Span]:
     """The rule for a function that is monotonic in each operand while the other is fixed."""
     return lambda x, y: _extremes([function(a, b) for a in x for b in y])
 
@@ -208,7 +208,7 @@ def _corners(function: Callable[[int, int], int]) -> Callable[[Span, Span], Span
 def _divide(x: Span, y: Span) -> Span | None:
     if y[0] <= 0 <= y[1]:
         return None
-    return _corners(lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1))(x, y)
+    return corners(lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1))(x, y)
 
 
 def _remainder(x: Span, y: Span) -> Span:
@@ -219,17 +219,17 @@ def _remainder(x: Span, y: Span) -> Span:
     return max(low, -largest), min(high, largest)
 
 
-def _and(x: Span, y: Span) -> Span | None:
+def and_span(x: Span, y: Span) -> Span | None:
     ceilings = [high for low, high in (x, y) if low >= 0]
     return (0, min(ceilings)) if ceilings else None
 
 
-def _xor(x: Span, y: Span) -> Span | None:
+def xor_span(x: Span, y: Span) -> Span | None:
     return (0, 2 ** max(x[1], y[1]).bit_length() - 1) if min(x[0], y[0]) >= 0 else None
 
 
 def _or(x: Span, y: Span) -> Span | None:
-    span = _xor(x, y)
+    span = xor_span(x, y)
     return span and (max(x[0], y[0]), span[1])
 
 
@@ -241,31 +241,31 @@ def _negation(truth: Span) -> Span:
     return 1 - truth[1], 1 - truth[0]
 
 
-_shift_right = _corners(lambda a, b: a >> b)
+_shift_right = corners(lambda a, b: a >> b)
 
 _RULES: dict[str, Callable[..., Any]] = {
-    "add": _corners(lambda a, b: a + b),
-    "sub": _corners(lambda a, b: a - b),
-    "mul": _corners(lambda a, b: a * b),
+    "add": corners(lambda a, b: a + b),
+    "sub": corners(lambda a, b: a - b),
+    "mul": corners(lambda a, b: a * b),
     "neg": lambda x: (-x[1], -x[0]),
     "abs": lambda x: (max(0, x[0], -x[1]), max(-x[0], x[1])),
     "sign": lambda x: tuple((end > 0) - (end < 0) for end in x),
     "div": _divide,
     "rem": _remainder,
-    "and": _and,
+    "and": and_span,
     "or": _or,
-    "xor": _xor,
-    "shift_left": _corners(lambda a, b: a << b),
+    "xor": xor_span,
+    "shift_left": corners(lambda a, b: a << b),
     "shift_right_arithmetic": _shift_right,
     "shift_right_logical": lambda x, y: _shift_right(x, y) if x[0] >= 0 else None,
     "population_count": lambda x: (0, x[1].bit_length() if x[0] >= 0 else 64),
-    "min": _corners(min),
-    "max": _corners(max),
-    "clamp": lambda low, x, high: _corners(min)(_corners(max)(low, x), high),
-    "lt": _corners(lambda a, b: int(a < b)),
-    "le": _corners(lambda a, b: int(a <= b)),
-    "gt": _corners(lambda a, b: int(a > b)),
-    "ge": _corners(lambda a, b: int(a >= b)),
+    "min": corners(min),
+    "max": corners(max),
+    "clamp": lambda low, x, high: corners(min)(corners(max)(low, x), high),
+    "lt": corners(lambda a, b: int(a < b)),
+    "le": corners(lambda a, b: int(a <= b)),
+    "gt": corners(lambda a, b: int(a > b)),
+    "ge": corners(lambda a, b: int(a >= b)),
     "eq": _equal,
     "ne": lambda x, y: _negation(_equal(x, y)),
     **dict.fromkeys(("convert_element_type", "copy", "stop_gradient"), lambda x: x),

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from peval.core.intervals import bounds
-from peval.core.values import Compute, Known, Unknown
+from peval.core.values import Cause, Compute, Known, Source, Unknown
 
 MAY_BE_SHARED = "of an operator with parts"
 """Names the cause of a body's wires if two of them may be one qubit, as in `X(i) @ Z(j)`."""
 
 Bounds: TypeAlias = Callable[[Unknown], range | None]
+
+
+def is_placeholder(wire: Unknown) -> bool:
+    """Whether it is one of a body's wires that all differ."""
+    cause = wire.producer
+    return isinstance(cause, Cause) and cause.source is Source.WIRE and cause.name != MAY_BE_SHARED
 
 
 def may_coincide(wire: Unknown, other: Unknown | int, bounds_of: Bounds = bounds) -> bool:

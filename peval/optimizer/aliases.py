@@ -6,11 +6,11 @@ from copy import copy
 from functools import cache, cached_property
 
 from peval.core.intervals import bounds
-from peval.core.values import Cause, Source, Unknown
+from peval.core.values import Unknown
 from peval.ir.footprints import may_be_same
 from peval.ir.nodes import Call, Gate, Instruction, Wire
 from peval.ir.walk import is_allocated
-from peval.ir.wire_aliasing import MAY_BE_SHARED
+from peval.ir.wire_aliasing import is_placeholder
 from peval.optimizer.actions import Actions, Role
 
 _MOST_INDICES = 64
@@ -74,9 +74,3 @@ class Aliases:
                     for wire in action.wires[: action.traits.kind.num_wires]:
                         found[wire].add(position)
         return found
-
-
-def is_placeholder(wire: Unknown) -> bool:
-    """Whether it is one of a body's wires that all differ."""
-    cause = wire.producer
-    return isinstance(cause, Cause) and cause.source is Source.WIRE and cause.name != MAY_BE_SHARED

@@ -79,24 +79,20 @@ def _is_plain(kind: Kind) -> bool:
 def _arguments(module: Module, args: Sequence[Any]) -> list[Value]:
     """A constant for each input that is given a value, and the input itself for each other one."""
     inputs = module.main.inputs
-    absent = module.in_tree.unflatten([_Absent(variable) for variable in inputs])
+    types = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in inputs]
+    absent = module.in_tree.unflatten(types)
     leaves = (*args, *absent[len(args) :])
     try:
         flat = module.in_tree.flatten_up_to(leaves)
     except (ValueError, TypeError):
         return list(flat_arguments(module, args))  # It says what does not match.
-    is_absent = [isinstance(leaf, _Absent | jax.ShapeDtypeStruct) for leaf in flat]
+    is_absent = [isinstance(leaf, jax.ShapeDtypeStruct) for leaf in flat]
     filled = [
         np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape) if flag else leaf
         for leaf, flag in zip(flat, is_absent, strict=True)
     ]
     values = flat_arguments(module, module.in_tree.unflatten(filled))
     return [v if flag else x for v, x, flag in zip(inputs, values, is_absent, strict=True)]
-
-
-class _Absent:
-    def __init__(self, variable: Unknown) -> None:
-        self.shape, self.dtype = variable.aval.shape, variable.aval.dtype
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -17,8 +17,8 @@ from operator import attrgetter
 from peval.core.values import Unknown
 from peval.ir.nodes import Call, Gate, Instruction, Wire
 from peval.ir.walk import is_allocated, outputs
+from peval.ir.wire_aliasing import is_placeholder
 from peval.optimizer.actions import Action
-from peval.optimizer.aliases import is_placeholder
 from peval.optimizer.frame import Frame, Letters, Pauli, X, Z, multiply
 from peval.optimizer.scan import Candidate, Scan
 from peval.optimizer.workspace import Workspace

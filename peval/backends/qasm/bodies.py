@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from peval.backends.qasm.values import is_writable
+from peval.backends.tape import MAX_OPERATORS
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
-from peval.core.values import Cause, Compute, Source, Unknown
+from peval.core.values import Cause, Compute, Unknown
 from peval.ir.inline import inline
 from peval.ir.nodes import Allocate, Block, Body, Call, Gate, Instruction, Measure, Release
 from peval.ir.sizes import repeated_bodies
 from peval.ir.walk import blocks, bodies, is_allocated, nested, operands
-from peval.ir.wire_aliasing import MAY_BE_SHARED
+from peval.ir.wire_aliasing import MAY_BE_SHARED, is_placeholder
 
 _MOST_INLINED = 4
 """Instructions in a body that is written in place, however often it is called."""
-_MOST_INSTRUCTIONS = 5_000_000
 
 
 def with_definable_bodies(block: Block, limits: Limits) -> Block:
@@ -39,8 +39,8 @@ def with_definable_bodies(block: Block, limits: Limits) -> Block:
             sizes[body] = _size(steps, sizes)
     if not undefinable:
         return block
-    if _size(list(nested(block.code)), sizes) > _MOST_INSTRUCTIONS:
-        message = f"The OpenQASM text would take more than {_MOST_INSTRUCTIONS:,} statements."
+    if _size(list(nested(block.code)), sizes) > MAX_OPERATORS:
+        message = f"The OpenQASM text would take more than {MAX_OPERATORS:,} statements."
         raise PevalError(Code.LIMIT, message, "List its array arguments in static_argnums.")
     return inline(block, lambda call: call.body not in undefinable, limits)
 
@@ -119,16 +119,10 @@ def _may_repeat(call: Call) -> bool:
     if len(set(call.wires)) < len(call.wires):
         return True
     return any(map(_may_be_shared, call.body.wires)) and any(
-        isinstance(wire, Unknown) and not is_allocated(wire) and not _is_distinct(wire)
+        isinstance(wire, Unknown) and not is_allocated(wire) and not is_placeholder(wire)
         for wire in call.wires
     )
 
 
 def _may_be_shared(wire: Unknown) -> bool:
     return isinstance(wire.producer, Cause) and wire.producer.name == MAY_BE_SHARED
-
-
-def _is_distinct(wire: Unknown) -> bool:
-    """Whether it is a wire of a body whose wires all differ."""
-    cause = wire.producer
-    return isinstance(cause, Cause) and cause.source is Source.WIRE and not _may_be_shared(wire)

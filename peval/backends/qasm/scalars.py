@@ -1,7 +1,6 @@
 """Scalar expressions as text, with the folding that keeps index arithmetic short."""
 
 import re
-from collections.abc import Callable
 from math import inf, isfinite
 from operator import add, mul, sub
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peval.backends.qasm.syntax import inexpressible, real
-from peval.core.intervals import Span
+from peval.core.intervals import Span, corners
 
 BOOL, INT, UINT, FLOAT = "bool", "int[64]", "uint[64]", "float[64]"
 GIVE_ARGUMENTS = "Give the values of the arguments that it depends on."
@@ -17,11 +16,7 @@ GIVE_ARGUMENTS = "Give the values of the arguments that it depends on."
 _CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/"), "&&": ("&&",)}
 """For an operator, those that its left operand may end with and need no brackets."""
 _INT64 = -(2**63), 2**63 - 1
-_ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
-    "+": add,
-    "-": sub,
-    "*": mul,
-}
+_SPANS = {"+": corners(add), "-": corners(sub), "*": corners(mul)}
 
 
 class Scalar(NamedTuple):
@@ -118,8 +113,7 @@ def arithmetic(x: Scalar, symbol: str, y: Scalar) -> Scalar:
     if x.value == neutral and symbol != "-":
         return y
     if x.span and y.span:
-        ends = [_ON_INTEGERS[symbol](a, b) for a in x.span for b in y.span]
-        low, high = min(ends), max(ends)
+        low, high = _SPANS[symbol](x.span, y.span)
         if (0 if x.type == UINT else _INT64[0]) <= low and high <= _INT64[1]:
             return with_span(infix(x, symbol, y), (low, high))
     return infix(x, symbol, y)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from jax import lax
 
+from peval.core.intervals import Span, and_span, corners, xor_span
 from peval.qasm_reader.classical.data import Data, compute, is_known, is_traced, typed
-from peval.qasm_reader.classical.values import BOOL, INT, INT64, Kind, Span, Type, Value, is_within
+from peval.qasm_reader.classical.values import BOOL, INT, INT64, Kind, Type, Value, is_within
 from peval.qasm_reader.errors import invalid, needs_value, too_large
 from peval.qasm_reader.limits import WIDEST_INTEGER
 
@@ -181,14 +182,9 @@ def _shift_right(x: Any, y: Any) -> Any:
     return (lax.shift_right_arithmetic if x.dtype.kind == "i" else lax.shift_right_logical)(x, y)
 
 
-def _corners(function: Callable[[int, int], int], x: Span, y: Span) -> Span:
-    results = [function(a, b) for a in x for b in y]
-    return min(results), max(results)
-
-
 def _quotient_span(x: Span, y: Span) -> Span:
     if y[0] > 0 or y[1] < 0:
-        return _corners(_divide, x, y)
+        return corners(_divide)(x, y)
     most = max(map(abs, x))
     return (0, most) if min(x[0], y[0]) >= 0 else (-most, most)
 
@@ -198,19 +194,10 @@ def _remainder_span(x: Span, y: Span) -> Span:
     return max(min(x[0], 0), -most), min(max(x[1], 0), most)
 
 
-def _and_span(x: Span, y: Span) -> Span | None:
-    ceilings = [high for low, high in (x, y) if low >= 0]
-    return (0, min(ceilings)) if ceilings else None
-
-
-def _or_span(x: Span, y: Span) -> Span | None:
-    return (0, 2 ** max(x[1], y[1]).bit_length() - 1) if min(x[0], y[0]) >= 0 else None
-
-
 def _growing_span(function: Callable[[int, int], int], x: Span, y: Span) -> Span | None:
     if min(x[0], y[0]) < 0 or y[1] >= 64:
         return None
-    return _corners(function, x, y)
+    return corners(function)(x, y)
 
 
 def _shifted_right_span(x: Span, y: Span) -> Span:
@@ -222,15 +209,15 @@ def _places(count: int) -> int:
 
 
 _OPERATORS: dict[str, tuple[Callable[..., int], Any, Callable[[Span, Span], Span | None]]] = {
-    "+": (operator.add, lax.add, partial(_corners, operator.add)),
-    "-": (operator.sub, lax.sub, partial(_corners, operator.sub)),
-    "*": (operator.mul, lax.mul, partial(_corners, operator.mul)),
+    "+": (operator.add, lax.add, corners(operator.add)),
+    "-": (operator.sub, lax.sub, corners(operator.sub)),
+    "*": (operator.mul, lax.mul, corners(operator.mul)),
     "/": (_divide, lax.div, _quotient_span),
     "%": (lambda a, b: a - b * _divide(a, b), lax.rem, _remainder_span),
     "**": (_power, None, partial(_growing_span, pow)),
-    "&": (operator.and_, lax.bitwise_and, _and_span),
-    "|": (operator.or_, lax.bitwise_or, _or_span),
-    "^": (operator.xor, lax.bitwise_xor, _or_span),
+    "&": (operator.and_, lax.bitwise_and, and_span),
+    "|": (operator.or_, lax.bitwise_or, xor_span),
+    "^": (operator.xor, lax.bitwise_xor, xor_span),
     "<<": (lambda a, b: a << _places(b), lax.shift_left, partial(_growing_span, operator.lshift)),
     ">>": (lambda a, b: a >> _places(b), _shift_right, _shifted_right_span),
 }

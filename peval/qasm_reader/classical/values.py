@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from peval.core.intervals import Span
 from peval.qasm_reader.classical.data import Data, is_known
-
-Span: TypeAlias = tuple[int, int]
-"""The least and the greatest that an integer can be."""
 
 INT64: Span = (-(2**63), 2**63 - 1)
 
@@ -107,10 +105,6 @@ def zero(of: Type) -> Value:
     if of.shape:
         return Value(of, np.zeros(of.shape, of.dtype))
     return Value(of, False if of.kind is Kind.BOOL else np.zeros((), of.dtype).item() + 0)
-
-
-def hull(*spans: Span) -> Span:
-    return min(low for low, _ in spans), max(high for _, high in spans)
 
 
 def is_within(span: Span, limits: Span) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from openqasm3 import ast
 
-from peval.core.intervals import size
+from peval.core.intervals import Span, hull, size
 from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.classical.casts import as_integer, cast, stored, timing_error
 from peval.qasm_reader.classical.data import Data, both, either, equals, is_known, select
@@ -19,10 +19,8 @@ from peval.qasm_reader.classical.values import (
     Cell,
     Kind,
     Register,
-    Span,
     Type,
     Value,
-    hull,
     variable,
     zero,
 )

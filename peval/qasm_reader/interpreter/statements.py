@@ -30,14 +30,8 @@ from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_RECURSIVE_ST
 from peval.qasm_reader.machines.machine import Machine, assign, values_of
 from peval.qasm_reader.quantum.powers import Modifiers
 from peval.qasm_reader.quantum.qubits import Qubits, has_repeats, single
-from peval.qasm_reader.text.nodes import DECLARATIONS, unindexed
+from peval.qasm_reader.text.nodes import DECLARATIONS, EXITS, unindexed
 from peval.qasm_reader.text.symbols import Definition, Exit
-
-_EXITS = {
-    ast.BreakStatement: Exit.BREAK,
-    ast.ContinueStatement: Exit.CONTINUE,
-    ast.EndStatement: Exit.END,
-}
 
 
 class Interpreter(ControlFlow):
@@ -128,8 +122,8 @@ class Interpreter(ControlFlow):
                     self.operand(operand)
             case ast.ReturnStatement(expression):
                 self._return(expression)
-            case _ if type(node) in _EXITS:
-                self.exit.value = Value(INT, _EXITS[type(node)].value)
+            case _ if type(node) in EXITS:
+                self.exit.value = Value(INT, EXITS[type(node)].value)
 
     def _return(self, expression: Any) -> None:
         if self.result is not None and self.result.value.type.kind is not Kind.DURATION:

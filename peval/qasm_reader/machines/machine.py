@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import pennylane as qml
 from pennylane.exceptions import WireError
 
+from peval.core.intervals import hull
 from peval.qasm_reader.classical.data import Data, is_known, pick
-from peval.qasm_reader.classical.values import Cell, Value, hull
+from peval.qasm_reader.classical.values import Cell, Value
 from peval.qasm_reader.errors import invalid, needs_value
 from peval.qasm_reader.machines.operators import make
 

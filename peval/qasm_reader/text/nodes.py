@@ -5,6 +5,8 @@ from typing import Any
 
 from openqasm3 import ast
 
+from peval.qasm_reader.text.symbols import Exit
+
 DECLARATIONS = (
     ast.QubitDeclaration,
     ast.ClassicalDeclaration,
@@ -12,6 +14,12 @@ DECLARATIONS = (
     ast.IODeclaration,
     ast.AliasStatement,
 )
+EXITS = {
+    ast.BreakStatement: Exit.BREAK,
+    ast.ContinueStatement: Exit.CONTINUE,
+    ast.ReturnStatement: Exit.RETURN,
+    ast.EndStatement: Exit.END,
+}
 
 
 def children(node: Any) -> Iterator[Any]:

@@ -11,23 +11,18 @@ from typing import Any
 
 from openqasm3 import ast
 
+from peval.core.spelling import suggestion
 from peval.introspection.source_lines import standing_for
 from peval.qasm_reader.errors import invalid, warn
 from peval.qasm_reader.quantum.library import BRAKET_GATES, DISPUTED, SPECIFIED_U, STANDARD_GATES
 from peval.qasm_reader.text import dialects
-from peval.qasm_reader.text.nodes import DECLARATIONS, joined, unindexed
+from peval.qasm_reader.text.nodes import DECLARATIONS, EXITS, joined, unindexed
 from peval.qasm_reader.text.parsing import READ_AS_2
-from peval.qasm_reader.text.scopes import Scopes, check_count, suggestion
+from peval.qasm_reader.text.scopes import Scopes, check_count
 from peval.qasm_reader.text.sources import Source
 from peval.qasm_reader.text.symbols import Definition, Exit, Role
 
-_EXITS = {
-    ast.BreakStatement: Exit.BREAK,
-    ast.ContinueStatement: Exit.CONTINUE,
-    ast.ReturnStatement: Exit.RETURN,
-    ast.EndStatement: Exit.END,
-}
-_NOT_IN_GATES = (ast.WhileLoop, *_EXITS)
+_NOT_IN_GATES = (ast.WhileLoop, *EXITS)
 
 
 def resolve(source: Source) -> int:
@@ -104,7 +99,7 @@ class _Resolver(Scopes):
                 self._branch(node)
             case ast.ForInLoop() | ast.WhileLoop():
                 self._loop(node)
-            case _ if type(node) in _EXITS:
+            case _ if type(node) in EXITS:
                 self._exit(node)
             case ast.ExternDeclaration(name):
                 self.bodiless[name.name] = "extern"
@@ -158,7 +153,7 @@ class _Resolver(Scopes):
                 what = "no value" if node.expression is None else "a value"
                 name = self.inside.node.name.name
                 raise invalid(f"`return` gives {what}, which the signature of {name!r} forbids.")
-        self.log.exits.append(_EXITS[type(node)])
+        self.log.exits.append(EXITS[type(node)])
 
     def _branch(self, node: Any) -> None:
         if type(node) is ast.BranchingStatement:

@@ -1,12 +1,12 @@
 """Checking the names in expressions against the scopes that are open."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from openqasm3 import ast
 
+from peval.core.spelling import suggestion
 from peval.qasm_reader.classical.functions import ARITIES, CONSTANTS
 from peval.qasm_reader.errors import counted, invalid, too_large, unsupported
 from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_STATEMENTS
@@ -15,13 +15,6 @@ from peval.qasm_reader.text.nodes import children, literal_index, unindexed
 from peval.qasm_reader.text.symbols import Definition, Log, Role, Symbol
 
 _LITERALS = (ast.IntegerLiteral, ast.FloatLiteral, ast.DurationOf)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A question that offers the nearest name, or nothing."""
-    spellings = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.7)
-    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
 
 
 class Scopes:
