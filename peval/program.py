@@ -27,7 +27,6 @@ from peval.passes import Host
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.pipeline.order import Group
 from peval.pipeline.pass_runner import TO_CATALYST, new_context, run_passes
-from peval.pipeline.qasm_output import to_qasm
 from peval.runtime.execute import compile_text
 from peval.session import session
 
@@ -126,6 +125,8 @@ class Program:
         Version 3 keeps loops, branches and shared bodies, unless `unroll` asks for the flat form
         that Qiskit reads. Version 2 is always flat, and has no global phase.
         """
+        from peval.pipeline.qasm_output import to_qasm  # It is slow to import.
+
         with self._working(), session():
             return to_qasm(self._compilation, args, version, unroll)
 
