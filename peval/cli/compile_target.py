@@ -30,8 +30,13 @@ class Compiled:
         return self.compilation.subject.run_time_args
 
 
-def compile_target(target: Target, needs_values: bool = False) -> Compiled:
-    """Specialise a target. `needs_values` is for a command that runs it, and so rejects types."""
+def compile_target(
+    target: Target, needs_values: bool = False, prints_result: bool = False
+) -> Compiled:
+    """Specialise a target. `needs_values` is for a command that runs it, and so rejects types.
+
+    `prints_result` is for one that shows what it returns, which should then be something.
+    """
     # What can be checked without PennyLane is checked before it loads, which takes seconds.
     reference = parse_target(target.function)
     options = None if target.options is None else Reference.parse(target.options)
@@ -53,7 +58,7 @@ def compile_target(target: Target, needs_values: bool = False) -> Compiled:
         message = f"{reference} is of type {type(function).__name__}, and not a function."
         raise PevalError(Code.BAD_ARGUMENT, message, "Name a QNode, a function, a plxpr or a tape.")
     if isinstance(reference, QasmFile):
-        function, values = for_command(function, values, target, needs_values)
+        function, values = for_command(function, values, needs_values, prints_result)
     function, args = as_function(
         function,
         [jax.ShapeDtypeStruct(v.shape, v.dtype) if isinstance(v, ArrayType) else v for v in values],

@@ -241,7 +241,7 @@ def run(target: Target) -> None:
     from peval.cli.compile_target import compile_target
     from peval.cli.listings import result_text
 
-    compiled = compile_target(target, needs_values=True)
+    compiled = compile_target(target, needs_values=True, prints_result=True)
     with working("Compiling and running"):
         result = compiled.program.run(*compiled.args)
     write(result_text(result))

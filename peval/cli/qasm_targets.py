@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from peval.cli.parsing import ArrayType
-from peval.cli.target_options import Target
 from peval.core.errors import Code, PevalError
 from peval.qasm_reader.function import QasmFunction
 
@@ -14,7 +13,7 @@ _MOST_QUBITS_PRINTED = 20
 
 
 def for_command(
-    function: QasmFunction, values: Sequence[Any], target: Target, needs_values: bool
+    function: QasmFunction, values: Sequence[Any], needs_values: bool, prints_result: bool
 ) -> tuple[QasmFunction, list[Any]]:
     """The function to specialise, and its arguments. Inputs with no value wait for run time."""
     types = function.argument_types
@@ -22,7 +21,7 @@ def for_command(
     rest = [] if needs_values else [ArrayType(t.shape, t.dtype) for t in types[len(values) :]]
     if len(values) == len(types) > 0 and not any(isinstance(v, ArrayType) for v in values):
         function.check(*given)
-    if target.prints_result and not function.has_outputs:
+    if prints_result and not function.has_outputs:
         if (width := len(function.declared_wires)) > _MOST_QUBITS_PRINTED:
             message = (
                 f"The program has no bits and no outputs, and the state of its {width} qubits is "

@@ -45,8 +45,6 @@ class Target:
     """Whichever of the flags for one option, such as `--optimize`, were given."""
     limits: dict[str, int]
     """The fields of `Limits` that `--limit` sets."""
-    prints_result: bool = False
-    """Whether the command shows what the program returns, which should then be something."""
 
 
 def _read_target(
@@ -122,8 +120,7 @@ def _read_target(
         layout=layout,
         cache=cache,
     )
-    limits, prints_result = option_flags.parse_limits(limit), context.info_name == "run"
-    return Target(target, arguments, options, gate_set, overrides, limits, prints_result)
+    return Target(target, arguments, options, gate_set, overrides, option_flags.parse_limits(limit))
 
 
 class _OrderedCommand(TyperCommand):
