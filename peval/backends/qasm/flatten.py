@@ -101,21 +101,18 @@ class _Flattener(Unroller):
         if arguments := _arguments_among(causes(self._chosen(gate.wires))):
             raise not_flat(f"a wire that {arguments} chooses", GIVE_ARGUMENTS, gate.site)
         outcomes = self._in_order(causes(unknown), _MOST_IN_A_GATE, gate.site)
+        behind = history(unknown, lambda v: isinstance(v.producer, Compute)) if outcomes else []
+        steps, table = definitions(behind), []
         cases: dict[tuple[object, ...], int] = {}
-        table = [
-            cases.setdefault(
-                self._operands(gate, dict(zip(outcomes, bits, strict=True))), len(cases)
-            )
-            for bits in product(map(index, (0, 1)), repeat=len(outcomes))
-        ]
+        for bits in product(map(index, (0, 1)), repeat=len(outcomes)):
+            operands = self._operands(gate, steps, dict(zip(outcomes, bits, strict=True)))
+            table.append(cases.setdefault(operands, len(cases)))
         arms = [[replace(gate, params=params, wires=wires)] for params, wires in cases]  # type: ignore[arg-type]
         self._code += self._tree(outcomes, np.array(table), arms, gate.site)
 
-    def _operands(self, gate: Gate, env: Env) -> tuple[object, ...]:
-        """The gate's parameters and wires, where the outcomes have the values in `env`."""
-        unknown = self._chosen((*gate.params, *gate.wires))
-        between = history(unknown, lambda v: isinstance(v.producer, Compute)) if env else []
-        for step in definitions(between):
+    def _operands(self, gate: Gate, steps: Sequence[Compute], env: Env) -> tuple[object, ...]:
+        """The gate's parameters and wires, which `steps` compute from the outcomes in `env`."""
+        for step in steps:
             results = self.evaluator.apply(step.primitive, step.params, read(env, step.inputs))
             env.update(zip(step.outputs, results, strict=True))
         return read(env, gate.params), read_wires(env, gate.wires)
