@@ -26,8 +26,6 @@ class Source:
     name: str
     version: int = 3
     statements: list[Any] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    """The program's own, and then those that it includes."""
     includes_library: bool = False
 
 
@@ -57,13 +55,13 @@ class _Loader:
         self._source = source
         self._folder = folder
         self._bytes_left = MOST_BYTES
-        self._statements = 0
+        self._files = self._statements = 0
         self.open_files: list[Path] = []
 
     def program(self, text: str, file: str) -> Source:
         if self._folder is None:
             self._count(len(text[: MOST_BYTES + 1].encode(errors="replace")), Site(file, 1))
-        self._keep(text, Site(file, 1))
+        self._admit(text, Site(file, 1))
         self._source.version, statements = parse_program(text, file)
         self._source.statements += self._expanded(statements)
         return self._source
@@ -91,9 +89,9 @@ class _Loader:
             message = f"The program, with what it includes, has more than {MOST_BYTES:,} bytes."
             raise too_large(message, "Write what repeats as a loop or a gate.", site)
 
-    def _keep(self, text: str, site: Site) -> None:
+    def _admit(self, text: str, site: Site) -> None:
         """Count a text's statements first, since parsing too many would take minutes."""
-        self._source.texts.append(text)
+        self._files += 1
         self._statements += _COMMENT.sub("", text).count(";")
         if self._statements > MOST_STATEMENTS:
             message = f"The program has more than {MOST_STATEMENTS:,} statements."
@@ -108,7 +106,7 @@ class _Loader:
             else:
                 path = self._included(statement.filename, statement.site)
                 text = self.read(path, statement.site)
-                self._keep(text, statement.site)
+                self._admit(text, statement.site)
                 self.open_files.append(path.resolve())
                 yield from self._expanded(parse(text, os.fspath(path), self._source.version))
                 self.open_files.pop()
@@ -130,7 +128,7 @@ class _Loader:
             raise invalid(f"The included file {name!r} {problem}.", _BESIDE, site)
         if real in self.open_files:
             raise invalid(f"The file {name!r} includes itself.", "Remove one include.", site)
-        if len(self.open_files) > MOST_NESTED or len(self._source.texts) > MOST_INCLUDES:
+        if len(self.open_files) > MOST_NESTED or self._files > MOST_INCLUDES:
             message = f"There are over {MOST_INCLUDES:,} includes, or they nest {MOST_NESTED} deep."
             raise too_large(message, "Join the files.", site)
         return path
