@@ -205,10 +205,15 @@ def corners(function: Callable[[int, int], int]) -> Callable[[Span, Span], Span]
     return lambda x, y: _extremes([function(a, b) for a in x for b in y])
 
 
+def quotient(a: int, b: int) -> int:
+    """Rounded towards 0, as in C and in XLA."""
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
 def _divide(x: Span, y: Span) -> Span | None:
     if y[0] <= 0 <= y[1]:
         return None
-    return corners(lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1))(x, y)
+    return corners(quotient)(x, y)
 
 
 def _remainder(x: Span, y: Span) -> Span:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from peval.backends.qasm.scalars import GIVE_ARGUMENTS, Scalar, constant, type_of
 from peval.backends.qasm.syntax import Inexpressible, Names
 from peval.core.errors import Code
+from peval.core.intervals import hull
 from peval.core.values import Array, Known
 
 INDENT = "  "
@@ -130,9 +131,9 @@ class Scope:
         chosen = self.variable(default)
         for condition, value in open_:
             self.write(f"if ({condition_text(condition)}) {chosen.text} = {value.text};")
-        spans = [option.span for option in (default, *(value for _, value in open_))]
-        ends = [end for span in spans for end in span or ()]
-        return chosen._replace(span=(min(ends), max(ends))) if all(spans) else chosen
+        options = [default, *(value for _, value in open_)]
+        spans = [option.span for option in options if option.span]
+        return chosen._replace(span=hull(*spans)) if len(spans) == len(options) else chosen
 
 
 def condition_text(condition: Scalar) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from peval.core.intervals import Span, and_span, corners, xor_span
+from peval.core.intervals import Span, and_span, corners, quotient, xor_span
 from peval.qasm_reader.classical.data import Data, compute, is_known, is_traced, typed
 from peval.qasm_reader.classical.values import BOOL, INT, INT64, Kind, Type, Value, is_within
 from peval.qasm_reader.errors import invalid, needs_value, too_large
@@ -148,7 +148,7 @@ def _too_wide() -> Exception:
 
 
 def _divide(a: int, b: int) -> int:
-    return b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return b and quotient(a, b)
 
 
 def _power(base: int, exponent: int, modulus: int | None = None) -> int:
