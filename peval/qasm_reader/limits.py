@@ -10,6 +10,7 @@ MOST_BITS = 2**20
 """In one register, and in all global ones together."""
 MOST_ELEMENTS = 2**24
 """In one array."""
+MOST_DIMENSIONS = 7
 WIDEST_INTEGER = 4096
 MOST_STATEMENTS = 1_000_000
 """Once gates and subroutines are written out, with each loop's body counted once."""

@@ -14,7 +14,7 @@ from peval.qasm_reader.classical.operators import binary, floating, unary
 from peval.qasm_reader.classical.values import BOOL, COMPLEX, FLOAT, INT, Cell, Kind, Type, Value
 from peval.qasm_reader.errors import counted, invalid, too_large
 from peval.qasm_reader.interpreter.state import Entity, State
-from peval.qasm_reader.limits import MOST_BITS, MOST_ELEMENTS, WIDEST_INTEGER
+from peval.qasm_reader.limits import MOST_BITS, MOST_DIMENSIONS, MOST_ELEMENTS, WIDEST_INTEGER
 from peval.qasm_reader.quantum.qubits import Qubits
 from peval.qasm_reader.text.nodes import calls_subroutine, descendants, joined
 from peval.qasm_reader.text.symbols import Effects
@@ -25,7 +25,6 @@ _SIZED = {
     ast.FloatType: Kind.FLOAT,
     ast.AngleType: Kind.ANGLE,
 }
-_MOST_DIMENSIONS = 7
 
 
 class Expressions(State):
@@ -138,9 +137,9 @@ class Expressions(State):
         element = self.type_of(base)
         if element.kind is Kind.BITS:
             raise invalid("An array cannot hold bit registers.", "Use unsigned integers.")
-        if prod(shape) > MOST_ELEMENTS or len(shape) > _MOST_DIMENSIONS:
+        if prod(shape) > MOST_ELEMENTS or len(shape) > MOST_DIMENSIONS:
             message = (
-                f"An array may have {MOST_ELEMENTS:,} elements in {_MOST_DIMENSIONS} dimensions."
+                f"An array may have {MOST_ELEMENTS:,} elements in {MOST_DIMENSIONS} dimensions."
             )
             raise too_large(message)
         if (element.width or 0) > 64 and not element.is_real:

@@ -26,7 +26,12 @@ from peval.qasm_reader.classical.values import (
 from peval.qasm_reader.errors import NeedsValue, counted, invalid, too_large
 from peval.qasm_reader.interpreter.control_flow import ControlFlow
 from peval.qasm_reader.interpreter.state import Entity, Findings
-from peval.qasm_reader.limits import MOST_NESTED, MOST_QUBITS, MOST_RECURSIVE_STATEMENTS
+from peval.qasm_reader.limits import (
+    MOST_DIMENSIONS,
+    MOST_NESTED,
+    MOST_QUBITS,
+    MOST_RECURSIVE_STATEMENTS,
+)
 from peval.qasm_reader.machines.machine import Machine, assign, values_of
 from peval.qasm_reader.quantum.powers import Modifiers
 from peval.qasm_reader.quantum.qubits import Qubits, has_repeats, single
@@ -247,7 +252,7 @@ class Interpreter(ControlFlow):
             return Cell(argument)
         declared = parameter.type
         if type(declared) is ast.ArrayReferenceType and type(declared.dimensions) is not list:
-            rank = self.constant(declared.dimensions, "A number of dimensions", 1, 7)
+            rank = self.constant(declared.dimensions, "A number of dimensions", 1, MOST_DIMENSIONS)
             if rank != len(argument.type.shape):
                 raise invalid(f"{what} has {counted(rank, 'dimension')}, and is {argument.type}.")
             return Cell(cast(argument, self.array_of(declared.base_type, argument.type.shape)))
