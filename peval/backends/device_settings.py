@@ -10,12 +10,12 @@ import pennylane as qml
 from peval.capture.transforms import transform_name
 from peval.core.errors import Code, PevalError
 from peval.ir.nodes import DeviceSettings, Kernel
-from peval.operators.qnodes import diff_method
+from peval.operators.qnodes import diff_method, qnode_of
 
 
 def settings_of(kernel: Kernel) -> DeviceSettings:
     """The device runtime, differentiation method and MLIR passes of a kernel's QNode."""
-    qnode = kernel.qnode
+    qnode = qnode_of(kernel)
     device = qnode.device
     if device.name == "default.qubit":  # Catalyst has no such runtime, and Lightning agrees.
         device = qml.device("lightning.qubit", wires=1)

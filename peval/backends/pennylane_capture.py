@@ -42,6 +42,7 @@ from peval.ir.nodes import (
 )
 from peval.ir.walk import blocks, free_variables, is_allocated
 from peval.operators import _pennylane as private
+from peval.operators.qnodes import qnode_of
 
 Env = dict[Unknown, Any]
 
@@ -196,7 +197,9 @@ class _Replay:
 
 def _as_qnode(kernel: Kernel, env: Env, circuit: Callable[..., Any]) -> Any:
     circuit.__name__ = circuit.__qualname__ = kernel.name
-    qnode = private.with_pipeline(kernel.qnode, circuit, list(kernel.qnode.compile_pipeline))
+    qnode = private.with_pipeline(
+        qnode_of(kernel), circuit, list(qnode_of(kernel).compile_pipeline)
+    )
     qnode.static_argnums = []
     if isinstance(kernel.shots, Unknown):
         return qml.set_shots(qnode, env[kernel.shots])

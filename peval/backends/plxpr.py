@@ -17,7 +17,7 @@ from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Block, Instruction, Kernel, Module, Wrapped
 from peval.ir.walk import map_blocks, nested
 from peval.operators import _pennylane as private
-from peval.operators.qnodes import diff_method
+from peval.operators.qnodes import diff_method, qnode_of
 from peval.patches.thread_isolation import capture_switched, own_queues
 
 
@@ -48,12 +48,12 @@ def on_catalysts_devices(module: Module) -> Module:
     """The module with Lightning in place of `default.qubit`, as `Program.run` has it."""
 
     def qnode_of(kernel: Kernel) -> Any:
-        if kernel.qnode.device.name != "default.qubit":
-            return kernel.qnode
+        if qnode_of(kernel).device.name != "default.qubit":
+            return qnode_of(kernel)
         device = qml.device("lightning.qubit", wires=len(kernel.labels))
-        return kernel.qnode.update(
+        return qnode_of(kernel).update(
             device=device,
-            diff_method=None if kernel.qnode.diff_method is None else diff_method(kernel),
+            diff_method=None if qnode_of(kernel).diff_method is None else diff_method(kernel),
         )
 
     return replace(module, main=_with_qnodes(module.main, qnode_of))
@@ -62,7 +62,7 @@ def on_catalysts_devices(module: Module) -> Module:
 def _with_numbered_wires(kernel: Kernel) -> Any:
     """The code's wires are positions by now, so the device is given those as its labels."""
     is_numbered = kernel.labels == tuple(range(len(kernel.labels)))
-    return kernel.qnode if is_numbered else private.with_numbered_wires(kernel.qnode)
+    return qnode_of(kernel) if is_numbered else private.with_numbered_wires(qnode_of(kernel))
 
 
 def _with_qnodes(block: Block, qnode_of: Callable[[Kernel], Any]) -> Block:

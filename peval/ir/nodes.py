@@ -303,7 +303,7 @@ class Kernel:
 
     name: str
     qnode: Any
-    """PennyLane's QNode, for its device and settings. Its pipeline holds only later passes."""
+    """PennyLane's QNode, or `None` on an inferred device. Its pipeline holds only later passes."""
     labels: tuple[Hashable, ...]
     """The device's wires, in order."""
     shots: Value | None

@@ -1,9 +1,23 @@
-"""The settings of a QNode that PennyLane leaves for the compiler to resolve."""
+"""A kernel's QNode, and the settings that PennyLane leaves for the compiler to resolve."""
 
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
+
+import pennylane as qml
 
 from peval.ir.nodes import Kernel, Readout
 from peval.ir.walk import nested
+
+
+def qnode_of(kernel: Kernel) -> Any:
+    """Its own QNode, or else one on Lightning, which is slow to import and not needed to count."""
+    return _on_lightning(kernel.labels) if kernel.qnode is None else kernel.qnode
+
+
+@lru_cache(maxsize=16)
+def _on_lightning(labels: tuple[Hashable, ...]) -> Any:
+    return qml.QNode(lambda: None, qml.device("lightning.qubit", wires=labels))
 
 
 def diff_method(kernel: Kernel) -> str:
@@ -11,12 +25,14 @@ def diff_method(kernel: Kernel) -> str:
 
     Catalyst has no backpropagation, and its best method gives the same derivative.
     """
-    method = str(kernel.qnode.diff_method)
+    method = str(qnode_of(kernel).diff_method)
     if method not in ("best", "backprop"):
         return method
     readouts = [i for i in nested(kernel.block.code) if isinstance(i, Readout)]
     suits_adjoint = kernel.shots is None and all(r.statistic.name == "expval" for r in readouts)
-    return "adjoint" if suits_adjoint and is_simulator(kernel.qnode.device) else "parameter-shift"
+    return (
+        "adjoint" if suits_adjoint and is_simulator(qnode_of(kernel).device) else "parameter-shift"
+    )
 
 
 def is_simulator(device: Any) -> bool:

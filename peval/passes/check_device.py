@@ -11,7 +11,7 @@ from peval.counting.qubits import Allocations
 from peval.introspection.source_lines import is_framework_module
 from peval.ir.nodes import Allocate, Body, Call, Gate, Instruction, Kernel, Measure, Module, Wire
 from peval.ir.walk import bodies, census, nested, operands, reachable
-from peval.operators.qnodes import is_simulator
+from peval.operators.qnodes import is_simulator, qnode_of
 from peval.passes import PassContext
 
 _MATRIX_PARAMETERS = {"QubitUnitary": 2}
@@ -28,7 +28,7 @@ def run(module: Module, context: PassContext) -> Module:
         if isinstance(kernel, Kernel):
             _check_wires(kernel.block.code, kernel.labels)
             _check_mcm_settings(kernel)
-            if allocates and is_simulator(kernel.qnode.device):
+            if allocates and is_simulator(qnode_of(kernel).device):
                 _warn_of_width(kernel.block.code, kernel.labels)
     if context.host and context.host.labels:
         _check_wires(module.main.code, context.host.labels)
@@ -88,7 +88,7 @@ def _check_wires(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
 
 def _check_mcm_settings(kernel: Kernel) -> None:
     """Refuse a QNode whose way with mid-circuit measurements compiled code would not follow."""
-    settings = kernel.qnode.execute_kwargs
+    settings = qnode_of(kernel).execute_kwargs
     method, mode = settings.get("mcm_method"), settings.get("postselect_mode")
     measures = _users_measurements(kernel) if method or mode else []
     postselects = [measure.postselect is not None for measure in measures]

@@ -2,9 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
-
-import pennylane as qml
 
 from peval.capture.readouts import resize_readout
 from peval.core.intervals import bounds, size
@@ -88,13 +85,8 @@ def on_device(module: Module, labels: tuple[Hashable, ...]) -> Module:
     """A bare quantum function in a kernel, whose wires are left to be inferred if none is given."""
     main = module.main
     outputs = tuple(Unknown(value.aval, Cause(Source.MEASUREMENT)) for value in main.results)
-    qnode = _qnode_on(labels) if labels else None
-    kernel = Kernel(module.name, qnode, labels, None, (), replace(main, inputs=()), outputs)
+    kernel = Kernel(module.name, None, labels, None, (), replace(main, inputs=()), outputs)
     return replace(module, main=Block(main.inputs, [kernel], outputs))
-
-
-def _qnode_on(labels: tuple[Hashable, ...]) -> Any:
-    return qml.QNode(lambda: None, qml.device("lightning.qubit", wires=labels))
 
 
 def _with_wires(block: Block) -> Block:
@@ -116,7 +108,7 @@ def _wired(kernel: Kernel) -> Kernel:
         elif isinstance(step, Branch | Kernel):
             for output, result in zip(step.outputs, blocks(step)[0].results, strict=True):
                 output.aval = output.aval.update(shape=result.aval.shape)
-    return replace(kernel, labels=labels, qnode=_qnode_on(labels))
+    return replace(kernel, labels=labels)
 
 
 def _named_wires(block: Block) -> tuple[Hashable, ...]:
@@ -124,15 +116,23 @@ def _named_wires(block: Block) -> tuple[Hashable, ...]:
     named: dict[Hashable, None] = {}
     for instruction in reachable(block.code):  # A footprint would give them in another order.
         wires = getattr(instruction, "wires", ())
-        borrowed = instruction.body.borrowed if type(instruction) is Call else 0
-        named.update(dict.fromkeys(wires[: len(wires) - borrowed]))
+        if type(instruction) is Call:
+            wires = wires[: len(wires) - instruction.body.borrowed]
+        for wire in wires:
+            named[wire] = None
     labels: dict[Hashable, None] = {}
     for wire in named:
         if not isinstance(wire, Unknown):
             labels[wire] = None
+        elif _is_a_bodys(wire):
+            continue
         elif (possible := bounds(wire)) and size(possible) <= _MAX_INFERRED_WIRES:
             labels[possible[-1]] = None
     return tuple(labels)
+
+
+def _is_a_bodys(wire: Unknown) -> bool:
+    return type(wire.producer) is Cause and wire.producer.source is Source.WIRE
 
 
 def _used_wires(block: Block) -> tuple[Hashable, ...]:

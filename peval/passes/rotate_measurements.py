@@ -14,7 +14,7 @@ from peval.core.evaluator import Evaluator
 from peval.ir.nodes import Block, Instruction, Kernel, Measure, Module
 from peval.ir.walk import census, map_blocks, rewrite_blocks
 from peval.operators.make_gate import make_gate
-from peval.operators.qnodes import is_simulator
+from peval.operators.qnodes import is_simulator, qnode_of
 from peval.passes import PassContext
 
 _ROTATIONS = {"XY": "PhaseShift", "ZX": "RY", "YZ": "RX"}
@@ -35,7 +35,7 @@ def run(module: Module, context: PassContext) -> Module:
         return replace(block, code=list(map(step, block.code)))
 
     def step(instruction: Instruction) -> Instruction:
-        if isinstance(instruction, Kernel) and is_simulator(instruction.qnode.device):
+        if isinstance(instruction, Kernel) and is_simulator(qnode_of(instruction).device):
             inner = rewrite_blocks(replace(module, main=instruction.block), rotated)
             return replace(instruction, block=inner.main)
         return map_blocks(instruction, in_simulated_kernels)

@@ -164,7 +164,7 @@ class _Opener(CallbackInterpreter):
 
 def _check_later_transforms(kernel: Kernel) -> None:
     """They would run after peval. One on tapes may change what the circuit does, and a pass not."""
-    for transform in kernel.qnode.compile_pipeline:
+    for transform in () if kernel.qnode is None else kernel.qnode.compile_pipeline:
         name = transform_name(transform)
         if not transform.pass_name:
             fix = "Apply it to program.tape(), and specialise that tape."
