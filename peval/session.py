@@ -29,7 +29,7 @@ from peval.corrections import (
 )
 from peval.introspection.placeholders import composite_wires
 from peval.operators import _pennylane as private
-from peval.operators import catalyst_rules, fast_helpers
+from peval.operators import catalyst_rules, fast_helpers, fast_products
 from peval.patches.install import always, patched
 from peval.patches.registry import Patch
 from peval.patches.targets import Replacer
@@ -82,6 +82,11 @@ _PENNYLANE: dict[Patch, Replacer] = {
     Patch.TOGGLE_DETECTION: controls.with_toggle_detection,
     Patch.UNARY_SELECT: lookups.corrected_unary_select,
     Patch.ALLCLOSE: fast_helpers.allclose,
+    Patch.JIT_PROBE: always(lambda **_: False),
+    Patch.RESOURCE_KEY: fast_helpers.hashable,
+    Patch.RESOURCE_CHECK: fast_helpers.validated_once,
+    Patch.FACTOR_ORDER: fast_products.sorted_factors,
+    Patch.HERMITIAN_PRODUCT: fast_products.hermitian_product,
     Patch.RULE_SOURCE: fast_helpers.with_cached_sources,
 }
 

@@ -14,6 +14,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pennylane as qml
@@ -24,7 +25,10 @@ from peval.decomposition.costs import times
 from peval.decomposition.declared_counts import declared_counts
 from peval.introspection.source_lines import is_framework_module
 from peval.operators import _pennylane as private
+from peval.operators.fast_helpers import remembered_hash
 from peval.operators.options import MEASUREMENTS, Options, base_name
+from peval.patches.install import patched
+from peval.patches.registry import Patch
 
 
 class _Fallback(IntEnum):
@@ -73,8 +77,9 @@ class Route:
         """How many of `free` work wires the operators that it emits may allocate."""
         return free and free - self.work_wires
 
-    @property
+    @cached_property
     def rank(self) -> _Cost:
+        """It is only asked for once the costs of the operators that it declares are final."""
         fallback, weight = _Fallback.NONE, 0.0
         for child, count in self.children:
             fallback = max(fallback, child.cost.fallback)
@@ -146,9 +151,10 @@ class Router:
         Built-in rules that only lead back to the operator are left out.
         """
         fresh: list[_Node] = []
-        node = self._node(rep, free, None, fresh)
         try:
-            self._discover(node, fresh)
+            with patched(Patch.SUM_HASH, remembered_hash):
+                node = self._node(rep, free, None, fresh)
+                self._discover(node, fresh)
         except BaseException:
             self._nodes = {key: old for key, old in self._nodes.items() if old.is_final}
             raise

@@ -110,7 +110,7 @@ def call_rule(rule: Callable[..., Any], op: Any) -> None:
     """Run a rule on an operator, with the arguments that this PennyLane version passes."""
     if isinstance(op, _OPERATOR2):
         rule(**op.arguments)  # type: ignore[attr-defined]
-    elif _USES_RECONSTRUCTORS:
+    elif _USES_RECONSTRUCTORS and type(op) not in GENERIC_CONTROLS:  # Those have none.
         keywords = module("decomposition.reconstruct").get_decomp_kwargs(op)
         rule(*op.data, wires=op.wires, **keywords)
     else:
@@ -123,10 +123,16 @@ def rule_lister(
     """A function that lists the rules of a representation, symbolic ones included."""
     graph = DecompositionGraph([], {}, fixed_decomps=dict(fixed), alt_decomps=dict(alternatives))
 
+    listed: dict[Hashable, list[Any]] = {}
+
     def rules(rep: Any) -> list[Any]:
         if _USES_RECONSTRUCTORS:
             reconstructs = _graph.decomps_use_reconstructor(rep.op_type, rep.params)
-            return list(graph._get_decompositions(rep, reconstructs))
+            # PennyLane makes the rules of an adjoint or a control anew for each number of wires.
+            key = reconstructs, *_tower(rep.op_type, rep.params)
+            if key not in listed:
+                listed[key] = list(graph._get_decompositions(rep, reconstructs))
+            return listed[key]
         if not hasattr(_rule, "_fix_decomp"):
             return list(graph._get_decompositions(rep))
         with _rule.local_decomps():  # Later versions keep the user's rules in the registry.
@@ -137,6 +143,14 @@ def rule_lister(
             return list(graph._get_decompositions(rep))
 
     return rules
+
+
+def _tower(cls: type, params: Mapping[str, Any]) -> Iterator[Hashable]:
+    """The classes and exponents of an operator's modifiers, and the class of its base."""
+    yield cls
+    if issubclass(cls, (*ADJOINTS, *POWERS)) or cls in GENERIC_CONTROLS:
+        yield repr(params.get("z"))
+        yield from _tower(params["base_class"], params["base_params"])
 
 
 def registered_rules() -> dict[str, list[Any]]:

@@ -19,6 +19,8 @@ from peval.patches.install import Overlay
 
 _INTEGERS = (int, np.int64)
 _PLACEHOLDERS = frozenset({Placeholder, Slot})
+_NAMES = frozenset({str})
+_PLAIN = frozenset({int, str, bool, float, tuple, type(None)})
 _sources: dict[Any, str] = {}
 
 
@@ -71,6 +73,44 @@ def _labels(registers: Sequence[Any]) -> tuple[list[Any], set[type]]:
     if Placeholder in types or (Slot in types and len(types) > 1):
         assume_distinct(labels, sys._getframe(2))  # Whoever called the method of `Wires`.
     return labels, types
+
+
+def validated_once(original: Callable[[type, Any], None]) -> Callable[[type, Any], None]:
+    """`_validate_resource_rep`, whose answer depends only on the class and the keywords' names."""
+    valid: set[tuple[Any, ...]] = set()
+
+    def validate(cls: type, params: Any) -> None:
+        if (key := (cls, *params)) not in valid:
+            original(cls, params)
+            valid.add(key)
+
+    return validate
+
+
+def hashable(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`_make_hashable`, which takes the plain values of a dict as they are."""
+
+    def convert(item: Any) -> Any:
+        if type(item) is not dict or not _NAMES.issuperset(map(type, item)):
+            return original(item)
+        return tuple(
+            [(k, item[k] if type(item[k]) in _PLAIN else convert(item[k])) for k in sorted(item)]
+        )
+
+    return convert
+
+
+def remembered_hash(original: Any) -> Any:
+    """`Sum.hash`, worked out once for each sum. It is for a while in which none can change."""
+    compute = getattr(original, "fget", original)
+    known: dict[int, tuple[Any, int]] = {}
+
+    def of(op: Any) -> int:
+        if id(op) not in known:
+            known[id(op)] = op, compute(op)
+        return known[id(op)][1]
+
+    return property(of) if isinstance(original, property) else of
 
 
 def _source(function: Any) -> str:

@@ -338,6 +338,31 @@ class Patch(Enum):
         "pennylane.decomposition.decomposition_rule:inspect",
         "Each adjoint or controlled rule would tokenise its own source file.",
     )
+    JIT_PROBE = _speed(
+        "pennylane.ops.qubit.state_preparation:_jax_jit_basis_state_cond.__code__",
+        "BasisState's rules make a JAX array to ask if they are under jax.jit, and here none is.",
+    )
+    RESOURCE_KEY = _speed(
+        "pennylane.decomposition.resources:_make_hashable",
+        "Each operator that a rule declares has every number in it put through five tests.",
+    )
+    RESOURCE_CHECK = _speed(
+        "pennylane.decomposition.resources:_validate_resource_rep",
+        "The same keywords are checked each time that a rule declares an operator.",
+    )
+    FACTOR_ORDER = _speed(
+        "pennylane.ops.op_math.prod:Prod._sort",
+        "Hashing or comparing a product sorts its factors by insertion.",
+    )
+    HERMITIAN_PRODUCT = _speed(
+        "pennylane.ops.op_math.prod:Prod.is_verified_hermitian",
+        "TrotterProduct's check of a term compares the wires of every two factors.",
+    )
+    SUM_HASH = _speed(
+        "pennylane.ops.op_math.sum:Sum.hash",
+        "Ranking the rules of an operator that holds a Hamiltonian hashes that many times.",
+        moved_to="pennylane.ops.op_math.sum:Sum.__hash__",
+    )
     QUEUE_APPEND = _speed(
         "pennylane:QueuingManager.append", "Saves two patched look-ups for each operator."
     )

@@ -10,6 +10,7 @@ from pennylane.exceptions import WireError
 import peval
 from peval.operators import fast_construction
 from peval.operators.skeletons import Walk
+from peval.session import session
 from tests.support import ROTATIONS, gate_counts, tape_mode
 
 
@@ -61,3 +62,35 @@ def test_nothing_stays_changed():
     before = gc.get_threshold(), dict(vars(qml.wires.Wires)), qml.math.allclose
     peval.specialize(lambda: qml.QFT([0, 1]), gate_set=ROTATIONS)
     assert (gc.get_threshold(), dict(vars(qml.wires.Wires)), qml.math.allclose) == before
+
+
+PRODUCTS = [
+    [qml.X(10), qml.Z(9), qml.Y("a"), qml.Z(1), qml.X("1")],
+    [qml.X(2), qml.S(1), qml.Y(0)],
+    [qml.X(2), qml.Z(1), qml.Y(2)],
+    [qml.Z(3), qml.CNOT([2, 1]), qml.GlobalPhase(0.2), qml.X(0)],
+]
+
+
+@pytest.mark.parametrize("factors", PRODUCTS)
+def test_products_have_pennylanes_answers(factors):
+    def answers():
+        product = qml.prod(*factors)
+        return list(map(id, product._sort(factors))), product.is_verified_hermitian, hash(product)
+
+    with session():
+        patched = answers()
+    assert patched == answers()
+
+
+def test_declared_operators_have_pennylanes_keys():
+    def reps():
+        product = qml.X(0) @ qml.RZ(0.2, 1)
+        ops = product, qml.ctrl(qml.adjoint(product), [2, 3], [0, 1]), qml.pow(qml.QFT([0, 1]), 2.0)
+        return [qml.resource_rep(type(op), **op.resource_params) for op in ops]
+
+    with session():
+        patched = reps()
+        with pytest.raises(TypeError, match="Unexpected keyword"):
+            qml.resource_rep(qml.QFT, num_wires=2, size=2)
+    assert patched == reps()

@@ -20,6 +20,7 @@ from tests.support import ROTATIONS, qnode
 
 APPLYING = [patch for patch in Patch if applies(patch.value)]
 IN_A_SUBCLASS = {Patch.QJIT_CAPTURE, Patch.QJIT_LOWER, Patch.QJIT_RUN}
+WHILE_RANKING = {Patch.SUM_HASH}
 
 
 def each(patches):
@@ -80,8 +81,22 @@ def changed_during(run):
 
 
 def test_session_patches_each_entry_and_nothing_else():
-    listed = {locate(patch.value) for patch in APPLYING if patch not in IN_A_SUBCLASS}
+    elsewhere = IN_A_SUBCLASS | WHILE_RANKING
+    listed = {locate(patch.value) for patch in APPLYING if patch not in elsewhere}
     assert changed_during(lambda f: peval.specialize(qnode(f, 2), gate_set=ROTATIONS)) == listed
+
+
+def test_ranking_rules_patches_its_entries_too():
+    def ranked(circuit):
+        def resources():
+            with qml.QueuingManager.stop_recording():
+                circuit()
+            return {qml.RX: 1}
+
+        rule = qml.register_resources(resources)(lambda wires, **_: qml.RX(1.0, wires))
+        peval.specialize(lambda: qml.S(0), gate_set=ROTATIONS, fixed_decomps={qml.S: rule})
+
+    assert changed_during(ranked) >= {locate(patch.value) for patch in WHILE_RANKING}
 
 
 @pytest.mark.parametrize("route", ["eager", "verify"])
