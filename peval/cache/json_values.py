@@ -19,10 +19,9 @@ from peval.cache.fingerprint import loaded
 from peval.cache.keys import Digests
 from peval.core.values import Array, Known
 from peval.introspection.versioned_code import is_versioned
-from peval.operators import kinds
 from peval.operators.held_objects import Held, Recipe
-from peval.operators.kinds import OperatorKind
-from peval.operators.skeletons import Skeleton, plain_arity, rebuild
+from peval.operators.kinds import OperatorKind, kind_of
+from peval.operators.skeletons import Skeleton, plain_arity
 
 _NUMERIC_KINDS = "biufc"
 _COLLECTIONS = {"tuple": tuple, "list": list}
@@ -127,17 +126,6 @@ class JsonValues:
         return self._kinds[text]
 
 
-def kind_of(skeleton: Skeleton, signature: kinds.Signature, wire_count: int) -> OperatorKind:
-    """The one `OperatorKind` with this skeleton. Call it inside a session."""
-    kind = kinds._interned.get((skeleton, signature))
-    if kind is None:
-        zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
-        example = rebuild(skeleton, zeros, range(wire_count))
-        kind = OperatorKind(skeleton, signature, wire_count, example)
-        kinds._interned[skeleton, signature] = kind
-    return kind
-
-
 def _check(part: Skeleton) -> None:
     """Refuse a skeleton that would have `rebuild` make anything but operators and containers."""
     inner: Any = ()
@@ -152,7 +140,7 @@ def _check(part: Skeleton) -> None:
             inner = [value for _, value in attributes]
         case ("mapping", cls, pairs) if cls is dict or cls is PauliSentence:
             inner = [item for pair in pairs for item in pair]
-        case ("bound", _, item) | ("objects", item):
+        case ("bound", _, item) | ("objects" | "table", item):
             inner = [item]
         case ("atom" | "param" | "wires" | "wire" | "pauli" | "constant" | "jax" | "opaque", *_):
             pass

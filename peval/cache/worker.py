@@ -13,13 +13,13 @@ import cloudpickle
 
 from peval.cache.caching_context import CachingContext
 from peval.cache.caching_expander import CachingExpander, Prefetched, Record
-from peval.cache.json_values import kind_of
 from peval.cache.worker_warnings import RelayedWarning
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
 from peval.decomposition.requests import Request
 from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
+from peval.operators.kinds import kind_of
 from peval.operators.options import Options
 from peval.session import session
 

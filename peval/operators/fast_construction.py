@@ -40,11 +40,18 @@ def copied(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     params, wires = (args, kwargs["wires"]) if kwargs else (args[:-1], args[-1])
     kind = type(wires)
     labels = wires.labels if kind is Wires else tuple(wires) if kind in (list, tuple) else (wires,)
+    return filled(cls, params, labels)
+
+
+def filled(cls: Any, params: Sequence[Any], labels: tuple[Hashable, ...]) -> Any:
+    """As `copied`, for one of `GATES` with all of its parameters and a tuple of labels."""
     if len(labels) != cls.num_wires or not LABEL_TYPES.issuperset(map(type, labels)):
         return None
     if len(labels) > 1 and len(set(labels)) < len(labels):
         return None
-    are_angles = all(type(p) in _ANGLES or isinstance(p, jax.core.Tracer) for p in params)
+    are_angles = not params or all(
+        type(p) in _ANGLES or isinstance(p, jax.core.Tracer) for p in params
+    )
     fill = _filler(cls) if are_angles else None
     return fill and fill(params, labels)
 

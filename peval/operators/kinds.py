@@ -3,6 +3,7 @@
 A kind is identified by its skeleton and the types of its parameters. Equal kinds are one object.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -27,9 +28,9 @@ from peval.operators.op_id_of_operator import op_id
 from peval.operators.skeletons import (
     Skeleton,
     Walk,
+    classes_and_held,
     is_array,
     is_plain,
-    leaves,
     plain_arity,
     plain_skeleton,
     rebuild,
@@ -65,34 +66,40 @@ class OperatorKind:
 
     def example(self) -> Any:
         """An operator of this kind, with zeros for parameters, on wires counted from 0."""
-        zeros = [np.zeros(shape, dtype)[()] for dtype, shape in self.signature]
-        with capture_switched(False), jax.core.eval_context():
-            return self.build(zeros, range(self.wire_count))
+        return _example(self.skeleton, self.signature, self.wire_count)
 
     @cached_property
     def reads_values(self) -> bool:
         """Whether parameter values may decide which rules apply, so `example` is not enough."""
-        return bool(self.signature) and _reads_values(self.skeleton)
+        classes = {leaf for leaf in self._contents if type(leaf) is not Held}
+        may = any(
+            issubclass(c, private.POWERS) or not is_framework_module(c.__module__) for c in classes
+        )
+        return may and bool(self.signature) and _reads_values(self.skeleton)
+
+    @cached_property
+    def _contents(self) -> list[Any]:
+        return classes_and_held(self.skeleton)
 
     @cached_property
     def held(self) -> tuple[Held, ...]:
         """The objects in the skeleton that were kept whole."""
-        return tuple(leaf for leaf in leaves(self.skeleton) if type(leaf) is Held)
+        return tuple(leaf for leaf in self._contents if type(leaf) is Held)
 
     @cached_property
     def has_parts(self) -> bool:
         """Whether it may hold several operators, two of which can share a wire at run time."""
-        classes = [leaf for leaf in leaves(self.skeleton) if isinstance(leaf, type)]
+        classes = Counter(leaf for leaf in self._contents if type(leaf) is not Held)
         parts = [
             c for c in classes if hasattr(c, "wires") and not issubclass(c, qml.ops.SymbolicOp)
         ]
-        return len(parts) > 1 or bool(self.held)
+        return sum(classes[c] for c in parts) > 1 or bool(self.held)
 
     @cached_property
     def changes_basis(self) -> bool:
         """Whether it is built from a `ChangeOpBasis`, whose parts may need distinct wires."""
         is_built = issubclass(self.base_class, CompositeOp | qml.ops.Pow)
-        return is_built and any(leaf is qml.ops.ChangeOpBasis for leaf in leaves(self.skeleton))
+        return is_built and any(leaf is qml.ops.ChangeOpBasis for leaf in self._contents)
 
     @property
     def is_pennylanes(self) -> bool:
@@ -148,6 +155,22 @@ def split(
     if kind is None:
         kind = _interned[key] = OperatorKind(*key, len(labels), op)
     return kind, params, tuple(map(wire_of, labels))
+
+
+def kind_of(skeleton: Skeleton, signature: Signature, wire_count: int) -> OperatorKind:
+    """The one kind with this skeleton. Call it inside a session."""
+    kind = _interned.get((skeleton, signature))
+    if kind is None:
+        example = _example(skeleton, signature, wire_count)
+        kind = OperatorKind(skeleton, signature, wire_count, example)
+        _interned[skeleton, signature] = kind
+    return kind
+
+
+def _example(skeleton: Skeleton, signature: Signature, wire_count: int) -> Any:
+    zeros = [np.zeros(shape, dtype)[()] for dtype, shape in signature]
+    with own_queues(), capture_switched(False), jax.core.eval_context():
+        return rebuild(skeleton, zeros, range(wire_count))
 
 
 def _numbers(op: Any) -> Sequence[Any]:

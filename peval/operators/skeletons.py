@@ -7,7 +7,8 @@ each starting with a tag.
 
 import inspect
 from collections.abc import Hashable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, TypeAlias
 
 import jax
@@ -28,13 +29,17 @@ from peval.introspection.source_lines import is_framework_module, user_site
 from peval.introspection.unsettled_state import Unsettled
 from peval.ir.nodes import Block
 from peval.operators import _pennylane as private
+from peval.operators.fast_construction import GATES, filled, labels_of
 from peval.operators.held_objects import Held, Recipe, is_fixed, reduced
+from peval.operators.row_tables import with_rows
 from peval.patches.thread_isolation import capture_switched, own_queues
 
 Skeleton: TypeAlias = tuple[Any, ...]
 
 _NUMERIC = (float, int, complex, np.ndarray, np.generic, jax.Array)
 _CACHES = frozenset({"_hash", "_overlapping_ops", "_has_overlapping_wires", "tracer"})
+_SLOTS = frozenset({Slot})
+_ATOMS = frozenset({type(None), str, int, bool})
 _TENSOR = qml.numpy.tensor
 _DEEPEST_DATA = 64
 _MOST_CONTAINERS = 200_000
@@ -89,6 +94,12 @@ def plain_skeleton(cls: type, num_params: int, num_wires: int) -> Skeleton:
     return "plain", cls, tuple(("param", i) for i in range(num_params)), tuple(range(num_wires))
 
 
+@lru_cache(maxsize=1024)
+def _is_operator(cls: type) -> bool:
+    """Or a measurement. `issubclass` would ask each of the hundreds of subclasses in turn."""
+    return not {Operator, MeasurementProcess}.isdisjoint(cls.__mro__) or private.is_operator2(cls)
+
+
 class _CannotSplit(Exception):
     """Data leads back to itself, or is too deep or too large to take apart."""
 
@@ -120,23 +131,23 @@ class Walk:
     def visit(self, item: Any, depth: int = 0) -> Skeleton:
         """`depth` counts the containers between the item and the operator that holds it."""
         cls = type(item)
-        if item is None or cls is str or cls is int or cls is bool:
+        if cls in _ATOMS:
             return "atom", cls, item
         if cls is tuple or cls is list or cls is dict or cls is PauliSentence:
             return self._container(item, depth)
         if cls is Wires:
             return "wires", tuple(map(self.wire, item.labels))
+        if _is_operator(cls):  # type: ignore[arg-type]
+            if not is_plain(item):
+                return self._operator(item)
+            params = tuple(map(self._datum, item.data))
+            return "plain", cls, params, tuple(map(self.wire, labels_of(item)))
+        if cls is PauliWord:
+            return "pauli", tuple([(self.wire(wire), letter) for wire, letter in item.items()])
         if id(item) in self._positions or isinstance(item, jax.core.Tracer):
             return "param", self.param(item)
         if isinstance(item, Placeholder | DynamicWire):
             return "wire", self.wire(item)
-        if isinstance(item, Operator) and is_plain(item):
-            params = tuple(map(self._datum, item.data))
-            return "plain", cls, params, tuple(map(self.wire, item.wires.labels))
-        if isinstance(item, Operator | MeasurementProcess):
-            return self._operator(item)
-        if cls is PauliWord:
-            return "pauli", tuple((self.wire(wire), letter) for wire, letter in item.items())
         if cls is inspect.BoundArguments:
             return "bound", Held.of(item.signature), self.visit(item.arguments)
         if cls is np.ndarray and item.dtype == object:
@@ -177,7 +188,15 @@ class Walk:
             attributes = attributes | {n: getattr(op, n) for n in slots if hasattr(op, n)}
         self._operators[id(op)] = not is_framework_module(type(op).__module__)
         try:
-            parts = [self._attribute(*pair) for pair in attributes.items()]
+            parts = [
+                (
+                    name,
+                    ("atom", type(v), v)
+                    if type(v) in _ATOMS and name not in _CACHES
+                    else self._attribute(name, v),
+                )
+                for name, v in attributes.items()
+            ]
         finally:
             del self._operators[id(op)]
         self._visited[id(op)] = len(self._visited), op
@@ -206,10 +225,10 @@ class Walk:
         # Python shares small ints, so identity finds them only where a parameter is expected.
         return ("param", self.param(item)) if id(item) in self._positions else self.visit(item)
 
-    def _attribute(self, name: str, value: Any) -> tuple[str, Skeleton]:
+    def _attribute(self, name: str, value: Any) -> Skeleton:
         if name in ("data", "_data") and type(value) is tuple:
-            return name, ("sequence", tuple, tuple(map(self._datum, value)))
-        return name, self.visit(None if name in _CACHES else value)
+            return "sequence", tuple, tuple(map(self._datum, value))
+        return self.visit(None if name in _CACHES else value)
 
 
 def _opaque(held: Held) -> Skeleton:
@@ -230,15 +249,32 @@ def is_array(item: Any) -> bool:
     return isinstance(item, jax.core.Tracer) or (isinstance(item, jax.Array) and not is_key(item))
 
 
-def leaves(skeleton: Skeleton) -> list[Any]:
-    """Everything in a skeleton that is not a tuple, tags included."""
+def classes_and_held(skeleton: Skeleton) -> list[Any]:
+    """The class of each operator in a skeleton, each class that one holds, and each `Held`."""
     found, pending = [], [skeleton]
     while pending:
-        for part in pending.pop():
-            if type(part) is tuple:
-                pending.append(part)
-            else:
-                found.append(part)
+        part = pending.pop()
+        match part[0]:
+            case "atom":
+                if isinstance(part[2], type):
+                    found.append(part[2])
+            case "plain":
+                found.append(part[1])
+                pending += part[2]
+            case "object":
+                found.append(part[1])
+                pending += [v for _, v in part[2] if v[0] != "atom" or v[1] not in _ATOMS]
+            case "sequence":
+                pending += part[2]
+            case "mapping":
+                pending += chain.from_iterable(part[2])
+            case "opaque":
+                found.append(part[1])
+            case "bound":
+                found.append(part[1])
+                pending.append(part[2])
+            case "parts" | "objects" | "table":
+                pending.append(part[-1])
     return found
 
 
@@ -247,43 +283,54 @@ def rebuild(skeleton: Skeleton, params: Sequence[Any], wires: Sequence[Hashable]
     operators: list[Any] = []
 
     def build(part: Skeleton) -> Any:
-        match part:
-            case ("atom", _, value):
-                return value
-            case ("param", position):
-                return params[position]
-            case ("plain", cls, data, positions):
-                return cls(*map(build, data), wires=[wires[i] for i in positions])
-            case ("sequence", cls, items):
-                return cls(map(build, items))
-            case ("wires", positions):
-                return private.unchecked_wires(tuple(dict.fromkeys(wires[i] for i in positions)))
-            case ("wire", position):
-                return wires[position]
-            case ("object", cls, attributes):
+        match part[0]:  # The commonest come first.
+            case "atom":
+                return part[2]
+            case "sequence":
+                return part[1]([build(item) for item in part[2]])
+            case "plain":
+                _, cls, data, positions = part
+                values, labels = tuple(map(build, data)), tuple([wires[i] for i in positions])
+                gate = filled(cls, values, labels) if cls in GATES else None
+                return cls(*values, wires=list(labels)) if gate is None else gate
+            case "mapping":
+                return part[1]({build(key): build(value) for key, value in part[2]})
+            case "wires":
+                labels = tuple([wires[i] for i in part[1]])
+                # Their addresses stand in for their slow hashes.
+                keys = map(id, labels) if _SLOTS.issuperset(map(type, labels)) else labels
+                return private.unchecked_wires(tuple(dict(zip(keys, labels, strict=True)).values()))
+            case "object":
+                _, cls, attributes = part
                 instance = object.__new__(cls)
-                vars(instance).update((name, build(value)) for name, value in attributes)
+                vars(instance).update(
+                    {k: v[2] if v[0] == "atom" else build(v) for k, v in attributes}
+                )
                 for name in slot_names(cls):
                     if name in vars(instance):
                         object.__setattr__(instance, name, vars(instance).pop(name))
                 operators.append(instance)
                 return instance
-            case ("again", position):
-                return operators[position]
-            case ("parts", recipe, parts):
-                return recipe.build(*build(parts))
-            case ("mapping", cls, pairs):
-                return cls({build(key): build(value) for key, value in pairs})
-            case ("pauli", letters):
-                return PauliWord({wires[position]: letter for position, letter in letters})
-            case ("constant", known):
-                return known.concrete()
-            case ("jax", known):
-                return jax.numpy.asarray(known.concrete())
-            case ("bound", signature, arguments):
-                return inspect.BoundArguments(signature.value, build(arguments))
-            case ("objects", items):
-                return np.array(build(items), dtype=object)
+            case "pauli":
+                return PauliWord({wires[position]: letter for position, letter in part[1]})
+            case "param":
+                return params[part[1]]
+            case "constant":
+                return part[1].concrete()
+            case "again":
+                return operators[part[1]]
+            case "wire":
+                return wires[part[1]]
+            case "parts":
+                return part[1].build(*build(part[2]))
+            case "jax":
+                return jax.numpy.asarray(part[1].concrete())
+            case "bound":
+                return inspect.BoundArguments(part[1].value, build(part[2]))
+            case "objects":
+                return np.array(build(part[1]), dtype=object)
+            case "table":
+                return with_rows(build(part[1]), params[0])
             case _:
                 return part[1].value
 
