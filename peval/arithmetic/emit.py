@@ -22,7 +22,7 @@ from peval.arithmetic.circuit import (
 )
 from peval.capture.operator_queue import Capture
 from peval.core.values import Cause, Source, Unknown
-from peval.ir.classical_code import INDEX, index, index_domain
+from peval.ir.classical_code import INDEX, index, loop_counter
 from peval.ir.nodes import Block, Fanout, Gate, Kind, Loop
 from peval.ir.wire_aliasing import MAY_BE_SHARED
 from peval.operators.make_gate import make_gate
@@ -110,10 +110,7 @@ class _Emitter:
     def _repeat(self, repeat: Repeat) -> None:
         self._settle()
         start, stop, step = map(index, (repeat.steps.start, repeat.steps.stop, repeat.steps.step))
-        cause = Cause(
-            Source.LOOP_INDEX, "", None, (start, stop, step), index_domain(start, stop, step)
-        )
-        counter = self._counters[repeat.counter] = Unknown(INDEX, cause)
+        counter = self._counters[repeat.counter] = loop_counter(start, stop, step)
         with self._capture.evaluator.scope() as code:
             self.items(repeat.items)
         self._capture.evaluator.code.append(

@@ -55,6 +55,12 @@ def peeled(op: Any) -> Modified:
         found = found._replace(base=op.base)
 
 
+def is_modifier(cls: type) -> bool:
+    """Whether `peeled` may find another operator inside one of this class."""
+    wrappers = *private.ADJOINTS, *private.POWERS, *private.GENERIC_CONTROLS, qml.ControlledSequence
+    return not {*wrappers, *_CONTROLLED_GATES}.isdisjoint(cls.__mro__)
+
+
 def _is_known_control(op: Any) -> bool:
     is_control = type(op) in (*private.GENERIC_CONTROLS, *_CONTROLLED_GATES)
     return is_control and not (is_traced(op.control_values) or is_traced(*op.control_values))

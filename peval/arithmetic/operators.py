@@ -7,7 +7,7 @@ import pennylane as qml
 
 from peval.arithmetic import integer_operators, selecting_operators
 from peval.arithmetic.circuit import Circuit
-from peval.arithmetic.modifiers import Modified
+from peval.arithmetic.modifiers import Modified, is_modifier
 from peval.arithmetic.use import Use
 
 _GATES = ("PauliX", "PauliY", "PauliZ", "SWAP")
@@ -33,6 +33,11 @@ _CONSTRUCTIONS: dict[str, Callable[[Use], None]] = {
 }
 _OF_A_CONSTANT = ("Adder", "Multiplier", "PhaseAdder")
 """The operators of which a `ControlledSequence` is one construction."""
+
+
+def may_have_construction(cls: type) -> bool:
+    """False if the class alone shows that its operators have none."""
+    return cls.__name__ in _CONSTRUCTIONS or is_modifier(cls)
 
 
 def construction_name(found: Modified) -> str | None:

@@ -13,9 +13,9 @@ from peval.capture.operator_queue import active
 from peval.corrections.power_exponents import whole
 from peval.operators import _pennylane as private
 
-_MOST_COPIES = 32
+MOST_COPIES = 32
 """A higher power is a loop."""
-_LONGEST_LOOP = 2**62
+LONGEST_LOOP = 2**62
 """A loop counts in 64 bits, so a higher power is loops inside one another."""
 _WIDEST_ROOT = 8
 _TOLERANCE = 1e-6
@@ -33,7 +33,7 @@ def exponent(op: Any) -> Any:
 def is_high(op: Any) -> bool:
     """Whether the operator is a power that is too high to write out as copies of its base."""
     power = exponent(op)
-    return isinstance(power, Integral) and abs(int(power)) > _MOST_COPIES
+    return isinstance(power, Integral) and abs(int(power)) > MOST_COPIES
 
 
 def would_be_copied(op: Any) -> bool:
@@ -51,7 +51,7 @@ def without_copies(original: Callable[..., Any]) -> Callable[..., Any]:
     """`Operator.pow` lists its copies. If it declines, `qml.pow` makes a power operator."""
 
     def power(op: Any, z: Any) -> Any:
-        if isinstance(z, int) and z > _MOST_COPIES:
+        if isinstance(z, int) and z > MOST_COPIES:
             raise qml.exceptions.PowUndefinedError
         return original(op, z)
 
@@ -91,11 +91,11 @@ def _repeat(action: Callable[[], Any], times: Any) -> None:
     def step(_: Any) -> None:
         action()
 
-    if is_traced(times) or 0 < times <= _LONGEST_LOOP:
+    if is_traced(times) or 0 < times <= LONGEST_LOOP:
         qml.for_loop(times)(step)()
     elif times > 0:
-        rounds, rest = divmod(times, _LONGEST_LOOP)
-        _repeat(partial(_repeat, action, _LONGEST_LOOP), rounds)
+        rounds, rest = divmod(times, LONGEST_LOOP)
+        _repeat(partial(_repeat, action, LONGEST_LOOP), rounds)
         _repeat(action, rest)
 
 

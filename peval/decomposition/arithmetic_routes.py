@@ -13,6 +13,7 @@ from peval.arithmetic.operators import (
     construction_name,
     is_many_controls,
     is_toffoli_sized,
+    may_have_construction,
 )
 from peval.capture.operator_queue import active
 from peval.core.errors import Code, PevalError
@@ -54,7 +55,8 @@ class ArithmeticRoutes:
         """An example of the kind, if it has a construction and no rule in `fixed_decomps`."""
         if kind not in self._shapes:
             is_simple = kind.wire_count < 3 and kind.skeleton[0] == "plain"
-            found = None if is_simple or not kind.is_pennylanes else peeled(kind.example())
+            may_have = kind.is_pennylanes and may_have_construction(kind.base_class)
+            found = peeled(kind.example()) if may_have and not is_simple else None
             name = construction_name(found) if found else None
             is_fixed = not self._fixed.isdisjoint({name, base_name(private.to_name(kind.name))})
             self._shapes[kind] = found if name and not is_fixed else None

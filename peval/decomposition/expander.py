@@ -6,46 +6,41 @@ Requests with the same cache key share one result, so their rules run once.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from peval.arithmetic.modifiers import Modified
 from peval.core._jax import NEEDS_VALUE
 from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
-from peval.core.values import Known, Unknown, Value
+from peval.core.values import Unknown
 from peval.decomposition.arithmetic_routes import ArithmeticRoutes
 from peval.decomposition.costs import Cost, Costs
+from peval.decomposition.direct import DirectRules
 from peval.decomposition.exponential_costs import needless_repeats, warn_of_repeats
 from peval.decomposition.fourier import fourier_route
 from peval.decomposition.idle_wires import used
 from peval.decomposition.joined_controls import joining_routes
 from peval.decomposition.native_rotations import native_routes
 from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
-from peval.decomposition.retrace import Hidden, Retrace, retrace, value_key
+from peval.decomposition.retrace import Hidden, value_key
 from peval.decomposition.routes import Route, Router, UserRuleError
 from peval.decomposition.rule_calls import (
     WITHOUT_CONTROLS,
-    apply_builtin_rule,
-    apply_given_rule,
     backup_routes,
 )
+from peval.decomposition.rule_runs import run_on_operator, run_rule
 from peval.decomposition.special_angles import exact_routes, is_special
 from peval.decomposition.unaffordable_rules import Shortfall, shortfall_of
-from peval.introspection.placeholders import Comparisons, LabelRead
-from peval.introspection.source_lines import raising_site
+from peval.introspection.placeholders import LabelRead
 from peval.ir.gate_table import GATES
 from peval.ir.nodes import Block, Body, Decision, Instruction
 from peval.operators import _pennylane as private
+from peval.operators.control_values import with_control_values
 from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
-
-_ROLLED_SIZE = 48
-"""From this many run-time numbers on, a template's loops are traced, and not unrolled."""
 
 _TRY_OPTIMIZE = " Or pass optimize=True, which makes arithmetic and look-ups of Toffolis."
 
@@ -71,11 +66,6 @@ class Ranking(NamedTuple):
     """Set if its fixed rule is not among them for want of work wires."""
 
 
-class _Priced(NamedTuple):
-    cost: Cost
-    body: Body | None
-
-
 Lower = Callable[["Expander", Block, Allowance], tuple[list[Instruction], Assumptions]]
 """Takes the code that a rule emitted the rest of the way to the gate set."""
 
@@ -92,6 +82,7 @@ class Expander:
         self.costs = Costs(options)
         self.router = Router(options)
         self.arithmetic = ArithmeticRoutes(options, self._cost_of_gate)
+        self._direct = DirectRules(options, evaluator)
         self._lower = lower
         self._entries: dict[Hashable, Expansion | PevalError | None] = {}
         self._rankings: dict[tuple[Any, ...], Ranking] = {}
@@ -143,17 +134,19 @@ class Expander:
             self._rankings[key] = self._ranked(request, free)
         return self._rankings[key]
 
-    def is_rolled(self, kind: OperatorKind, params: Sequence[Value]) -> bool:
-        """Whether this is a built-in template whose loops should stay loops."""
-        unknown = sum(value.aval.size for value in params if isinstance(value, Unknown))
-        return unknown >= _ROLLED_SIZE and kind.base_class.__module__.startswith("pennylane.templ")
-
     def _ranked(self, request: Request, free: int | None) -> Ranking:
         kind = request.kind
         if not kind.reads_values:
+            # Rules are ranked by the number of controls on zero, whichever those are.
+            in_order = tuple(sorted(kind.control_values))
+            alike = in_order != kind.control_values and with_control_values(kind, in_order)
+            if alike and alike is not kind and not kind.held:
+                allowance = request.allowance._replace(work_wires=free)
+                return self.ranking(request._replace(kind=alike, allowance=allowance))
             return self.rank(kind.example(), free)
         labelled = request._replace(view=tuple(range(kind.wire_count)))
-        run = self._run(partial(self.rank, free=free), False, "resource_params", labelled)
+        rank = partial(self.rank, free=free)
+        run = run_on_operator(self.evaluator, rank, False, "resource_params", labelled)
         return run.returned  # type: ignore[no-any-return]
 
     def rank(self, op: Any, free: int | None) -> Ranking:
@@ -221,9 +214,9 @@ class Expander:
         failures: list[PevalError] = []
         notes: list[str] = []
 
-        def attempt(route: Route, optional: bool) -> _Priced | None:
+        def attempt(route: Route, optional: bool) -> Body | None:
             try:
-                body = self._follow(route, request, assumptions, optional)
+                return self._follow(route, request, assumptions, optional)
             except PevalError as error:
                 error.chain = (f"{kind.name} ({route.rule.name})", *error.chain)
                 fatal = isinstance(error, UserRuleError) or error.code is Code.LIMIT
@@ -234,17 +227,23 @@ class Expander:
                     notes.append(f"Passed over {route.rule.name}: {error.message}")
                 assumptions.sensitive |= error.code is Code.NEEDS_VALUE
                 return None
-            return _Priced(self.costs.of_body(body), body)
 
-        best = _Priced(self.costs.of_gate(kind), None) if self.accepts(kind) else None
+        def cost(choice: Body | OperatorKind) -> Cost:
+            return (
+                self.costs.of_body(choice)
+                if isinstance(choice, Body)
+                else self.costs.of_gate(choice)
+            )
+
+        best: Body | OperatorKind | None = kind if self.accepts(kind) else None
         construction = self.arithmetic.route(request) if options.optimize and not best else None
         ours = attempt(construction, False) if construction else None
-        candidates = self._candidates(request, ours and ours.cost, lambda: best is not None)
+        candidates = self._candidates(request, cost(ours) if ours else None, lambda: bool(best))
         for route, optional in candidates:
             found = attempt(route, optional)
-            if found and (best is None or found.cost.beats(best.cost)):
+            if found and (best is None or cost(found).beats(cost(best))):
                 best = found
-        if ours and (best is None or self.arithmetic.wins(ours.cost, best.cost)):
+        if ours and (best is None or self.arithmetic.wins(cost(ours), cost(best))):
             best = ours
         failure = failures[0] if failures else None
         if shortfall := not (self.accepts(kind) or ours) and self.ranking(request).shortfall:
@@ -258,9 +257,10 @@ class Expander:
                     failure.fix = f"{failure.fix.removesuffix(_TRY_OPTIMIZE)}{_TRY_OPTIMIZE}"
                 raise failure
             return Expansion(None, assumptions)
-        if best.body is not None and best.body.decision is not None:
-            best.body.decision.notes += tuple(notes)
-        return Expansion(best.body, assumptions)
+        body = best if isinstance(best, Body) else None
+        if body and body.decision:
+            body.decision.notes += tuple(notes)
+        return Expansion(body, assumptions)
 
     def _candidates(
         self, request: Request, ours: Cost | None, succeeded: Callable[[], bool]
@@ -306,9 +306,8 @@ class Expander:
     def _follow(self, route: Route, request: Request, assumed: Assumptions, on_trial: bool) -> Body:
         kind = request.kind
         self.counts.retraces += 1
-        apply = apply_given_rule if route.is_users else apply_builtin_rule
         idle = request.allowance.idle or 0
-        run = self._run(partial(apply, route.rule), route.is_users, route.rule.name, request, idle)
+        run = self._direct.write(route, request) or run_rule(self.evaluator, route, request)
         allowance = request.allowance.after(route, on_trial and self.options.optimize)
         code, below = self._lower(self, run.block, allowance)
         unknown = tuple(value for value in run.values if isinstance(value, Unknown))
@@ -326,37 +325,11 @@ class Expander:
     def _stops(self, request: Request, assumptions: Assumptions) -> bool:
         condition = self.options.stopping_condition
         assert condition is not None
-        run = self._run(lambda op: bool(condition(op)), True, "stopping_condition", request)
+        run = run_on_operator(
+            self.evaluator, lambda op: bool(condition(op)), True, "stopping_condition", request
+        )
         assumptions.add(Assumptions(run.compared.labels, run.compared.by_user, run.tests_abstract))
         return bool(run.returned)
-
-    def _run(
-        self,
-        action: Callable[[Any], Any],
-        is_users: bool,
-        name: str,
-        request: Request,
-        idle: int = 0,
-    ) -> Retrace:
-        kind, params, view, _ = request
-        attempt = partial(retrace, self.evaluator, action, kind, params, idle=idle)
-        rolls = not is_users and self.is_rolled(kind, params) and Hidden.SLOT not in view
-        if rolls and (run := _succeeds(partial(attempt, view, keeps_loops=True))):
-            return run
-        compared = Comparisons()
-        try:
-            return attempt(view, compared=compared)
-        except Exception as error:
-            if Hidden.SLOT in view and not isinstance(error, (*NEEDS_VALUE, PevalError)):
-                # The error may come from a placeholder wire, as in `wires[0] + 1`.
-                labels = tuple(2**30 + i if w is Hidden.SLOT else w for i, w in enumerate(view))
-                if is_users or compared.labels or _succeeds(partial(attempt, labels)):
-                    raise LabelRead from error
-            has_arrays = any(isinstance(v, Known) and np.ndim(v.value) for v in params)
-            wants_jax = is_users and has_arrays and isinstance(error, AttributeError)
-            if wants_jax and (run := _succeeds(partial(attempt, view, jax_arrays=True))):
-                return run
-            raise rule_error(error, is_users, name, kind) from error
 
     def no_route(self, request: Request) -> PevalError:
         kind = request.kind
@@ -371,31 +344,3 @@ class Expander:
         gates = ", ".join(name for name in self.options.gate_set or () if name != deferred)
         message = f"No rule takes {kind.name} to the gates {{{gates}}}."
         return PevalError(Code.NO_ROUTE, message, fix)
-
-
-def _succeeds(attempt: Callable[[], Retrace]) -> Retrace | None:
-    try:
-        return attempt()
-    except Exception:
-        return None
-
-
-def rule_error(error: Exception, is_users: bool, name: str, kind: OperatorKind) -> PevalError:
-    """The error to report for an exception that the rule called `name` raised."""
-    if isinstance(error, PevalError):
-        return UserRuleError(error.code, error.message, error.fix) if is_users else replace(error)
-    make = UserRuleError if is_users else PevalError
-    site = raising_site(error)
-    where = f" at {site}" if site else ""
-    if isinstance(error, NEEDS_VALUE):
-        return make(
-            Code.NEEDS_VALUE,
-            f"{name}{where} needs a value of {kind.name} that is only known at run time.",
-            fix="Make the value a constant, with static_argnums for example, or guard its use in "
-            "the rule with qml.math.is_abstract.",
-        )
-    return make(
-        Code.RULE_RAISED,
-        f"{name}{where} raised {type(error).__name__} for {kind.name}: {error}",
-        fix="Correct the rule." if is_users else "Give it another rule with fixed_decomps.",
-    )

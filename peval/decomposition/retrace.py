@@ -29,6 +29,8 @@ class Hidden(Enum):
     SLOT = auto()
     TRACER = auto()
 
+    __hash__ = object.__hash__  # Enum's own is in Python, and each wire of each request is hashed.
+
 
 WireView = tuple[Hashable, ...]
 """For each wire of an operator, its label or a `Hidden`."""
@@ -68,22 +70,19 @@ def retrace(
     capture = Capture(evaluator, is_rule=True, keeps_loops=keeps_loops)
     values = tuple(map(_parameter, params))
     compared = compared or Comparisons()
-    variables, labels = [], []
-    slot = Cause(Source.WIRE, MAY_BE_SHARED) if kind.has_parts else _WIRE
-    for position, label in enumerate(view):
-        if isinstance(label, Hidden):
-            variable = Unknown(INDEX, slot if label is Hidden.SLOT else _RUN_TIME_WIRE)
-            variables.append(variable)
-            if label is Hidden.SLOT:
-                label = capture.placeholders[variable] = Slot(variable, position, compared)
-            else:
-                label = capture.tracing.wrap(variable)
-                # A product compares its factors' labels, which a tracer cannot answer.
-                label = capture.label_of(label) if kind.changes_basis else label
+    variables, wires = wire_variables(kind, view, idle)
+    labels = []
+    for position, (seen, wire) in enumerate(zip(view, wires, strict=True)):
+        label = wire
+        if seen is Hidden.SLOT:
+            label = capture.placeholders[wire] = Slot(wire, position, compared)
+        elif seen is Hidden.TRACER:
+            label = capture.tracing.wrap(wire)
+            # A product compares its factors' labels, which a tracer cannot answer.
+            label = capture.label_of(label) if kind.changes_basis else label
         labels.append(label)
-    lent = [Slot(Unknown(INDEX, _WIRE), len(view) + i, compared) for i in range(idle)]
-    capture.borrowed = lent
-    variables += [slot.variable for slot in lent]
+    lent = variables[len(variables) - idle :]
+    capture.borrowed = [Slot(wire, len(view) + i, compared) for i, wire in enumerate(lent)]
 
     wrap = capture.tracing.wrap if jax_arrays else capture.tracing.wrap_numpy
     try:
@@ -95,6 +94,21 @@ def retrace(
     if capture.tracing.enclosing or capture.tracing.is_used or kind.held:
         check_closed(block)
     return Retrace(block, values, returned, sum(errors), compared, capture.tracing.tests_abstract)
+
+
+def wire_variables(
+    kind: OperatorKind, view: WireView, idle: int
+) -> tuple[list[Unknown], list[Any]]:
+    """The wires that a rule's block takes, and each wire of the operator as its code names it."""
+    slot = Cause(Source.WIRE, MAY_BE_SHARED) if kind.has_parts else _WIRE
+    wires = [
+        Unknown(INDEX, slot if seen is Hidden.SLOT else _RUN_TIME_WIRE)
+        if type(seen) is Hidden
+        else seen
+        for seen in view
+    ]
+    hidden = [wire for wire in wires if type(wire) is Unknown]
+    return hidden + [Unknown(INDEX, _WIRE) for _ in range(idle)], wires
 
 
 def _asks_for_types(action: Any) -> bool:

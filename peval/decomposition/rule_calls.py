@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 from pennylane.decomposition import DecompositionRule
 
@@ -52,6 +51,11 @@ def _may_be_corrected(op: Any) -> bool:
     return _is_modifier(op) and _may_be_corrected(op.base)
 
 
+def is_called_as_it_is(op: Any) -> bool:
+    """Whether peval adds nothing to this operator's rules, such as a correction or a check."""
+    return not (_may_be_corrected(op) or powers.exponent(op) is not None)
+
+
 def _is_modifier(op: Any) -> bool:
     return isinstance(op, private.ADJOINTS) or type(op) in private.GENERIC_CONTROLS
 
@@ -61,21 +65,10 @@ def _call(rule: Any, op: Any) -> None:
         powers.repeated(op)
     elif rule.name == "_trotter_product_decomposition" and active.get():
         _rolled_trotter(rule, op)
-    elif rule.name == "controlled(_basis_state_decomp)" and _has_known_bits(op):
-        # A QROM has one of these for each entry, and the general rule makes each gate twice.
-        control, *targets = op.wires.labels
-        for position in np.flatnonzero(op.data[0]).tolist():
-            qml.CNOT((control, targets[position]))
     elif hyperparameters.are_left_out(op):
         hyperparameters.call_with_them(rule, op)
     else:
         private.call_rule(rule, op)
-
-
-def _has_known_bits(op: Any) -> bool:
-    bits = op.data[0] if len(op.data) == 1 else None
-    is_known = type(bits) is np.ndarray and bits.ndim == 1 and {0, 1}.issuperset(bits.tolist())
-    return is_known and list(op.control_values) == [True]
 
 
 def apply_given_rule(rule: Any, op: Any) -> None:

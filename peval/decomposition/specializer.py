@@ -5,7 +5,7 @@ Adjoints and controls of regions are resolved on the way, so no `Region` comes o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,6 +22,7 @@ from peval.decomposition.idle_wires import IdleWires
 from peval.decomposition.modified_gates import ModifiedGates, Modifier, open_region
 from peval.decomposition.requests import Allowance, Assumptions, Expansion, Request
 from peval.decomposition.retrace import Hidden, WireView
+from peval.decomposition.rule_runs import is_rolled
 from peval.decomposition.special_angles import is_special
 from peval.introspection.placeholders import LabelRead
 from peval.introspection.source_lines import describe_causes
@@ -112,8 +113,14 @@ class Specializer(Interpreter):
         """The adjoints and controls around the code, innermost first."""
         self.assumptions = assumptions or Assumptions()
         self.idle = IdleWires()
+        self._on_any_wires: dict[Hashable, Expansion] = {}
+        """By kind, known parameters and allowance, the expansions that need no check."""
 
     def gate(self, gate: Any) -> None:
+        known = self._on_any_wires.get((gate.kind, gate.params, self.allowance))
+        if known and len(set(gate.wires)) == len(gate.wires):
+            self._apply(known, gate, gate.wires, ())
+            return
         try:
             if gate.kind.base_class is Region and gate.kind.base == "Region":
                 self._region(gate)
@@ -213,7 +220,9 @@ class Specializer(Interpreter):
         self.emit(instruction)
 
     def _note_fixed(self, wires: Sequence[Wire]) -> None:
-        self.assumptions.avoid.update([wire for wire in wires if not isinstance(wire, Unknown)])
+        for wire in wires:
+            if not isinstance(wire, Unknown):
+                self.assumptions.avoid.add(wire)
 
     def _region(self, gate: Gate) -> None:
         block, arguments, modifiers = open_region(gate)
@@ -237,7 +246,7 @@ class Specializer(Interpreter):
         if unknown and self._is_sensitive(gate) and self._resolve(gate, unknown):
             return
         # Placeholder wires are distinct, but the parts of a product may share a wire at run time.
-        may_share = Unknown in map(type, gate.wires) and _may_share_a_wire(gate)
+        may_share = gate.kind.changes_basis and _may_share_a_wire(gate)
         expansion, view = self._expansion(gate, _TRACER_VIEWS if may_share else _SLOT_VIEWS)
         if expansion is None:
             if any(_source(wire) is Source.WIRE for wire in gate.wires):
@@ -249,29 +258,37 @@ class Specializer(Interpreter):
             message = f"A rule for {gate.kind.name} reads the label of an allocated wire."
             fix = "Pass wires on to operators without computing with them."
             raise PevalError(Code.NEEDS_VALUE, message, fix)
-        self.expander.use(expansion)
         self.assumptions.add(expansion.assumptions)
-        if expansion.body is None:
-            self._keep(gate)
-        else:
-            wires = tuple([w for w, s in zip(gate.wires, view, strict=True) if type(s) is Hidden])
-            self._note_fixed(gate.wires)
-            if expansion.body.borrowed:
-                wires += tuple(self._lent(gate, expansion))
-                # A lent placeholder must differ from the labels here, even if a loop picks it.
-                self.assumptions.compares |= bool(self.assumptions.avoid)
-            origin = gate.origin
-            if (
-                origin and origin.names[-1] != gate.kind.name
-            ):  # An earlier directive's rule made it.
-                origin = origin.below(gate.kind.name)
-            self.emit(Call(expansion.body, tuple(unknown), wires, origin))
+        wires = tuple([w for w, s in zip(gate.wires, view, strict=True) if type(s) is Hidden])
+        if expansion.body and expansion.body.borrowed:
+            wires += tuple(self._lent(gate, expansion))
+            # A lent placeholder must differ from the labels here, even if a loop picks it.
+            self.assumptions.compares |= bool(self.assumptions.avoid)
+        elif not (unknown or expansion.assumptions.avoid) and self._ignores_wires(gate, view):
+            self._on_any_wires[gate.kind, gate.params, self.allowance] = expansion
+        self._apply(expansion, gate, wires, tuple(unknown))
+
+    def _ignores_wires(self, gate: Any, view: WireView) -> bool:
+        """Whether a gate like this one on any other distinct wires would make the same request."""
+        kind = gate.kind
+        is_plain = not (kind.held or kind.changes_basis or self._may_borrow_for(gate))
+        return is_plain and view == _slots(gate.wires)
+
+    def _apply(
+        self, expansion: Expansion, gate: Gate, wires: tuple[Wire, ...], params: tuple[Value, ...]
+    ) -> None:
+        self.expander.use(expansion)
+        self._note_fixed(gate.wires)
+        origin = gate.origin
+        if origin and origin.names[-1] != gate.kind.name:  # An earlier directive's rule made it.
+            origin = origin.below(gate.kind.name)
+        self.emit(Call(expansion.body, params, wires, origin) if expansion.body else gate)
 
     def _expansion(
         self, gate: Any, views: Sequence[Callable[[Any], WireView]]
     ) -> tuple[Expansion | None, WireView]:
         """The expansion for the first view of the wires that is sound for this gate."""
-        if self.expander.is_rolled(gate.kind, gate.params):
+        if is_rolled(gate.kind, gate.params):
             views = views[-1:]
         allowance = self._allowance_for(gate)
         for make_view in views:
@@ -288,9 +305,12 @@ class Specializer(Interpreter):
                 return expansion, view
         return None, ()
 
+    def _may_borrow_for(self, gate: Gate) -> bool:
+        return len(gate.wires) >= _FEWEST_TO_BORROW and self.may_borrow
+
     def _allowance_for(self, gate: Any) -> Allowance:
         """Arithmetic can use a borrowed wire for each of its own. One serves any other operator."""
-        if len(gate.wires) < _FEWEST_TO_BORROW or not self.may_borrow:
+        if not self._may_borrow_for(gate):
             return self.allowance
         idle = self.idle.beside(
             gate, len(gate.wires) if self.expander.arithmetic.shape(gate.kind) else 1
@@ -383,8 +403,6 @@ _TRACER_VIEWS = (_labels_and_tracers,)
 
 def _may_share_a_wire(gate: Any) -> bool:
     chosen = list(filter(_is_index, gate.wires))
-    if not (chosen and gate.kind.changes_basis):
-        return False
     others = [w for w in gate.wires if type(w) is int or isinstance(w, Unknown)]
     return any(a is not b and may_coincide(a, b) for a in chosen for b in others)
 

@@ -9,11 +9,12 @@ import numpy as np
 from jax import lax
 from jax.core import ShapedArray
 
+from peval.core.errors import Site
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
 from peval.core.provenance import causes
-from peval.core.values import Compute, Known, Unknown, Value
+from peval.core.values import Cause, Compute, Known, Source, Unknown, Value
 from peval.ir.nodes import Block, Branch, Instruction, Loop, While, Wrapped
 from peval.ir.walk import map_blocks, prune
 
@@ -57,6 +58,12 @@ def index_domain(start: Value, stop: Value, step: Value) -> range | None:
     if step.value > 0:
         return range(starts[0], stops[-1]) or None
     return range(stops[0] + 1, starts[-1] + 1) or None
+
+
+def loop_counter(start: Value, stop: Value, step: Value, site: Site | None = None) -> Unknown:
+    """A new index for a loop with these limits."""
+    limits = start, stop, step
+    return Unknown(INDEX, Cause(Source.LOOP_INDEX, "", site, limits, index_domain(*limits)))
 
 
 def trip_count(start: Any, stop: Any, step: Any) -> Any:

@@ -14,7 +14,7 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds, size
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown, Value
-from peval.ir.classical_code import INDEX, classical, index, index_domain, known_range
+from peval.ir.classical_code import INDEX, classical, index, known_range, loop_counter
 from peval.ir.nodes import (
     Allocate,
     Block,
@@ -199,9 +199,8 @@ class Interpreter:
     def _roll(
         self, loop: Loop, limits: tuple[Value, ...], carries: Sequence[Value], env: Env
     ) -> list[Value]:
-        counter = Unknown(
-            INDEX, Cause(Source.LOOP_INDEX, "", loop.site, limits, index_domain(*limits))
-        )
+        start, stop, step = limits
+        counter = loop_counter(start, stop, step, loop.site)
         changing = _changing(loop.block.inputs[1:], loop.block, carries, limits, loop.site)
         inputs = (counter, *(changing.get(i, carry) for i, carry in enumerate(carries)))
         steps = known_range(*limits)

@@ -22,10 +22,10 @@ from peval.capture.program_start import warn_of_unknown_start
 from peval.core._jax import current_trace, enable_x64
 from peval.core.errors import Code, PevalError
 from peval.counting.large_errors import warn_of_large_error
-from peval.decomposition.expander import rule_error
 from peval.decomposition.requests import Allowance, Request
 from peval.decomposition.routes import UserRuleError
 from peval.decomposition.rule_calls import apply_rule
+from peval.decomposition.rule_runs import rule_error
 from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Block, Gate, Module, Origin
 from peval.operators.kinds import split
