@@ -14,6 +14,7 @@ from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
 from peval.pipeline.transform import for_qjit
 from peval.program import Program
+from peval.progress.stages import stage
 from peval.runtime.execute import require_catalyst, with_exact_boundary
 
 
@@ -59,7 +60,8 @@ def specialize(
     `args` give the types of the run-time arguments. Those in `static_argnums` are known, and drop
     out of the program's signature. Options default to those of a decorator on `fn`.
     """
-    compilation = compile_subject(Subject.of(fn, args, static_argnums, reusable(options)))
-    with quantum_config(), deep_recursion(compilation.options.limits):
-        warn_of_large_error(compilation.module)
+    with stage("capture"):
+        compilation = compile_subject(Subject.of(fn, args, static_argnums, reusable(options)))
+        with stage("counting"), quantum_config(), deep_recursion(compilation.options.limits):
+            warn_of_large_error(compilation.module)
     return Program(compilation)

@@ -27,6 +27,7 @@ from peval.passes import Host
 from peval.pipeline.compilation import Compilation, flat_arguments
 from peval.pipeline.order import Group
 from peval.pipeline.pass_runner import TO_CATALYST, new_context, run_passes
+from peval.progress.stages import stage
 from peval.runtime.execute import compile_text
 from peval.session import session
 
@@ -70,39 +71,40 @@ class Program:
     @cached_property
     def jaxpr(self) -> ClosedJaxpr:
         """The residual program. Its quantum primitives are for reading, and may change."""
-        with self._working():
+        with self._working("writing the jaxpr"):
             closed = as_jaxpr(self._module)
         return _PrintableJaxpr(closed.jaxpr, closed.consts)
 
     @cached_property
     def plxpr(self) -> ClosedJaxpr:
         """The program in PennyLane's own primitives, which `qml.qjit(capture=True)` can run."""
-        with self._working():
+        with self._working("writing the plxpr"):
             with session():
                 module = run_passes(self._module, new_context(self._options, Host()), TO_CATALYST)
             return to_plxpr(on_catalysts_devices(module))
 
     def tape(self, *args: Any) -> Any:
         """The gates that run for these arguments, as a PennyLane tape."""
-        with self._working(), session():
+        with self._working("writing the tape"), session():
             arguments = flat_arguments(self._module, args)
             check_tape_size(fewest_steps(self._module.main.code))
             return to_tape(self._module.main, arguments, self._options.limits)
 
     def draw(self, *args: Any) -> str:
         """The gates that run for these arguments, as a text diagram."""
-        with self._working():
+        with self._working("drawing"):
             check_drawable(count_resources(self._module))
-        return as_text(self.tape(*args))
+        with stage("drawing"):
+            return as_text(self.tape(*args))
 
     def resources(self, id_style: str = "named") -> Resources:
         """Gate and qubit counts. `id_style` is `"named"`, `"positional"` or `"coarse"`."""
-        with self._working():
+        with self._working("counting"):
             return program_resources(self._compilation, id_style)
 
     def explain(self) -> Explanation:
         """Which rule each operator got, what stayed unknown and why, and what to change."""
-        with self._working():
+        with self._working("explaining"):
             try:
                 _, layout = self._laid_out(for_device=False)
             except PevalError as error:
@@ -111,12 +113,12 @@ class Program:
 
     def verify(self, *args: Any) -> Verification:
         """Check by simulation that the program, and each rule alone, matches the original."""
-        with deep_recursion(self._options.limits):
+        with stage("verifying"), deep_recursion(self._options.limits):
             return verify(self._compilation, args)
 
     def mlir(self, for_device: bool = False) -> str:
         """MLIR text. With `for_device`, gates that the device lacks are lowered further."""
-        with self._working():
+        with self._working("writing MLIR"):
             return to_mlir(self._laid_out(for_device)[0], settings_of)
 
     def qasm(self, *args: Any, version: int = 3, unroll: bool = False) -> str:
@@ -127,24 +129,27 @@ class Program:
         """
         from peval.pipeline.qasm_output import to_qasm  # It is slow to import.
 
-        with self._working(), session():
+        with self._working("writing OpenQASM"), session():
             return to_qasm(self._compilation, args, version, unroll)
 
     def run(self, *args: Any) -> Any:
         """Compile the MLIR text with Catalyst, once, and run it on the program's device."""
-        with self._working():
+        with self._working("running"):
             arguments = [known.value for known in flat_arguments(self._module, args)]
             return self._module.out_tree.unflatten(self._executable(*arguments))
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
-        with quantum_config(), deep_recursion(self._options.limits):
+    def _working(self, activity: str) -> Iterator[None]:
+        with stage(activity), quantum_config(), deep_recursion(self._options.limits):
             yield
 
     @cached_property
     def _executable(self) -> Callable[..., Any]:
         module, _ = self._laid_out(for_device=True)
-        return compile_text(to_mlir(module, settings_of), *entry_point(module))
+        with stage("writing MLIR"):
+            text = to_mlir(module, settings_of)
+        with stage("Catalyst's compiler"):
+            return compile_text(text, *entry_point(module))
 
     def _laid_out(self, for_device: bool) -> tuple[Module, tuple[str, ...]]:
         context = new_context(self._options)

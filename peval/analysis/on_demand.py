@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from peval.progress.stages import stage
+
 _T = TypeVar("_T")
 
 
@@ -14,7 +16,8 @@ class OnDemand(Generic[_T]):
 
     def get(self) -> _T:
         if "_value" not in vars(self):
-            self._value = self._compute()
+            with stage("counting"):
+                self._value = self._compute()
         return self._value
 
     def __getstate__(self) -> dict[str, _T]:

@@ -26,6 +26,7 @@ from peval.ir.nodes import Kernel, Module
 from peval.ir.op_id import check_style
 from peval.ir.walk import nested
 from peval.pipeline.compilation import Compilation
+from peval.progress.stages import stage
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,7 +131,8 @@ class Resources:
             gate_ns=gate_ns,
             measurement_ns=measurement_ns,
         )
-        return physical_cost(self.logical_counts(), machine)
+        with stage("estimating"):
+            return physical_cost(self.logical_counts(), machine)
 
     def _demand(self, name: str) -> Any:
         if name not in self._on_demand:

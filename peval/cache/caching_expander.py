@@ -28,6 +28,7 @@ from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options, base_name
+from peval.progress.interrupts import is_interrupted
 from peval.store.database import Scope
 from peval.store.entry import Address, Entry
 from peval.store.store import Store
@@ -227,6 +228,8 @@ class CachingExpander(Expander):
             raise
 
     def _finish(self, request: Request, record: Record) -> None:
+        if is_interrupted():  # A rule may have caught it, and gone on in another way.
+            record.problem = "it was interrupted"
         if record.problem is None:
             below = [(str(child.key), uses) for child, uses in record.below.items()]
             callees = {body: i for i, child in enumerate(record.below) if (body := _body(child))}

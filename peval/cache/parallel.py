@@ -22,6 +22,7 @@ import cloudpickle
 
 from peval.cache.caching_context import CachingContext
 from peval.cache.caching_expander import CachingExpander, Record
+from peval.cache.lease import leased
 from peval.cache.worker import TaskResult, waiting, work
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.values import Cause, Known, Source, Unknown
@@ -34,6 +35,7 @@ from peval.ir.nodes import Body
 from peval.operators import _pennylane as private
 from peval.operators.kinds import OperatorKind
 from peval.operators.options import Options
+from peval.progress.stages import show_count, stage
 from peval.store.store import Store
 
 _MOST_TASKS = 128
@@ -100,6 +102,7 @@ def prefetch(context: Context, run: Callable[[Context], object]) -> None:
     for _ in range(_MOST_ROUNDS):
         dry_run = _DryRun(context.limits, context.run_directive, tried=tried)
         dry_run.stores, dry_run.prefetched = context.stores, context.prefetched
+        show_count(dry_run.counts)
         with suppress(PevalError):  # The real run raises it again, in program order.
             run(dry_run)
         expanders = [e for e in dry_run.expanders.values() if isinstance(e, _DeferringExpander)]
@@ -136,9 +139,10 @@ def _distribute(expander: _DeferringExpander, context: Context) -> list[TaskResu
     timeout = _timeout()
     waiting.add((token, os.getpid()))
     try:
-        for task in tasks:
-            futures.append(executor.submit(work, token, versions(), job, task))
-        results = _collected(futures, timeout)
+        with leased() as lease:
+            for task in tasks:
+                futures.append(executor.submit(work, token, versions(), job, task, lease))
+            results = _collected(futures, timeout)
     except Exception as error:
         name = next(iter(expander.deferred.values())).kind.name
         message = f"The executor failed to specialise {name}, with {_describe(error)}"
@@ -165,7 +169,8 @@ def _collected(futures: Sequence[Future[TaskResult]], timeout: float) -> list[Ta
     """The workers' results. It stops waiting when no task finishes for `timeout` seconds."""
     pending = list(futures)
     while pending:
-        with suppress(TimeoutError):
+        part = len(futures) - len(pending), len(futures)
+        with stage("waiting for workers", part=part), suppress(TimeoutError):
             pending[0].result(timeout)
         left = [future for future in pending if not future.done()]
         if len(left) == len(pending):

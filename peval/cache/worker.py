@@ -13,6 +13,7 @@ import cloudpickle
 
 from peval.cache.caching_context import CachingContext
 from peval.cache.caching_expander import CachingExpander, Prefetched, Record
+from peval.cache.lease import Abandoned, Lease
 from peval.cache.worker_warnings import RelayedWarning
 from peval.core._jax import backends_are_initialized
 from peval.core.errors import PevalError
@@ -21,6 +22,8 @@ from peval.introspection.versioned_code import versions
 from peval.operators import _pennylane as private
 from peval.operators.kinds import kind_of
 from peval.operators.options import Options
+from peval.progress import display
+from peval.progress.screen import clear_of_parents_line
 from peval.session import session
 
 _THREADS = "its workers are threads, and only one thread can trace at once"
@@ -50,7 +53,7 @@ class TaskResult:
     """Whether this stands for the tasks that the caller gave up on."""
 
 
-def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> TaskResult:
+def work(token: str, wanted_versions: str, job: bytes, task: bytes, lease: Lease) -> TaskResult:
     """Expand one task's requests. `job` and `task` are pickles from the process that waits."""
     if (token, os.getpid()) in waiting:  # That process holds the session until this returns.
         return TaskResult(shortfall=_THREADS)
@@ -58,7 +61,16 @@ def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> TaskResul
         return TaskResult(shortfall=_FORKED)
     if versions() != wanted_versions:
         return TaskResult(shortfall=f"a worker has {versions()}, and not {wanted_versions}")
-    with session():
+    display.switch_off()
+    try:
+        lease.check()
+        return _run(token, job, task, lease)
+    except Abandoned:
+        return TaskResult(shortfall="the caller stopped waiting")
+
+
+def _run(token: str, job: bytes, task: bytes, lease: Lease) -> TaskResult:
+    with session(), clear_of_parents_line():
         try:
             expander, registry = _prepared(token, job)
             requests = [Request(kind_of(*kind), *rest) for kind, *rest in cloudpickle.loads(task)]
@@ -66,7 +78,8 @@ def work(token: str, wanted_versions: str, job: bytes, task: bytes) -> TaskResul
             return TaskResult(shortfall=f"a worker cannot load the rules: {error!r}")
         with private.registry_replaced(registry), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            result = _expand_all(expander, requests)
+            with lease.enforced():
+                result = _expand_all(expander, requests, lease)
         result.warned = list(dict.fromkeys(map(RelayedWarning.of, caught)))
         return result
 
@@ -99,10 +112,11 @@ def _prepared(token: str, job: bytes) -> tuple[CachingExpander, dict[str, list[A
     return expander, registry
 
 
-def _expand_all(expander: CachingExpander, requests: Sequence[Request]) -> TaskResult:
+def _expand_all(expander: CachingExpander, requests: Sequence[Request], lease: Lease) -> TaskResult:
     result = TaskResult(scope=expander.digests.scope().digest)
     pending: list[Record] = []
     for request in requests:
+        lease.check()
         with suppress(PevalError):  # The caller runs the rule again, and gets its traceback.
             result.reads_labels |= expander.expand(request) is None
         pending.append(expander.records[request.key()])

@@ -11,6 +11,7 @@ from peval.cli.parsing import ArrayType, parse_argument, parse_gate_set
 from peval.cli.target_options import Target
 from peval.cli.terminal import working
 from peval.core.errors import Code, PevalError, PevalWarning
+from peval.progress.stages import stage
 
 if TYPE_CHECKING:
     from peval.pipeline.compilation import Compilation, Subject
@@ -68,7 +69,7 @@ def compile_target(
     subject = _with_limits(Subject.of(function, args, static, keywords), target.limits)
     for position, (name, value) in enumerate(zip(names, args, strict=True)):
         _check_argument(name, value, position in subject.static, needs_values)
-    with working(f"Specialising {reference}"):
+    with working(f"Specialising {reference}"), stage("capture"):
         compilation = compile_subject(subject)
     _warn_without_gate_set(compilation)
     return Compiled(compilation, Program(compilation))

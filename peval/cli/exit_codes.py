@@ -11,4 +11,5 @@ class Status(IntEnum):
     NOT_COMPILED = 3
     USER_CODE = 4
     INCOMPLETE = 5
+    INTERRUPTED = 130
     BROKEN_PIPE = 141

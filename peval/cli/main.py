@@ -7,11 +7,13 @@ import typer
 from typer.core import TyperGroup
 
 from peval.cli import rules
+from peval.cli.ctrl_c import ending_on_ctrl_c
 from peval.cli.error_messages import reported
 from peval.cli.exit_codes import Status
 from peval.cli.target_options import Listing, Target, target_command
 from peval.cli.terminal import working, write, write_diagnostic
 from peval.pipeline.order import PASS_NAMES
+from peval.progress import stages
 
 _HEADINGS = {r"^\S.*:$": "bold"}
 _VERDICTS = {r"^Passed\b": "bold green", r"^Failed\b": "bold red", r"^Incomplete\b": "bold yellow"}
@@ -21,7 +23,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 class _ReportingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        with reported():
+        with reported(), stages.stage(""):  # One clock and one count for the whole command.
             return super().invoke(ctx)
 
 
@@ -44,7 +46,8 @@ command = target_command(app)
 
 def main() -> None:
     """The entry point of the `peval` command."""
-    app(prog_name="peval")
+    with ending_on_ctrl_c():
+        app(prog_name="peval")
 
 
 def _print_version(is_asked: bool) -> None:

@@ -1,6 +1,5 @@
 """`peval rules`: the commands that build, list, check, clear and export the rule library."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ import typer
 
 from peval.cli import option_flags
 from peval.cli.exit_codes import Status
-from peval.cli.terminal import printable, working, write, write_diagnostic
+from peval.cli.terminal import working, write, write_diagnostic
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
 
@@ -81,8 +80,9 @@ def build(
         from peval.pipeline.build_rule_library import Builder, plan
 
         builder, jobs = Builder({"gate_set": weights, **options}), plan(named, default_sizes)
-    for position in _with_progress([str(job) for job in jobs]):
-        builder.build(jobs[position])
+    for done, job in enumerate(jobs):
+        with working(str(job), (done, len(jobs))):
+            builder.build(job)
     for operator, rules, reason in builder.skipped():
         write(f"Skipped {operator}{' (' + ', '.join(rules) + ')' if rules else ''}: {reason}.")
     inventory = _inventory(folder)
@@ -207,7 +207,7 @@ def _inventory(folder: Path) -> "Inventory":
     from peval.store.inventory import take_inventory
     from peval.store.location import FILE_NAME
 
-    with _store_failures(folder / FILE_NAME):
+    with _store_failures(folder / FILE_NAME), working("Reading the rule library"):
         return take_inventory(folder)
 
 
@@ -226,21 +226,6 @@ def _store_failures(path: Path) -> Iterator[None]:
 def _warn_of_damage(inventory: "Inventory") -> None:
     if inventory.damaged:
         write_diagnostic("warning", f"Left out {len(inventory.damaged)} damaged entries.")
-
-
-def _with_progress(names: Sequence[str]) -> Iterator[int]:
-    """Yield each position in `names`, and show that name beside a progress bar on a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
-    console = Console(file=sys.stderr)
-    is_terminal = console.file.isatty()
-    with Progress(*columns, console=console, transient=True, disable=not is_terminal) as bar:
-        task = bar.add_task("", total=len(names))
-        for position, name in enumerate(names):
-            bar.update(task, completed=position, description=printable(name))
-            yield position
 
 
 def _table(rows: Sequence[tuple[str, ...]]) -> str:

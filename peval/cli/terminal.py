@@ -9,6 +9,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
+from peval.cli.ctrl_c import keep_blocked
+from peval.progress.stages import stage
+
 # Control characters but for tab and newline, those that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_COLOURED = 200_000
@@ -43,20 +46,8 @@ def write_diagnostic(label: str, text: str) -> None:
 
 
 @contextmanager
-def working(activity: str) -> Iterator[None]:
-    """Show progress on a terminal, and keep what the user's code prints out of the output."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    progress = Progress(
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        TimeElapsedColumn(),
-        console=Console(file=sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )
-    progress.add_task(printable(activity), total=None)
-    with progress, redirect_stdout(sys.stderr):
+def working(activity: str, part: tuple[int, int] | None = None) -> Iterator[None]:
+    """Name the activity in the line of progress, and keep the user's prints out of the output."""
+    keep_blocked()
+    with stage(activity, is_title=True, part=part), redirect_stdout(sys.stderr):
         yield

@@ -259,6 +259,9 @@ class Patch(Enum):
     QJIT_LOWER = _capture(
         "catalyst:QJIT.generate_ir", "Lowering a deep program needs a higher recursion limit."
     )
+    QJIT_COMPILE = _capture(
+        "catalyst:QJIT.jit_compile", "The line of progress stays while Catalyst compiles."
+    )
     QJIT_RUN = _correction(
         "catalyst:QJIT.run",
         "Catalyst ignores an argument's strides, and mixes up results that share memory.",

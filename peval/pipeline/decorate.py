@@ -28,8 +28,11 @@ from peval.patches.targets import patched_subclass
 from peval.patches.thread_isolation import capture_switched, own_queues
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.without_capture import as_written, run_eagerly
+from peval.progress.stages import stage
 from peval.session import session
 from peval.transforms import with_own_versions
+
+_CATALYST = "Catalyst's compiler"
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def decoration_of(function: Any) -> Decoration | None:
 
 def qjit(function: Any, options: Mapping[str, Any]) -> Any:
     """`qml.qjit` with capture on, which Catalyst would switch on for every thread."""
-    with _isolated():
+    with stage(_CATALYST), _isolated():  # It compiles at once if it needs no example arguments.
         compiled = qml.qjit(function, capture=True, **options)
     compiled.__class__ = _isolating(compiled.__class__)
     return compiled
@@ -78,7 +81,21 @@ def _isolating(cls: Any) -> type:
     def isolated(method: Any) -> Any:
         return deep_recursion()(_isolated()(method))
 
-    return patched_subclass(cls, {Patch.QJIT_CAPTURE: isolated, Patch.QJIT_LOWER: deep_recursion()})
+    def shown(method: Any) -> Any:
+        def jit_compile(self: Any, args: Any, /, **kwargs: Any) -> Any:
+            with stage(_CATALYST):
+                return method(self, args, **kwargs)
+
+        return jit_compile
+
+    return patched_subclass(
+        cls,
+        {
+            Patch.QJIT_CAPTURE: isolated,
+            Patch.QJIT_LOWER: deep_recursion(),
+            Patch.QJIT_COMPILE: shown,
+        },
+    )
 
 
 def wrapper(decoration: Decoration) -> Callable[..., Any]:
@@ -130,7 +147,7 @@ def directed(directives: Sequence[Directive], function: Callable[..., Any]) -> C
 @in_one_stack_chunk
 def _compile(decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Specialise the function, and apply the result under PennyLane's capture."""
-    with deep_recursion(decoration.limits):
+    with stage("writing the plxpr"), deep_recursion(decoration.limits):
         module, inputs = lowered(decoration, call, args, kwargs)
         return module.out_tree.unflatten(replay(module.main, inputs))
 
@@ -139,7 +156,7 @@ def lowered(
     decoration: Decoration, call: Callable[..., Any], args: Any, kwargs: Any
 ) -> tuple[Module, list[Any]]:
     """A call as code that Catalyst can run, and the caller's tracer or type for each input."""
-    with session():
+    with stage("capture"), session():
         function = directed(decoration.directives, call)
         captured = capture_module(
             function, decoration.function, args, kwargs, decoration.limits, is_for_qjit=True

@@ -11,6 +11,7 @@ from peval.operators.options import Options
 from peval.passes import Host, Pass, PassContext
 from peval.passes.specialize import new_decomposition
 from peval.pipeline.order import ORDER, PASS_NAMES, SYNTHESIS, Group
+from peval.progress.stages import show_count, stage
 
 TO_RESIDUAL = Group.SPECIALIZE | Group.RESIDUAL
 """From a captured module to the specialised program. `specialize` runs `OPTIMIZE` as it goes."""
@@ -23,7 +24,9 @@ _PASSES: dict[str, Pass] = {name: import_module(f"peval.passes.{name}").run for 
 def new_context(options: Options, host: Host | None = None, last: str | None = None) -> PassContext:
     """The context of one compilation. It optimises with no pass that comes after `last`."""
     optimize = partial(_optimize, _names(Group.OPTIMIZE, last))
-    return PassContext(options, new_decomposition(options.limits, optimize), host)
+    decomposition = new_decomposition(options.limits, optimize)
+    show_count(decomposition.counts)
+    return PassContext(options, decomposition, host)
 
 
 def run_passes(
@@ -45,7 +48,8 @@ def _optimize(names: Sequence[str], module: Module, context: PassContext) -> Mod
 
 def _run(names: Sequence[str], module: Module, context: PassContext) -> Module:
     for name in names:
-        before, module = module, _PASSES[name](module, context)
+        with stage(name):
+            before, module = module, _PASSES[name](module, context)
         if module is not before:
             context.decomposition.changed_by.add(name)
             if os.environ.get("PEVAL_VERIFY_IR") == "1":

@@ -35,6 +35,7 @@ from peval.patches.install import patched
 from peval.patches.registry import Patch
 from peval.patches.thread_isolation import own_queues
 from peval.pipeline.pass_runner import TO_RESIDUAL, new_context, run_passes
+from peval.progress.stages import stage
 from peval.session import session
 from peval.synthesis.budget import portions_of
 from peval.synthesis.stages import with_rotations_deferred
@@ -140,7 +141,7 @@ def decompose_operators(
     options = directive.options
     allowance = Allowance(options.num_work_wires, options.max_expansion)
     caller = current_trace(), enable_x64.value
-    with session():
+    with stage("decomposing"), session():
         portions: Iterator[float] = repeat(portion)
         if options.epsilon and not all(map(_is_constant, ops)):
             trial = _Eager(

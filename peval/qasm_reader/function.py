@@ -13,6 +13,7 @@ from peval.capture.operator_queue import active
 from peval.core.errors import Code, PevalError
 from peval.core.recursion import deep_recursion
 from peval.introspection.source_lines import standing_for
+from peval.progress.stages import stage
 from peval.qasm_reader.boundary import Outputs, argument_type, as_input, as_result, check_captured
 from peval.qasm_reader.classical.data import plain
 from peval.qasm_reader.classical.values import Value
@@ -40,7 +41,7 @@ def from_qasm(
     from peval.qasm_reader.circuit import Circuit
     from peval.qasm_reader.text.sources import load
 
-    with deep_recursion():
+    with stage("reading OpenQASM"), deep_recursion():
         circuit = Circuit.of(load(source))
     return QasmFunction(circuit, None if wires is None else _labels(wires, circuit.width))
 

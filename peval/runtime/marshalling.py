@@ -14,13 +14,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from peval.core._jax import physical_aval
+from peval.progress.interrupts import reinstall_handler
 from peval.runtime import _catalyst as catalyst
 
 
 def call(function: Any, arguments: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
     """The results, of the given types, of a `CompiledFunction` of Catalyst for flat arguments."""
     arrays = [np.asarray(argument, order="C") for argument in arguments]
-    results, memrefs, owners = catalyst.execute(function, arrays)
+    try:
+        results, memrefs, owners = catalyst.execute(function, arrays)
+    except RuntimeError as error:
+        if str(error) == "KeyboardInterrupt (SIGINT)":
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        reinstall_handler()  # Catalyst leaves its own, with which a later Ctrl-C aborts Python.
     for position, (memref, dtype) in enumerate(zip(memrefs, dtypes, strict=True)):
         shape = tuple(getattr(memref, "shape", ()))
         if (results[position].shape, results[position].dtype) != (shape, dtype):

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from peval.progress.interrupts import is_interrupted
 from peval.store.entry import FORMAT, Address, Entry, pack
 from peval.store.location import FILE_NAME
 
@@ -15,6 +16,7 @@ APPLICATION_ID = int.from_bytes(b"pevl")
 
 _PATIENCE = 20.0
 """Seconds to wait for other processes' transactions, in all."""
+_SLICE = 0.1
 
 _SCHEMA = (
     "CREATE TABLE scopes (scope TEXT PRIMARY KEY, options TEXT NOT NULL, versions TEXT NOT NULL)",
@@ -149,21 +151,26 @@ class Database:
             return self._waiting(query, *values).fetchall() if self._is_checked else []
 
     def _waiting(self, statement: str, *values: str) -> sqlite3.Cursor:
-        """Run a statement that takes a lock. SQLite's own timeout starts anew for each."""
+        """Run a statement that takes a lock. It waits in slices, since SQLite is deaf to Ctrl-C."""
         assert self._connection is not None
-        self._connection.execute(f"PRAGMA busy_timeout = {int(1000 * self._patience)}")
-        start = time.monotonic()
-        try:
-            return self._connection.execute(statement, values)
-        finally:
-            self._patience = max(0.0, self._patience - (time.monotonic() - start))
+        while True:
+            wait = 0.0 if is_interrupted() else min(self._patience, _SLICE)
+            self._connection.execute(f"PRAGMA busy_timeout = {int(1000 * wait)}")
+            start = time.monotonic()
+            try:
+                return self._connection.execute(statement, values)
+            except sqlite3.OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or wait < _SLICE:
+                    raise
+            finally:
+                self._patience = max(0.0, self._patience - (time.monotonic() - start))
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         self._opened = None
         with suppress(FileNotFoundError):
             self._opened = self.path.stat()
         uri = f"{self.path.as_uri()}?mode={mode}"
-        self._connection = sqlite3.connect(uri, self._patience, isolation_level=None, uri=True)
+        self._connection = sqlite3.connect(uri, _SLICE, isolation_level=None, uri=True)
         self._connection.text_factory = lambda text: text.decode(errors="replace")
         self._connection.execute("PRAGMA trusted_schema = OFF")
         return self._connection
@@ -186,7 +193,7 @@ class Database:
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except StoreError:
+        except (StoreError, KeyboardInterrupt):
             self.close()
             raise
         except OSError as error:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from peval.core.errors import PevalWarning
+from peval.progress.interrupts import is_interrupted
 from peval.store.database import Database, Scope, StoreError
 from peval.store.entry import Address, DamagedEntry, Entry, unpack
 from peval.store.location import size_cap
@@ -66,7 +67,8 @@ class Store:
                 self._database.write([scope], entries, used, dropped, self._cap)
                 break
             except StoreError as error:
-                if not entries:  # Nothing is lost, so a read-only store serves in silence.
+                # With no entries nothing is lost, so a read-only store serves in silence.
+                if not entries or is_interrupted():
                     break
                 self._writes = self._recover(error)
         self.close()

@@ -19,7 +19,7 @@ from peval.patches.targets import applies, locate
 from tests.support import ROTATIONS, qnode
 
 APPLYING = [patch for patch in Patch if applies(patch.value)]
-IN_A_SUBCLASS = {Patch.QJIT_CAPTURE, Patch.QJIT_LOWER, Patch.QJIT_RUN}
+IN_A_SUBCLASS = {Patch.QJIT_CAPTURE, Patch.QJIT_LOWER, Patch.QJIT_COMPILE, Patch.QJIT_RUN}
 WHILE_RANKING = {Patch.SUM_HASH}
 
 
