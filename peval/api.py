@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from peval.core._jax import quantum_config
 from peval.core.errors import Code, PevalError, PevalWarning
 from peval.core.recursion import deep_recursion
 from peval.counting.large_errors import warn_of_large_error
-from peval.operators.options import reusable
+from peval.operators.options import Options, reusable
 from peval.pipeline import decorate
 from peval.pipeline.compilation import Subject, compile_subject
 from peval.pipeline.transform import for_qjit
@@ -38,6 +39,10 @@ def qjit(fn: Callable[..., Any] | None = None, /, **qjit_options: Any) -> Any:
     if not qjit_options.pop("capture", True):
         message = "peval.qjit always captures, and got capture=False."
         raise PevalError(Code.BAD_OPTION, message, "Leave that option out.")
+    if misplaced := [field.name for field in fields(Options) if field.name in qjit_options]:
+        message = f"{misplaced[0]} is an option of peval.decompose, and not of peval.qjit."
+        fix = f"Put @peval.decompose({misplaced[0]}=...) below @peval.qjit."
+        raise PevalError(Code.BAD_OPTION, message, fix)
     if qjit_options.get("circuit_transform_pipeline"):
         message = (
             "Catalyst ignores circuit_transform_pipeline under capture, so its passes do not run. "

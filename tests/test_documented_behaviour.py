@@ -245,3 +245,11 @@ def test_a_rotation_by_an_odd_multiple_of_a_quarter_pi_counts_as_a_t_gate():
 def test_the_manual_quotes_the_totals_that_the_benchmark_prints():
     totals = counts.total(map(counts.measure, counts.totalled()))
     assert counts.table(totals) in (ROOT / "docs" / "benchmarks.md").read_text("utf-8")
+
+
+# docs/api.md, "peval.qjit"
+
+
+def test_qjit_says_where_an_option_of_decompose_goes():
+    with pytest.raises(peval.PevalError, match=r"(?s)bad-option.*decompose\(epsilon=\.\.\.\)"):
+        peval.qjit(compute, epsilon=1e-3)

@@ -88,8 +88,9 @@ def build(
     inventory = _inventory(folder)
     stored = sum(i.scope.versions == versions() and bool(i.entry.rule) for i in inventory.items)
     write(
-        f"Built {len(builder.built)} of {len(jobs)} operators with {builder.retraces} runs of "
-        f"rules. {inventory.path} holds {stored} specialised rules."
+        f"Built {len(builder.built)} of {_some(len(jobs), 'operator')} with "
+        f"{_some(builder.retraces, 'run')} of rules. "
+        f"{inventory.path} holds {_some(stored, 'specialised rule')}."
     )
     if not builder.is_stored or (named and builder.failed):
         raise typer.Exit(Status.CHECK_FAILED)
@@ -110,7 +111,7 @@ def list_rules(cache: Folder = None) -> None:
         table = _table([("operator", "rule", "entries", "bytes"), *rows])
         write(f"Gate set: {scope.options}\nVersions: {scope.versions}\n{table}\n ")
     _warn_of_damage(inventory)
-    write(f"{inventory.path} holds {len(rules)} specialised rules.")
+    write(f"{inventory.path} holds {_some(len(rules), 'specialised rule')}.")
 
 
 @app.command()
@@ -226,6 +227,10 @@ def _store_failures(path: Path) -> Iterator[None]:
 def _warn_of_damage(inventory: "Inventory") -> None:
     if inventory.damaged:
         write_diagnostic("warning", f"Left out {len(inventory.damaged)} damaged entries.")
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _table(rows: Sequence[tuple[str, ...]]) -> str:

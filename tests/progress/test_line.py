@@ -102,3 +102,23 @@ def test_a_long_call_from_python(route):
         session.type("\n")
         assert session.finish() == 0
     assert not any(session.screen)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import tty; tty.setcbreak(0)",
+        "if os.fork(): os._exit(os.wait()[1])\nos.setpgrp(); display._is_off = False",
+    ],
+    ids=["pager", "background"],
+)
+def test_nothing_is_drawn_while_another_program_has_the_terminal(change):
+    script = """
+with stage("long"):
+    while not display._screen:
+        time.sleep(0.01)
+    time.sleep(0.3)
+"""
+    with on_terminal("-c", PRELUDE + change + script) as session:
+        assert (session.finish(), session.written) == (0, "")
