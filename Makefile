@@ -41,6 +41,8 @@ fuzz: .venv/.base
 
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.speed
+	.venv-bench/bin/python -m benchmarks.algorithms
+	.venv-bench/bin/python -m benchmarks.release
 	.venv-bench/bin/python -m benchmarks.targets
 	.venv-bench/bin/python -m benchmarks.counts
 	.venv-bench/bin/python -m benchmarks.arithmetic

@@ -17,7 +17,7 @@ import pennylane as qml
 from pennylane.decomposition.utils import to_name
 
 import peval
-from benchmarks import workloads
+from benchmarks import algorithm_workloads, workloads
 from benchmarks.workloads import Workload
 
 Report = Callable[[], dict]
@@ -79,7 +79,22 @@ def stock_flat(workload: Workload) -> Report:
     return _executable(qnode(workload, circuit), (), capture=False)
 
 
-ROUTES = {r.__name__: r for r in (tape, specialize, peval_qjit, stock_capture, stock_flat)}
+def _compiled_and_run(qjit: Callable, workload: Workload) -> Report:
+    device = qml.device("lightning.qubit", wires=workload.wires)
+    qjit(qml.QNode(workload.circuit, device))(*workload.args)
+    return dict
+
+
+def whole_qjit(workload: Workload) -> Report:
+    return _compiled_and_run(peval.qjit, workload)
+
+
+def stock_qjit(workload: Workload) -> Report:
+    return _compiled_and_run(qml.qjit(capture=True), workload)
+
+
+_DECOMPOSING = tape, specialize, peval_qjit, stock_capture, stock_flat
+ROUTES = {route.__name__: route for route in (*_DECOMPOSING, whole_qjit, stock_qjit)}
 PEERS = ("qiskit", "qualtran")
 
 
@@ -100,14 +115,15 @@ def _peak_megabytes() -> int:
 
 
 def main(route: str, name: str, size: str) -> None:
-    for module in ("catalyst", "peval.api"):
+    for module in ("catalyst", "peval.api", "pennylane_lightning.lightning_qubit"):
         import_module(module)
     jax.devices()
     if route in PEERS:
         function = getattr(import_module(f"benchmarks.{route}_circuits"), name)
         subject = int(size)
     else:
-        function, subject = ROUTES[route], getattr(workloads, name)(int(size))
+        build = getattr(workloads, name, None) or getattr(algorithm_workloads, name)
+        function, subject = ROUTES[route], build(int(size))
     start = start_clock()
     report = function(subject)
     seconds = cpu_seconds() - start

@@ -13,6 +13,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 from rich.console import Console
@@ -35,17 +36,26 @@ TARGETS = {
     "adders": (50, 20),
     "trotter": (10, 10),
     "qft": (8, 10),
-    "qrom": (3, 3),
+    "qrom": (15, 3),
     "variational": (2, 2),
 }
 """How many times faster counting is to be than tape mode, and compiling than stock Catalyst."""
 
 
-def run_once(route: str, name: str, size: int) -> dict:
+class Run(NamedTuple):
+    route: str
+    name: str
+    size: int
+    folder: Path | None = None
+    """Where the package and the benchmarks are, if not here."""
+
+
+def run_once(route: str, name: str, size: int, folder: Path | None = None) -> dict:
     command = [sys.executable, "-m", "benchmarks.routes", route, name, str(size)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     environment = {**os.environ, "PEVAL_CACHE_DIR": ""}
-    with subprocess.Popen(command, text=True, env=environment, process_group=0, **pipes) as child:
+    settings = {"text": True, "env": environment, "cwd": folder, "process_group": 0}
+    with subprocess.Popen(command, **settings, **pipes) as child:
         try:
             printed, errors = child.communicate(timeout=TIMEOUT + SLOW)  # Imports take a while.
         except subprocess.TimeoutExpired:
@@ -58,12 +68,23 @@ def run_once(route: str, name: str, size: int) -> dict:
     return json.loads(printed.splitlines()[-1])
 
 
+def side_by_side(*runs: Run) -> list[dict]:
+    """Each run's result, with its median time. They take turns, as the machine's speed drifts."""
+    results = [[run_once(*run)] for run in runs]
+    for _ in range(REPEATS - 1):
+        for run, found in zip(runs, results, strict=True):
+            if found[0].get("seconds", SLOW) < SLOW:
+                found.append(run_once(*run))
+    return [
+        first | {"seconds": statistics.median(r["seconds"] for r in (first, *more))}
+        if more
+        else first
+        for first, *more in results
+    ]
+
+
 def measure(route: str, name: str, size: int) -> dict:
-    runs = [run_once(route, name, size)]
-    if runs[0].get("seconds", SLOW) >= SLOW:
-        return runs[0]
-    runs += [run_once(route, name, size) for _ in range(REPEATS - 1)]
-    return runs[0] | {"seconds": statistics.median(run["seconds"] for run in runs)}
+    return side_by_side(Run(route, name, size))[0]
 
 
 def measure_all(name: str, size: int) -> dict:
