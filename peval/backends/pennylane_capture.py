@@ -197,9 +197,8 @@ class _Replay:
 
 def _as_qnode(kernel: Kernel, env: Env, circuit: Callable[..., Any]) -> Any:
     circuit.__name__ = circuit.__qualname__ = kernel.name
-    qnode = private.with_pipeline(
-        qnode_of(kernel), circuit, list(qnode_of(kernel).compile_pipeline)
-    )
+    own = qnode_of(kernel)
+    qnode = private.with_pipeline(own, circuit, list(own.compile_pipeline))
     qnode.static_argnums = []
     if isinstance(kernel.shots, Unknown):
         return qml.set_shots(qnode, env[kernel.shots])

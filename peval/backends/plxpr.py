@@ -47,28 +47,28 @@ def _in_a_call(known: Known) -> Any:
 def on_catalysts_devices(module: Module) -> Module:
     """The module with Lightning in place of `default.qubit`, as `Program.run` has it."""
 
-    def qnode_of(kernel: Kernel) -> Any:
-        if qnode_of(kernel).device.name != "default.qubit":
-            return qnode_of(kernel)
+    def on_lightning(kernel: Kernel) -> Any:
+        qnode = qnode_of(kernel)
+        if qnode.device.name != "default.qubit":
+            return qnode
         device = qml.device("lightning.qubit", wires=len(kernel.labels))
-        return qnode_of(kernel).update(
-            device=device,
-            diff_method=None if qnode_of(kernel).diff_method is None else diff_method(kernel),
-        )
+        method = None if qnode.diff_method is None else diff_method(kernel)
+        return qnode.update(device=device, diff_method=method)
 
-    return replace(module, main=_with_qnodes(module.main, qnode_of))
+    return replace(module, main=_with_qnodes(module.main, on_lightning))
 
 
 def _with_numbered_wires(kernel: Kernel) -> Any:
     """The code's wires are positions by now, so the device is given those as its labels."""
     is_numbered = kernel.labels == tuple(range(len(kernel.labels)))
-    return qnode_of(kernel) if is_numbered else private.with_numbered_wires(qnode_of(kernel))
+    qnode = qnode_of(kernel)
+    return qnode if is_numbered else private.with_numbered_wires(qnode)
 
 
-def _with_qnodes(block: Block, qnode_of: Callable[[Kernel], Any]) -> Block:
+def _with_qnodes(block: Block, change: Callable[[Kernel], Any]) -> Block:
     def step(instruction: Instruction) -> Instruction:
         if isinstance(instruction, Kernel):
-            return replace(instruction, qnode=qnode_of(instruction))
-        return map_blocks(instruction, lambda inner: _with_qnodes(inner, qnode_of))
+            return replace(instruction, qnode=change(instruction))
+        return map_blocks(instruction, lambda inner: _with_qnodes(inner, change))
 
     return replace(block, code=list(map(step, block.code)))
