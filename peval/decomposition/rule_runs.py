@@ -14,7 +14,7 @@ from peval.core.values import Known, Unknown, Value
 from peval.decomposition.requests import Request
 from peval.decomposition.retrace import Hidden, Retrace, retrace
 from peval.decomposition.routes import Route, UserRuleError
-from peval.decomposition.rule_calls import apply_builtin_rule, apply_given_rule
+from peval.decomposition.rule_calls import apply_builtin_rule, apply_given_rule, is_called_as_it_is
 from peval.introspection.placeholders import Comparisons, LabelRead
 from peval.introspection.source_lines import raising_site
 from peval.operators.kinds import OperatorKind
@@ -34,6 +34,17 @@ def run_rule(evaluator: Evaluator, route: Route, request: Request) -> Retrace:
     apply = partial(apply_given_rule if route.is_users else apply_builtin_rule, route.rule)
     idle = request.allowance.idle or 0
     return run_on_operator(evaluator, apply, route.is_users, route.rule.name, request, idle)
+
+
+def plain_run(evaluator: Evaluator, route: Route, request: Request) -> Retrace | None:
+    """A run that may stand for others: it has no correction, error, failure or compared label."""
+    if not is_called_as_it_is(request.kind.example()):
+        return None
+    try:
+        run = run_rule(evaluator, route, request)
+    except (PevalError, LabelRead):
+        return None
+    return None if run.error or run.compared.labels else run
 
 
 def run_on_operator(

@@ -16,7 +16,7 @@ from peval.core.errors import Code, PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.intervals import bounds
 from peval.core.limits import Limits
-from peval.core.values import Cause, Known, Source, Unknown, Value
+from peval.core.values import Known, Source, Unknown, Value
 from peval.decomposition.expander import Expander, RetraceCounts
 from peval.decomposition.idle_wires import IdleWires
 from peval.decomposition.modified_gates import ModifiedGates, Modifier, open_region
@@ -24,6 +24,14 @@ from peval.decomposition.requests import Allowance, Assumptions, Expansion, Requ
 from peval.decomposition.retrace import Hidden, WireView
 from peval.decomposition.rule_runs import is_rolled
 from peval.decomposition.special_angles import is_special
+from peval.decomposition.wire_views import (
+    SLOT_VIEWS,
+    TRACER_VIEWS,
+    is_index,
+    may_share_a_wire,
+    slots,
+    source_of,
+)
 from peval.introspection.placeholders import LabelRead
 from peval.introspection.source_lines import describe_causes
 from peval.ir.interpreter import Env, Interpreter, read, read_wires
@@ -43,7 +51,6 @@ from peval.ir.nodes import (
 from peval.ir.reverse import Reverser
 from peval.ir.unrolling import Demand
 from peval.ir.walk import prune
-from peval.ir.wire_aliasing import may_coincide
 from peval.operators.held_objects import as_when_applied
 from peval.operators.make_gate import error_marker
 from peval.operators.options import Options
@@ -246,14 +253,14 @@ class Specializer(Interpreter):
         if unknown and self._is_sensitive(gate) and self._resolve(gate, unknown):
             return
         # Placeholder wires are distinct, but the parts of a product may share a wire at run time.
-        may_share = gate.kind.changes_basis and _may_share_a_wire(gate)
-        expansion, view = self._expansion(gate, _TRACER_VIEWS if may_share else _SLOT_VIEWS)
+        may_share = gate.kind.changes_basis and may_share_a_wire(gate)
+        expansion, view = self._expansion(gate, TRACER_VIEWS if may_share else SLOT_VIEWS)
         if expansion is None:
-            if any(_source(wire) is Source.WIRE for wire in gate.wires):
+            if any(source_of(wire) is Source.WIRE for wire in gate.wires):
                 raise LabelRead  # The rule above has hidden the label.
-            if self._resolve(gate, [wire for wire in gate.wires if _is_index(wire)]):
+            if self._resolve(gate, [wire for wire in gate.wires if is_index(wire)]):
                 return
-            expansion, view = self._expansion(gate, _TRACER_VIEWS)
+            expansion, view = self._expansion(gate, TRACER_VIEWS)
         if expansion is None:
             message = f"A rule for {gate.kind.name} reads the label of an allocated wire."
             fix = "Pass wires on to operators without computing with them."
@@ -272,7 +279,7 @@ class Specializer(Interpreter):
         """Whether a gate like this one on any other distinct wires would make the same request."""
         kind = gate.kind
         is_plain = not (kind.held or kind.changes_basis or self._may_borrow_for(gate))
-        return is_plain and view == _slots(gate.wires)
+        return is_plain and view == slots(gate.wires)
 
     def _apply(
         self, expansion: Expansion, gate: Gate, wires: tuple[Wire, ...], params: tuple[Value, ...]
@@ -326,12 +333,12 @@ class Specializer(Interpreter):
         avoid = expansion.assumptions.avoid
         if not avoid:
             return True
-        for wire, seen in zip(gate.wires, view or _slots(gate.wires), strict=True):
+        for wire, seen in zip(gate.wires, view or slots(gate.wires), strict=True):
             if seen is not Hidden.SLOT:
                 continue
             if wire in avoid:
                 return False
-            if expansion.assumptions.compares and _is_index(wire):
+            if expansion.assumptions.compares and is_index(wire):
                 possible = bounds(wire)
                 if possible is None or any(type(w) is int and w in possible for w in avoid):
                     return False
@@ -345,7 +352,7 @@ class Specializer(Interpreter):
         if routes and routes[0].is_users:
             return True
         try:
-            expansion, _ = self._expansion(gate, _SLOT_VIEWS)
+            expansion, _ = self._expansion(gate, SLOT_VIEWS)
         except PevalError:
             return True
         return expansion is None or expansion.assumptions.sensitive
@@ -383,35 +390,3 @@ def _inherit_origin(gate: Gate, modified: Any) -> None:
         modified.origin = Origin(modified.kind.name, gate.site)
     else:
         modified.origin = gate.origin
-
-
-def _slots(wires: Sequence[Wire]) -> WireView:
-    return (Hidden.SLOT,) * len(wires)
-
-
-def _labels(wires: Sequence[Wire]) -> WireView:
-    return tuple(Hidden.SLOT if isinstance(wire, Unknown) else wire for wire in wires)
-
-
-def _labels_and_tracers(wires: Sequence[Wire]) -> WireView:
-    return _labels([Hidden.TRACER if _is_index(wire) else wire for wire in wires])
-
-
-_SLOT_VIEWS = (_slots, _labels)
-_TRACER_VIEWS = (_labels_and_tracers,)
-
-
-def _may_share_a_wire(gate: Any) -> bool:
-    chosen = list(filter(_is_index, gate.wires))
-    others = [w for w in gate.wires if type(w) is int or isinstance(w, Unknown)]
-    return any(a is not b and may_coincide(a, b) for a in chosen for b in others)
-
-
-def _source(wire: Wire) -> Source | None:
-    is_root = isinstance(wire, Unknown) and isinstance(wire.producer, Cause)
-    return wire.producer.source if is_root else None  # type: ignore[attr-defined]
-
-
-def _is_index(wire: Any) -> bool:
-    """Whether a wire is chosen by a number that is computed at run time."""
-    return isinstance(wire, Unknown) and _source(wire) not in (Source.WIRE, Source.ALLOCATION)

@@ -343,3 +343,17 @@ def test_random_circuit_is_right_and_no_dearer(seed):
         assert gate_counts(tape)["GlobalPhase"] <= 1
         if isinstance(gate_set, set) and {"T", "S"} <= gate_set:
             assert special_rzs(tape) == []
+
+
+def test_modified_pauli_on_a_run_time_wire_borrows_idle_wires():
+    def gates(target):
+        @qml.qnode(qml.device("lightning.qubit", wires=12))
+        def circuit(i):
+            qml.ctrl(qml.adjoint(qml.X(target(i))), range(5))
+            return qml.state()
+
+        program = peval.specialize(circuit, 0, optimize=True, gate_set={"Toffoli", "CNOT", "X"})
+        assert program.verify(0)
+        return program.resources().toffoli_count
+
+    assert gates(lambda i: 6 + i % 2) == gates(lambda _: 6)

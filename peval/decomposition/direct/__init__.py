@@ -1,12 +1,13 @@
-"""Direct rules: the code that one of PennyLane's rules would apply without running it.
+"""Direct rules: the code of one of PennyLane's rules, written without running the rule.
 
-A route and a request go in. What comes out leads to the gates that the rule itself would give, with
-no PennyLane object made for each gate. It is `None` wherever that is in any doubt, and then the
-rule runs. The choice among an operator's rules is never made here.
+The route that won an operator's ranking and its request go in. What comes out leads to the gates
+that the rule itself would give, with no PennyLane object made for each gate. It is `None` wherever
+that is in any doubt, and then the rule runs. An entry of the tables here also passes over any
+correction to its rule, so the tests compare the two.
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pennylane as qml
@@ -15,7 +16,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.values import Known
 from peval.decomposition.direct import block_encodings, fourier, lookups, phase_estimation
 from peval.decomposition.direct.stencils import Stencils
-from peval.decomposition.direct.zero_controls import FLIPPING_RULES, ZeroControls
+from peval.decomposition.direct.zero_controls import ZeroControls
 from peval.decomposition.requests import Request
 from peval.decomposition.retrace import Hidden, Retrace, wire_variables
 from peval.decomposition.routes import Route
@@ -44,7 +45,7 @@ ABRIDGED: dict[str, _Outline] = {
     "_qpe_decomp": phase_estimation.repeated_steps,
     "QuantumPhaseEstimation.decomposition": phase_estimation.repeated_steps,
 }
-"""These give other operators than the rule does, which must all be decomposed further."""
+"""These pass over operators that have only one way to be decomposed, and give what those would."""
 
 
 class DirectRules:
@@ -68,11 +69,7 @@ class DirectRules:
             return None
         inputs, wires = wire_variables(kind, view, allowance.idle or 0)
         code = _gate_for_gate(route.rule.name, request, wires)
-        if (
-            code is None
-            and not all(kind.control_values)
-            and route.rule.name.startswith(FLIPPING_RULES)
-        ):
+        if code is None:
             code = self._zero_controls.apply(route, request, inputs)
         if code is None:
             code = self._stencils.apply(route, request, wires)
@@ -107,7 +104,7 @@ def _gate_for_gate(
     return gates
 
 
-@cache
+@lru_cache(maxsize=64)
 def _adjoint(kind: OperatorKind) -> Kind:
     with qml.QueuingManager.stop_recording():
         return split(qml.adjoint(kind.example()))[0]

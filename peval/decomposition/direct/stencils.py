@@ -11,15 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from peval.core.errors import PevalError
 from peval.core.evaluator import Evaluator
 from peval.core.values import Cause, Compute, Known, Source, Unknown
 from peval.decomposition.retrace import Retrace
 from peval.decomposition.routes import Route
-from peval.decomposition.rule_calls import is_called_as_it_is
-from peval.decomposition.rule_runs import run_rule
+from peval.decomposition.rule_runs import plain_run
 from peval.decomposition.special_angles import OwnRule
-from peval.introspection.placeholders import LabelRead
 from peval.ir.nodes import Block, Gate
 
 _RUNS_BEFORE_TRACING = 8
@@ -63,25 +60,21 @@ class Stencils:
         is_gate = kind.base_class.__module__.startswith("pennylane.ops.") and not kind.has_parts
         if not (are_angles and is_gate) or isinstance(route.rule, OwnRule) or kind.reads_values:
             return None
-        if not is_called_as_it_is(kind.example()):  # Corrections read known values.
-            return None
         unknown = [Unknown(value.aval, Cause(Source.RULE_PARAMETER)) for value in request.params]
         alone = request._replace(allowance=request.allowance._replace(idle=None))
-        try:
-            generic = run_rule(self._evaluator, route, alone._replace(params=tuple(unknown)))
-            known = run_rule(self._evaluator, route, alone)
-        except (PevalError, LabelRead):
+        generic = plain_run(self._evaluator, route, alone._replace(params=tuple(unknown)))
+        if generic is None or not _is_stencil(generic):
             return None
-        if not (_is_stencil(generic) and all(type(step) is Gate for step in known.block.code)):
+        known = plain_run(self._evaluator, route, alone)
+        if known is None or not all(type(step) is Gate for step in known.block.code):
             return None
         filled = _filled(generic.block, request.params, known.block.inputs)
         return generic.block if _contents(filled) == _contents(known.block.code) else None
 
 
 def _is_stencil(run: Retrace) -> bool:
-    if run.tests_abstract or run.error or run.compared.labels:
-        return False
-    return all(type(step) is Gate or _is_exact(step) for step in run.block.code)
+    is_simple = all(type(step) is Gate or _is_exact(step) for step in run.block.code)
+    return is_simple and not run.tests_abstract
 
 
 def _is_exact(step: Any) -> bool:

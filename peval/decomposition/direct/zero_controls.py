@@ -5,18 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from peval.arithmetic.emit import gate_kind
-from peval.core.errors import PevalError
 from peval.core.evaluator import Evaluator
 from peval.decomposition.requests import Request
 from peval.decomposition.retrace import Retrace
 from peval.decomposition.routes import Route
-from peval.decomposition.rule_calls import is_called_as_it_is
-from peval.decomposition.rule_runs import run_rule
-from peval.introspection.placeholders import LabelRead
+from peval.decomposition.rule_runs import plain_run
 from peval.ir.nodes import Allocate, Gate, Instruction, Release
 from peval.operators.control_values import with_control_values
 
-FLIPPING_RULES = ("flip_zero_ctrl_values(", "controlled(")
+_FLIPPING_RULES = ("flip_zero_ctrl_values(", "controlled(")
 """Each puts an X on the controls on zero, around what it applies for controls on one."""
 
 
@@ -32,6 +29,8 @@ class ZeroControls:
     ) -> list[Instruction] | None:
         """The rule's code on the wires `inputs`, for an operator with known parameters."""
         values = request.kind.control_values
+        if all(values) or not route.rule.name.startswith(_FLIPPING_RULES):
+            return None
         ones = with_control_values(request.kind, (True,) * len(values))
         if ones is None or ones.held:
             return None
@@ -48,14 +47,10 @@ class ZeroControls:
         return [*flips, *code, *map(replace, flips)]
 
     def _run(self, route: Route, request: Request) -> Retrace | None:
-        if not is_called_as_it_is(request.kind.example()):
-            return None
-        try:
-            run = run_rule(self._evaluator, route, request)
-        except (PevalError, LabelRead):
+        if (run := plain_run(self._evaluator, route, request)) is None:
             return None
         is_flat = all(type(step) in (Gate, Allocate, Release) for step in run.block.code)
-        return run if is_flat and not (run.error or run.compared.labels) else None
+        return run if is_flat else None
 
 
 def _moved(step: Any, wires: dict[Any, Any]) -> Instruction:
