@@ -28,25 +28,26 @@ def size(steps: range) -> int:
     return (steps[-1] - steps[0]) // steps.step + 1 if steps else 0
 
 
-def bounds(value: Value) -> range | None:
+def bounds(value: Value, facts: "Facts | None" = None) -> range | None:
     """An ascending range that holds every value of a scalar integer or bool.
 
     Gives `None` if nothing better than an integer's type is known, as after a possible overflow.
+    Calls that share `facts` analyse the history that their values share only once.
     """
     if isinstance(value, Known):
         integral = not value.value.ndim and value.value.dtype.kind in "biu"
         return range(int(value.value), int(value.value) + 1) if integral else None
-    return all_bounds([value]).get(value)
+    return all_bounds([value], facts).get(value)
 
 
-def all_bounds(values: Sequence[Unknown]) -> dict[Unknown, range]:
+def all_bounds(values: Sequence[Unknown], facts: "Facts | None" = None) -> dict[Unknown, range]:
     """The `bounds` of each scalar that has any, among the values and the integers behind them."""
-    facts: dict[Unknown, _Fact] = {}
+    facts = {} if facts is None else facts
     found = {}
-    for variable in history(values, _is_analysed):
+    for variable in history(values, lambda v: v not in facts and _is_analysed(v)):
         if (whole := _type_span(variable)) is None:
             continue
-        fact = facts[variable] = _analyse(variable, whole, facts)
+        fact = facts[variable] = facts.get(variable) or _analyse(variable, whole, facts)
         if not variable.aval.shape and (fact.span != whole or variable.aval.dtype == bool):
             found[variable] = _domain(variable) or range(fact.span[0], fact.span[1] + 1)
     return found
@@ -58,6 +59,9 @@ class _Fact:
     base: Unknown | None = None
     table: Array | None = None
     """The value for each value of `base`. Without a base, it is the one value."""
+
+
+Facts: TypeAlias = dict[Unknown, _Fact]
 
 
 def _type_span(value: Value) -> Span | None:

@@ -12,7 +12,7 @@ from jax import lax
 
 from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
-from peval.core.intervals import bounds, size
+from peval.core.intervals import Facts, bounds, size
 from peval.core.values import Cause, Compute, Known, Partial, Source, Unknown, Value
 from peval.ir.classical_code import INDEX, classical, index, known_range, loop_counter
 from peval.ir.nodes import (
@@ -62,6 +62,7 @@ class Interpreter:
         self.evaluator = evaluator
         self.demand = demand
         self._used: dict[Block, set[object]] = {}
+        self._facts: Facts = {}
         self.origin: Origin | None = None
         """That of the call that is being inlined."""
 
@@ -148,7 +149,7 @@ class Interpreter:
 
     def branch(self, branch: Branch, env: Env) -> Sequence[Value]:
         (selector,) = read(env, [branch.selector])
-        possible = bounds(selector)
+        possible = bounds(selector, self._facts)
         if possible is not None and size(possible) == 1:
             return self.run(branch.arms[possible[0]], (), env)
         arms = tuple(self.nest(arm, (), env) for arm in branch.arms)
