@@ -43,6 +43,7 @@ from peval.ir.nodes import (
 from peval.ir.walk import blocks, free_variables, is_allocated
 from peval.operators import _pennylane as private
 from peval.operators.qnodes import qnode_of
+from peval.operators.set_state import SetState, is_setter
 
 Env = dict[Unknown, Any]
 
@@ -265,6 +266,9 @@ def _is_measurement(value: Any) -> bool:
 
 
 def _gate(kind: Any, params: list[Any], wires: list[Any]) -> None:
+    if is_setter(kind):  # Catalyst overwrites the state for any of these two that it meets.
+        (qml.StatePrep if kind.base_class is SetState else qml.BasisState)(*params, wires=wires)
+        return
     controls = len(kind.control_values)
     keywords = private.constructor_keywords(kind.base, kind.static)
     targets = [] if kind.base == "GlobalPhase" else wires[controls : kind.num_wires]

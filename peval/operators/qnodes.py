@@ -38,3 +38,8 @@ def diff_method(kernel: Kernel) -> str:
 def is_simulator(device: Any) -> bool:
     """Whether compiled code for the device runs on one of Lightning's simulators."""
     return "lightning" in device.name or device.name == "default.qubit"
+
+
+def sets_states(device: Any) -> bool:
+    """Whether compiled code for the device can be given its first state as a vector."""
+    return is_simulator(device) or device.name == "null.qubit"

@@ -30,6 +30,12 @@ class Host:
     """Whether the function is a QNode's, and its device computes the state."""
     starts_in_zero: bool = False
     """Whether the gates are the first of a QNode or a tape."""
+    is_catalyst: bool = False
+    """Whether Catalyst compiles the code. A plxpr may also be read, or run by PennyLane."""
+    is_compiled_alone: bool = False
+    """Whether no code around the function is compiled with it, and so no derivative of it."""
+    sets_states: bool = False
+    """Whether the function is a QNode's, and its device can be given a state as a vector."""
 
 
 @dataclass

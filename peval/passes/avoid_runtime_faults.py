@@ -71,7 +71,8 @@ def _is_faulty_measurement(instruction: Instruction) -> bool:
 def _gate_fix(kind: Kind) -> Callable[[Evaluator, Gate], list[Gate]] | None:
     if kind.base == "Identity" and not kind.num_wires:
         return lambda *_: []  # Catalyst rejects a gate on no wires.
-    if kind.base != "QubitUnitary" and any(dtype.kind == "c" for dtype, _ in kind.signature):
+    takes_angles = kind.base not in ("QubitUnitary", "SetState")
+    if takes_angles and any(dtype.kind == "c" for dtype, _ in kind.signature):
         return _with_real_angles
     if kind.base == "PauliRot" and "I" in kind.static["pauli_word"]:
         return _without_identities

@@ -14,7 +14,7 @@ from peval.ir.walk import bodies, census, nested, operands, reachable
 from peval.operators.qnodes import is_simulator, qnode_of
 from peval.passes import PassContext
 
-_MATRIX_PARAMETERS = {"QubitUnitary": 2}
+_ARRAY_RANKS = {"QubitUnitary": 2, "SetState": 1, "SetBasisState": 1}
 _MOST_SIMULATED = 30
 """Qubits, whose state takes 16 GB."""
 
@@ -49,7 +49,7 @@ def _warn_of_width(code: Sequence[Instruction], labels: Sequence[Any]) -> None:
 
 
 def _check_unbatched(kind: Any, site: Site | None) -> None:
-    expected = _MATRIX_PARAMETERS.get(kind.base, 0)
+    expected = _ARRAY_RANKS.get(kind.base, 0)
     if any(len(shape) > expected for _, shape in kind.signature[: kind.num_params]):
         message = f"{kind.name} has a batch of parameters, which Catalyst cannot run."
         raise PevalError(Code.UNSUPPORTED, message, "Loop over the batch.", site)

@@ -20,12 +20,13 @@ from peval.core.recursion import deep_recursion
 from peval.counting.large_errors import warn_of_large_error
 from peval.ir.nodes import Kernel, Module
 from peval.ir.walk import nested
-from peval.operators.qnodes import is_simulator
+from peval.operators.qnodes import is_simulator, sets_states
 from peval.passes import Host
 from peval.patches.install import patched
 from peval.patches.registry import Patch
 from peval.patches.targets import patched_subclass
 from peval.patches.thread_isolation import capture_switched, own_queues
+from peval.pipeline.catalyst_trace import function_being_compiled
 from peval.pipeline.pass_runner import TO_CATALYST, TO_RESIDUAL, new_context, run_passes
 from peval.pipeline.without_capture import as_written, run_eagerly
 from peval.progress.stages import stage
@@ -172,7 +173,7 @@ def lowered(
 
 
 def _host(decoration: Decoration) -> Host:
-    device = decoration.device
+    device, compiled = decoration.device, function_being_compiled()
     return Host(
         labels=tuple(device.wires) if device and device.wires else None,
         has_later_passes=decoration.has_later_passes,
@@ -180,4 +181,7 @@ def _host(decoration: Decoration) -> Host:
         is_outermost=not decoration.directives,  # Only `peval.qjit` wraps a workflow so.
         is_simulator=bool(device) and is_simulator(device),
         starts_in_zero=device is not None,
+        is_catalyst=compiled is not None,
+        is_compiled_alone=isinstance(compiled, qml.QNode) or decoration_of(compiled) is decoration,
+        sets_states=bool(device) and sets_states(device),
     )

@@ -37,6 +37,7 @@ ORDER: dict[Group, list[str]] = {
     ],
     Group.DEVICE: [
         "rotate_measurements",
+        "set_initial_state",
         "lower_gates",
         "check_device",
         "avoid_runtime_faults",

@@ -74,6 +74,9 @@ class Qubits:
         kind, writer = gate.kind, self._writer
         if kind.base == "Identity" and not gate.wires:
             return  # The dialect has no gate on no wires.
+        if name := getattr(kind.base_class, "setter_operation", None):
+            self._set_state(name, gate)
+            return
         split = len(kind.control_values)
         wires = gate.wires[: split if kind.base == "GlobalPhase" else kind.num_wires]
         operation, attributes = self._operation(gate)
@@ -88,6 +91,13 @@ class Qubits:
             types += f"{' ' * bool(targets)}ctrls {listed([BIT] * split)}"
         results = writer.define_many(len(wires), f"{text} : {types}" if types else text, "q")
         self._out.update(zip((*wires[split:], *wires[:split]), results, strict=True))
+
+    def _set_state(self, name: str, gate: Gate) -> None:
+        state, type_ = self._writer.tensor(gate.params[0]), tensor_type(gate.params[0].aval)
+        taken, bits = listed(self.take(gate.wires)), listed([BIT] * len(gate.wires))
+        text = f"quantum.{name}({state}) {taken} : ({type_}, {bits}) -> ({bits})"
+        results = self._writer.define_many(len(gate.wires), text, "q")
+        self._out.update(zip(gate.wires, results, strict=True))
 
     def _operation(self, gate: Gate) -> tuple[str, str]:
         """The operation with its parameters, and its attributes."""

@@ -11,6 +11,7 @@ from peval.core.errors import Code, PevalError
 from peval.ir.nodes import Kernel, Kind, Module, Wrapped
 from peval.ir.walk import census
 from peval.operators.options import Options
+from peval.operators.set_state import is_setter
 from peval.passes import PassContext
 from peval.passes.lower_gates.gradients import runtime_name, unfit_gates
 from peval.passes.specialize import specialize_module
@@ -66,7 +67,7 @@ class _DeviceOptions(Options):
     taken: frozenset[str]
 
     def accepts(self, kind: Kind) -> bool:
-        if kind.name in self.taken:
+        if kind.name in self.taken or is_setter(kind):
             return True
         is_builtin = kind.base_class is getattr(qml, kind.base, None)
         return is_builtin and runtime_name(kind) in (self.gate_set or ())
