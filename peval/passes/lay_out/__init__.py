@@ -10,9 +10,9 @@ import numpy as np
 from peval.core.errors import Code, PevalError, Site
 from peval.core.limits import Limits
 from peval.ir.inline import inline
-from peval.ir.nodes import Block, Body, Instruction, Kernel, Module, Wrapped
+from peval.ir.nodes import Block, Body, Instruction, Kernel, Measure, Module, Wrapped
 from peval.ir.sizes import inlined_size, repeated_bodies
-from peval.ir.walk import map_blocks, nested, takes_allocated
+from peval.ir.walk import map_blocks, nested, reachable, takes_allocated
 from peval.passes import PassContext
 from peval.passes.lay_out.table_layout import Tabulator
 
@@ -32,7 +32,9 @@ def run(module: Module, context: PassContext) -> Module:
     # Otherwise a derivative or a pass of Catalyst's may follow unseen.
     sees_workflow = host is None or (host.is_outermost and is_workflow)
     flat_size = FLAT_SIZE if sees_workflow else CAUTIOUS_FLAT_SIZE
-    planner = _Planner(layout, context.options.limits, flat_size)
+    # PennyLane cannot put an outcome into an array, and nor can a tape that is made of a plxpr.
+    stores_outcomes = host is None or host.is_catalyst
+    planner = _Planner(layout, context.options.limits, flat_size, stores_outcomes)
     has_floats = any(
         np.dtype(v.aval.dtype).kind not in "biu"
         for v in module.main.inputs
@@ -50,10 +52,11 @@ def run(module: Module, context: PassContext) -> Module:
 class _Planner:
     """`derivative` is the reason why some code may have no functions, or is empty."""
 
-    def __init__(self, layout: str, limits: Limits, flat_size: int) -> None:
+    def __init__(self, layout: str, limits: Limits, flat_size: int, stores_outcomes: bool) -> None:
         self._layout = layout
         self._limits = limits
         self._flat_size = flat_size
+        self._stores_outcomes = stores_outcomes
         self.sentences: list[str] = []
 
     def workflow(self, block: Block, derivative: str) -> Block:
@@ -76,7 +79,11 @@ class _Planner:
             reason += f"; it has no functions, because {derivative}"
         elif layout != "flat":
             functions = repeated_bodies(block.code)
-        tables = Tabulator(block.code, functions, self._limits) if layout == "table" else None
+        tables = None
+        if layout == "table":
+            # Catalyst differentiates no circuit that measures, so no derivative meets those steps.
+            has_steps = self._stores_outcomes and (not derivative or _measures(block))
+            tables = Tabulator(block.code, functions, self._limits, has_steps=has_steps)
         if (
             size := inlined_size(block.code, tables.kept if tables else functions)
         ) > MOST_INSTRUCTIONS:
@@ -101,3 +108,7 @@ class _Planner:
         if size <= self._flat_size:
             return "flat", f"as it has at most {self._flat_size:,} instructions"
         return "table", f"as flat would take {size:,} instructions"
+
+
+def _measures(block: Block) -> bool:
+    return Measure in map(type, reachable(block.code))

@@ -1,6 +1,6 @@
 """The table layout: choosing the stretches of code that become loops over tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from peval.core.evaluator import Evaluator
@@ -8,23 +8,37 @@ from peval.core.limits import Limits
 from peval.core.values import Value
 from peval.ir.classical_code import index
 from peval.ir.inline import inline
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
-from peval.ir.walk import has_effect, map_blocks, nested, prune, takes_allocated
-from peval.passes.lay_out.table_loop import Table
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Measure, Readout
+from peval.ir.walk import free_variables, has_effect, map_blocks, nested, prune, takes_allocated
+from peval.operators.set_state import sets_state
+from peval.passes.lay_out.step_loop import StepLoop
+from peval.passes.lay_out.steps import passages
+from peval.passes.lay_out.table_loop import Table, origin_of
 from peval.passes.lay_out.table_rows import Encoder
 
 _TABLE_COST = 24
 _OPCODE_COST = 3
 """What a table and each of its opcodes take to compile, counted in flat gates."""
+_FEWEST_CUTS = 8
+"""With fewer measurements and branches, a table between each two compiles as fast as steps do."""
 
 
 class Tabulator:
     """Rewrites blocks so that each long stretch of gates and calls is a loop over a table."""
 
     def __init__(
-        self, code: Sequence[Instruction], functions: Collection[Body], limits: Limits
+        self,
+        code: Sequence[Instruction],
+        functions: Collection[Body],
+        limits: Limits,
+        *,
+        has_steps: bool,
     ) -> None:
-        """`functions` are the bodies that may stay functions where no table holds them."""
+        """`functions` are the bodies that may stay functions where no table holds them.
+
+        With `has_steps`, measurements and branches may be steps of a loop as well.
+        """
+        self._has_steps = has_steps
         self._encoder = Encoder(code)
         self._functions = {body for body in functions if body not in self._encoder.lengths}
         self._limits = limits
@@ -42,18 +56,53 @@ class Tabulator:
 
     def _rewrite(self, block: Block) -> Block:
         stretch: list[Instruction] = []
+        ends: dict[StepLoop, int] = {}
         with self._evaluator.scope(closed=True) as code:
-            for instruction in block.code:
-                if not has_effect(instruction):
+            for instruction in self._with_step_loops(block.code):
+                if isinstance(instruction, StepLoop):
+                    self._stretch(stretch)
+                    stretch = []
+                    instruction.emit(self._evaluator, self._encoder, self._alone)
+                    ends[instruction] = len(code)
+                elif not has_effect(instruction):
                     code.append(instruction)  # Arithmetic moves ahead of the gates around it.
                 elif _can_be_row(instruction):
                     stretch.append(instruction)
                 else:
                     self._stretch(stretch)
                     stretch = []
+                    if isinstance(instruction, Readout):
+                        for loop in ends:
+                            instruction = loop.readout(instruction)
                     code += self._alone(instruction)
             self._stretch(stretch)
+        # Only now is it known which outcomes the code after each loop reads.
+        missing = free_variables(replace(block, code=code)) if ends else []
+        for loop, end in reversed(ends.items()):
+            code[end:end] = loop.definitions(missing)
         return replace(block, code=prune(code, block.results))
+
+    def _with_step_loops(self, code: Sequence[Instruction]) -> Iterator[Instruction | StepLoop]:
+        """The code, with one loop for each passage that many measurements or branches would cut."""
+        if not self._has_steps or _cuts(code) < _FEWEST_CUTS:
+            yield from code
+            return
+        for passage in passages(code, self._opened):
+            cuts = _cuts(passage.code)
+            loop = StepLoop(passage.steps) if passage.steps and cuts >= _FEWEST_CUTS else None
+            if loop and len(loop.opcodes) < len(passage.steps) / 2:
+                yield from (*passage.before, loop, *passage.after)
+            else:
+                yield from passage.code
+
+    def _opened(self, call: Call) -> Sequence[Instruction] | None:
+        """Short bodies that differ only in constants share their code once they are gates."""
+        is_short = self._encoder.lengths.get(call.body, _TABLE_COST) < _TABLE_COST
+        return self._inlined(call).code if is_short else None
+
+    def _inlined(self, call: Call) -> Block:
+        block, body = Block((), [call]), call.body
+        return inline(block, lambda c: c.body is not body, self._limits, in_bodies=False)
 
     def _stretch(self, code: Sequence[Instruction]) -> None:
         if not self._table([code], index(0)):
@@ -77,10 +126,7 @@ class Tabulator:
     def _call(self, call: Call) -> Sequence[Instruction]:
         body = call.body
         if body not in self._functions:
-            block = inline(
-                Block((), [call]), lambda c: c.body is not body, self._limits, in_bodies=False
-            )
-            return self.block(block).code
+            return self.block(self._inlined(call)).code
         if body not in self._laid_out:
             self._laid_out[body] = replace(body, code=self.block(body.as_block()).code)
         return [replace(call, body=self._laid_out[body])]
@@ -94,7 +140,7 @@ class Tabulator:
         arms = sum(_OPCODE_COST + self._size(opcode.action) for opcode in table.opcodes)
         if rows <= _TABLE_COST + arms:
             return False
-        table.emit(self._evaluator, selector, self._alone, _origin_of(runs))
+        table.runner(self._evaluator, self._alone, origin_of(runs))(selector)
         return True
 
     def _size(self, item: object) -> int:
@@ -107,13 +153,10 @@ class Tabulator:
         return self._sizes[body]
 
 
-def _origin_of(runs: Sequence[Sequence[Instruction]]) -> Origin | None:
-    """A gate in a table stands for many rows, so it has a line only if they all have that one."""
-    found = {step.origin for run in runs for step in run if isinstance(step, Gate | Call)}
-    origins = {origin and Origin(origin.operator, origin.site) for origin in found}
-    return origins.pop() if len(origins) == 1 else Origin("table", None)
+def _cuts(code: Sequence[Instruction]) -> int:
+    return sum(type(step) in (Measure, Branch) and has_effect(step) for step in code)
 
 
 def _can_be_row(instruction: Instruction) -> bool:
     is_control_flow = isinstance(instruction, Loop | Branch) and not instruction.outputs
-    return is_control_flow or type(instruction) in (Gate, Call)
+    return is_control_flow or (type(instruction) in (Gate, Call) and not sets_state(instruction))

@@ -1,6 +1,7 @@
 """From rows of numbers to IR: a loop that reads each row and branches on its opcode."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from peval.core.evaluator import Evaluator
 from peval.core.scalar_packing import pool
 from peval.core.values import Array, Cause, Known, Source, Unknown, Value
 from peval.ir.classical_code import INDEX, index
-from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Origin
+from peval.ir.nodes import Block, Body, Branch, Call, Gate, Instruction, Loop, Measure, Origin
 from peval.ir.walk import prune
 from peval.passes.lay_out.table_rows import Encoder, Opcode, Piece, Segment, Template
 
@@ -34,14 +35,16 @@ class Table:
         known = list(encoder.opcodes)
         self.opcodes = [known[number] for number in numbers]
 
-    def emit(
+    def runner(
         self,
         evaluator: Evaluator,
-        selector: Value,
         lay_out: Callable[[Instruction], Sequence[Instruction]],
         origin: Origin | None,
-    ) -> None:
-        """`lay_out` gives the code for what an opcode runs."""
+    ) -> Callable[[Value], None]:
+        """Emit the operands, and give a function that emits the loop for a selector.
+
+        `lay_out` gives the code for what an opcode runs.
+        """
         self._evaluator, self._lay_out, self._origin = evaluator, lay_out, origin
         literal = sum(map(len, self._literals))
         frames = {segment.frame.tobytes(): segment.frame for segment in self._segments}
@@ -52,8 +55,7 @@ class Table:
         unshared[...] = places[: unshared.size].reshape(unshared.shape)
 
         if not self._segments:
-            self._over([sum(map(len, run)) for run in self._runs], selector, self._row)
-            return
+            return partial(self._over, [sum(map(len, run)) for run in self._runs], self._row)
         # Rows that are not shared read their operands through a frame that changes nothing.
         identity = np.arange(unshared.max(initial=0) + 1)
         entries = np.concatenate([identity, places[unshared.size :]])
@@ -72,7 +74,7 @@ class Table:
 
             self._loop(start, stop, lambda row: self._row(row, framed))
 
-        self._over([len(run) for run in self._runs], selector, segment)
+        return partial(self._over, [len(run) for run in self._runs], segment)
 
     def _ranges(self, starts: dict[Template, int], offsets: dict[bytes, int]) -> Array:
         """For each piece, its first row, the row after its last, and the offset of its frame."""
@@ -106,7 +108,7 @@ class Table:
             self._params, places[~are_wires] = pool(self._evaluator, params, np.float64)
         return places[inverse]
 
-    def _over(self, lengths: list[int], selector: Value, step: Callable[[Value], None]) -> None:
+    def _over(self, lengths: list[int], step: Callable[[Value], None], selector: Value) -> None:
         ends = np.cumsum([0, *lengths])
         self._loop(self._read(ends[:-1], selector), self._read(ends[1:], selector), step)
 
@@ -118,10 +120,7 @@ class Table:
         self._evaluator.code.append(Loop(start, stop, index(1), (), block, ()))
 
     def _read(self, column: Array, position: Value) -> Value:
-        if column.min() == column.max():
-            return Known(np.array(column[0], np.int64))
-        narrow = column.astype(np.min_scalar_type(-1 - int(column.max())))
-        return self._evaluator.trace(_integer_at, Known(narrow), position)
+        return entry(self._evaluator, column, position)
 
     def _row(self, row: Value, framed: Callable[[Value], Value] = lambda place: place) -> None:
         trace, wire_columns = self._evaluator.trace, self._encoder.wire_columns
@@ -142,6 +141,21 @@ class Table:
             self._evaluator.code.extend(arms[0].code)
         else:
             self._evaluator.code.append(Branch(self._read(self._codes, row), arms))
+
+
+def entry(evaluator: Evaluator, column: Array, position: Value) -> Value:
+    """`column[position]`, of a constant column with no negative number."""
+    if column.min() == column.max():
+        return Known(np.array(column[0], np.int64))
+    narrow = column.astype(np.min_scalar_type(-1 - int(column.max())))
+    return evaluator.trace(_integer_at, Known(narrow), position)
+
+
+def origin_of(runs: Sequence[Sequence[object]]) -> Origin | None:
+    """A gate in a table stands for many rows, so it has a line only if they all have that one."""
+    found = {step.origin for run in runs for step in run if isinstance(step, Gate | Call | Measure)}
+    origins = {origin and Origin(origin.operator, origin.site) for origin in found}
+    return origins.pop() if len(origins) == 1 else Origin("table", None)
 
 
 def _instruction(
