@@ -15,6 +15,7 @@ from peval.analysis.resources import Resources, count_resources, program_resourc
 from peval.analysis.verify.verification import Verification, verify
 from peval.backends.device_settings import settings_of
 from peval.backends.mlir.module import entry_point, to_mlir
+from peval.backends.packed_results import with_packed_results
 from peval.backends.plxpr import on_catalysts_devices, to_plxpr
 from peval.backends.tape import check_tape_size, to_tape
 from peval.core._jax import quantum_config
@@ -145,11 +146,14 @@ class Program:
 
     @cached_property
     def _executable(self) -> Callable[..., Any]:
-        module, _ = self._laid_out(for_device=True)
+        module, unpack = with_packed_results(self._module, self._options.limits)
+        with session():
+            module = run_passes(module, new_context(self._options), TO_CATALYST)
         with stage("writing MLIR"):
             text = to_mlir(module, settings_of)
         with stage("Catalyst's compiler"):
-            return compile_text(text, *entry_point(module))
+            function = compile_text(text, *entry_point(module))
+        return lambda *arguments: unpack(function(*arguments))
 
     def _laid_out(self, for_device: bool) -> tuple[Module, tuple[str, ...]]:
         context = new_context(self._options)
