@@ -108,7 +108,7 @@ def node_of(gates, wires=4, **keywords):
 
 
 def is_direct(text):
-    return "quantum.set_state" in text or "quantum.set_basis_state" in text
+    return ".set_state(" in text or ".set_basis_state(" in text  # Of either dialect.
 
 
 @pytest.mark.parametrize("name", one_in(5, list(CASES), SWEEP))

@@ -189,7 +189,7 @@ def test_stock_qjit_gets_one_measurement_for_all():
         return qml.probs()
 
     function = compiled(circuit, 3, gate_set=GATES, layout="table")
-    assert function()[0] == 1 and function.mlir.count("quantum.measure") == 1
+    assert function()[0] == 1 and function.mlir.count(".measure ") == 1
 
 
 BITS = np.random.default_rng(1).integers(2, size=150).tolist()
