@@ -69,7 +69,7 @@ def _can_be_step(instruction: Instruction) -> bool:
 
 
 def _reads(instruction: Instruction) -> Sequence[object]:
-    if isinstance(instruction, Gate | Call):
+    if type(instruction) is Gate or type(instruction) is Call:
         return instruction.params + instruction.wires
     return free_variables(Block((), [instruction]))
 
@@ -87,11 +87,14 @@ class _Builder:
         """Add an instruction to the passage, if it can be."""
         reads = _reads(instruction)
         waits = not self._put_off.isdisjoint(reads)
-        is_pure = type(instruction) not in (Gate, Call) and not has_effect(instruction)
-        if is_pure and not waits and self._stored.isdisjoint(reads):
+        is_early = not waits and self._stored.isdisjoint(reads)
+        is_gate = type(instruction) in (Gate, Call)
+        is_pure = not is_gate and not has_effect(instruction)
+        if is_pure and is_early:
             self._passage.before.append(instruction)
         elif not waits and _can_be_step(instruction):
-            self._add(instruction)
+            # Most instructions are such rows, which `_add` would look through again.
+            (self._rows.append if is_gate and is_early else self._add)(instruction)
         elif is_pure:
             self._passage.after.append(instruction)
             self._put_off.update(outputs(instruction))
