@@ -31,7 +31,7 @@ from peval.ir.walk import (
     outputs,
 )
 from peval.operators.kinds import split
-from peval.operators.qnodes import sets_states
+from peval.operators.qnodes import qnode_of, sets_states
 from peval.operators.set_state import SetBasisState, SetState
 from peval.passes import PassContext
 
@@ -57,7 +57,7 @@ def _workflow(block: Block, varied: set[Unknown], limits: Limits) -> Block:
 
     def step(instruction: Instruction) -> Instruction:
         if isinstance(instruction, Kernel):
-            if instruction.passes or not sets_states(instruction.qnode.device):
+            if instruction.passes or not sets_states(qnode_of(instruction).device):
                 return instruction
             circuit = _circuit(instruction.block, instruction.labels, varied, limits)
             return replace(instruction, block=circuit)
