@@ -6,6 +6,8 @@ import jax
 from pennylane.operation import Operator
 from pennylane.queuing import AnnotatedQueue, QueuingManager
 
+from peval.introspection.classes import descends_from
+
 
 class ModifierQueue(AnnotatedQueue):  # type: ignore[misc]
     """The queue of `adjoint` or `ctrl` of a function, which can hold a loop as one operator."""
@@ -24,4 +26,4 @@ def dequeue_operators(arguments: Any) -> None:
 
 def is_operator(item: Any) -> bool:
     """Whether an item is a PennyLane operator, which is a pytree too."""
-    return isinstance(item, Operator)
+    return descends_from(type(item), Operator)

@@ -27,6 +27,7 @@ from peval.core.errors import Code, PevalError, Site
 from peval.core.evaluator import Evaluator
 from peval.core.recursion import one_level_deeper
 from peval.core.values import Cause, Source, Unknown
+from peval.introspection.classes import descends_from
 from peval.introspection.mutable_state import Place
 from peval.introspection.placeholders import Placeholder
 from peval.introspection.source_lines import user_site
@@ -160,7 +161,7 @@ class Capture:
         pending, self._pending = self._pending, {}
         code = self.evaluator.code
         for key, (op, site) in pending.items():
-            if not isinstance(op, MeasurementProcess):
+            if not descends_from(type(op), MeasurementProcess):
                 instruction = self._instruction(op, site)
                 code.append(instruction)
                 self._applied[key] = op, code, instruction
@@ -235,7 +236,7 @@ class Capture:
         return int(label) if isinstance(label, np.integer | jax.Array) else label
 
     def _instruction(self, op: Any, site: Site | None) -> Instruction:
-        if not isinstance(op, _SPECIAL):
+        if not descends_from(type(op), *_SPECIAL):
             kind, params, wires = split(op, self.tracing.value_of, self.wire_of)
             return Gate(kind, params, wires, None if self.is_rule else Origin(kind.name, site))
         if isinstance(op, AllocateOp):

@@ -15,6 +15,7 @@ from peval.capture.jax_trace import is_traced
 from peval.capture.operator_queue import Capture
 from peval.core.errors import Code, PevalError
 from peval.core.values import Cause, Source, Unknown, Value
+from peval.introspection.classes import descends_from
 from peval.introspection.placeholders import Placeholder
 from peval.ir.nodes import Factor, Gate, Instruction, Kernel, Measure, Readout, Statistic, Term
 from peval.ir.walk import blocks, nested
@@ -76,7 +77,7 @@ def read_out_now(capture: Capture, returned: Any) -> Any:
 
 
 def _is_leaf(item: Any) -> bool:
-    return isinstance(item, MeasurementProcess | qml.operation.Operator)
+    return descends_from(type(item), MeasurementProcess, qml.operation.Operator)
 
 
 def _check_order(code: Sequence[Instruction], is_read: bool) -> bool:

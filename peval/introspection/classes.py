@@ -1,6 +1,8 @@
 """Where a class's code comes from, and where its objects keep their attributes."""
 
+import inspect
 import sys
+from collections.abc import Callable
 from functools import cache, lru_cache
 from types import MemberDescriptorType
 
@@ -28,3 +30,15 @@ def slot_names(cls: type) -> tuple[str, ...]:
     slotted = [base for base in cls.__mro__ if "__slots__" in vars(base)]
     members = [pair for base in slotted for pair in vars(base).items()]
     return tuple(name for name, member in members if type(member) is MemberDescriptorType)
+
+
+def _descends_from(cls: type, *bases: type) -> bool:
+    """`issubclass`, which for an abstract base would ask each of its subclasses in turn.
+
+    PennyLane has hundreds. Only a base with a hook can have subclasses that do not inherit from it.
+    """
+    hooked = tuple(base for base in bases if inspect.ismethod(base.__subclasshook__))
+    return not set(bases).isdisjoint(cls.__mro__) or issubclass(cls, hooked)
+
+
+descends_from: Callable[..., bool] = lru_cache(maxsize=4096)(_descends_from)

@@ -29,7 +29,12 @@ from pennylane.wires import DynamicWire, Wires
 
 from peval.introspection import mutable_state
 from peval.introspection.bytecode import reads_of, uses_of
-from peval.introspection.classes import has_foreign_base, is_installed_package, slot_names
+from peval.introspection.classes import (
+    descends_from,
+    has_foreign_base,
+    is_installed_package,
+    slot_names,
+)
 from peval.introspection.mutable_state import UNSET, Place
 from peval.introspection.placeholders import Placeholder
 from peval.introspection.source_lines import is_framework_module
@@ -248,9 +253,9 @@ class Snapshot:
             self._save(mutable_state.stream(item))
         elif issubclass(cls, QNode):
             self._follow([item.func])
-        elif self._is_thorough and not is_users and issubclass(cls, Operator | Wires):
+        elif self._is_thorough and not is_users and descends_from(cls, Operator, Wires):
             self._follow(vars(item).values())
-        elif not is_users and issubclass(cls, Operator):
+        elif not is_users and descends_from(cls, Operator):
             self._operators.append(vars(item))
         elif callable(item) and not is_users:
             held = getattr(item, "__dict__", {})

@@ -4,6 +4,7 @@ A gate's class and arguments go in. What comes out has the attributes that the c
 set, or is `None` if the arguments need the constructor's checks.
 """
 
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.wires import Wires
 
-from peval.introspection.placeholders import LABEL_TYPES
+from peval.introspection.placeholders import LABEL_TYPES, assume_distinct
 from peval.operators import _pennylane as private
 
 _NAMES = """
@@ -60,8 +61,9 @@ def labels_of(gate: Any) -> tuple[Hashable, ...]:
     """`gate.wires`, without the search for repeats that a controlled gate makes each time."""
     if type(gate) in _CONTROLLED:
         labels = gate.control_wires.labels + gate.base.wires.labels
-        if len(set(map(type, labels))) == 1:  # A stand-in beside a real label must be noted.
-            return labels  # type: ignore[no-any-return]
+        if len(set(map(type, labels))) > 1:  # A placeholder beside a real label must be noted.
+            assume_distinct(labels, sys._getframe())
+        return labels  # type: ignore[no-any-return]
     return gate.wires.labels  # type: ignore[no-any-return]
 
 

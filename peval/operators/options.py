@@ -14,6 +14,7 @@ from pennylane.operation import Operator
 
 from peval.core.errors import Code, PevalError
 from peval.core.limits import Limits
+from peval.introspection.classes import descends_from
 from peval.introspection.source_lines import user_site
 from peval.ir.nodes import Kind
 from peval.operators import _pennylane as private
@@ -154,7 +155,7 @@ def _weights(gate_set: Any) -> dict[str, float]:
 
 
 def _as_list(items: Any) -> list[Any]:
-    is_many = isinstance(items, Iterable) and not isinstance(items, str | Operator)
+    is_many = isinstance(items, Iterable) and not descends_from(type(items), str, Operator)
     return list(items) if is_many else [items]
 
 
@@ -165,7 +166,7 @@ def base_name(name: str) -> str:
 
 def gate_name(gate: Any) -> str:
     """PennyLane's name for a gate that is given as a class, a name or an alias."""
-    if isinstance(gate, Operator) or _is_operator_class(gate):
+    if descends_from(type(gate), Operator) or _is_operator_class(gate):
         return str(private.to_name(gate))
     if gate is qml.measure or gate is qml.pauli_measure or isinstance(gate, type):
         gate = gate.__name__

@@ -7,7 +7,7 @@ each starting with a tag.
 
 import inspect
 from collections.abc import Hashable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -23,7 +23,7 @@ from peval.core.errors import Code
 from peval.core.prng_keys import is_key
 from peval.core.recursion import TooDeep
 from peval.core.values import Known
-from peval.introspection.classes import slot_names
+from peval.introspection.classes import descends_from, slot_names
 from peval.introspection.placeholders import LabelRead, Placeholder, Slot
 from peval.introspection.source_lines import is_framework_module, user_site
 from peval.introspection.unsettled_state import Unsettled
@@ -94,12 +94,6 @@ def plain_skeleton(cls: type, num_params: int, num_wires: int) -> Skeleton:
     return "plain", cls, tuple(("param", i) for i in range(num_params)), tuple(range(num_wires))
 
 
-@lru_cache(maxsize=1024)
-def _is_operator(cls: type) -> bool:
-    """Or a measurement. `issubclass` would ask each of the hundreds of subclasses in turn."""
-    return not {Operator, MeasurementProcess}.isdisjoint(cls.__mro__) or private.is_operator2(cls)
-
-
 class _CannotSplit(Exception):
     """Data leads back to itself, or is too deep or too large to take apart."""
 
@@ -137,7 +131,7 @@ class Walk:
             return self._container(item, depth)
         if cls is Wires:
             return "wires", tuple(map(self.wire, item.labels))
-        if _is_operator(cls):  # type: ignore[arg-type]
+        if descends_from(cls, Operator, MeasurementProcess):
             if not is_plain(item):
                 return self._operator(item)
             params = tuple(map(self._datum, item.data))

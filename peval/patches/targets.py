@@ -25,7 +25,8 @@ def package_of(entry: Entry) -> str:
 
 def applies(entry: Entry) -> bool:
     """Whether the installed version needs the patch. The package must have been imported."""
-    return SpecifierSet(entry.versions).contains(_version(entry), prereleases=True)
+    versions = entry.versions
+    return not versions or SpecifierSet(versions).contains(_version(entry), prereleases=True)
 
 
 def _version(entry: Entry) -> str:

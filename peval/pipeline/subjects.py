@@ -13,6 +13,7 @@ from peval.capture.plxpr.walker import check_fixed_shapes, qnode_for, read, retu
 from peval.core.errors import Code, PevalError
 from peval.core.partial_eval import checked_argument
 from peval.core.plxpr import Inner, inner_jaxprs, is_pennylanes
+from peval.introspection.classes import descends_from
 from peval.operators.options import parse_options
 from peval.pipeline.decorate import decoration_of
 from peval.qasm_reader.function import QasmFunction
@@ -34,7 +35,7 @@ def as_function(subject: Any, args: Sequence[Any]) -> tuple[Callable[..., Any], 
         return _as_qnode(subject, len(args)) or plxpr_function(subject, len(args)), args
     if isinstance(subject, qml.tape.QuantumScript):
         return _tape_function(subject, "tape"), args
-    if isinstance(subject, qml.operation.Operator):
+    if descends_from(type(subject), qml.operation.Operator):
         return _tape_function(qml.tape.QuantumScript([subject]), subject.name), args
     if not callable(subject):
         message = (
