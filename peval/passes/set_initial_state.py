@@ -12,6 +12,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
+from jax import lax
 
 from peval.core.evaluator import Evaluator
 from peval.core.limits import Limits
@@ -196,4 +197,9 @@ def _product(*states: Any) -> Any:
     """The circuit of a `StatePrep` gives a unit vector, whatever the norm of its argument."""
     wide = (jnp.asarray(state, np.promote_types(state.dtype, float)) for state in states)
     state = reduce(lambda left, right: jnp.outer(left, right).ravel(), wide)
-    return jnp.asarray(state / jnp.sqrt((state.real**2 + state.imag**2).sum()), complex)
+    # `lax` traces several times as fast as `jnp`, and a real division compiles faster.
+    is_complex = state.dtype.kind == "c"
+    parts = (lax.real(state), lax.imag(state)) if is_complex else (state,)
+    norm = lax.sqrt(lax.reduce_sum(reduce(lax.add, map(lax.mul, parts, parts)), (0,)))
+    unit = [lax.div(part, norm) for part in parts]
+    return lax.complex(*unit) if is_complex else jnp.asarray(unit[0], complex)
