@@ -12,6 +12,8 @@ from benchmarks.speed import Run, side_by_side
 from benchmarks.tables import header, row
 
 MOST_HUBBARD_SECONDS = 5
+REPEATS = 9
+"""Several of these times are near 0.1 s, where the median of three is not steady."""
 
 
 class Race(NamedTuple):
@@ -54,7 +56,7 @@ def main() -> int:
     misses = 0
     with checked_out() as release:
         for race in races(release):
-            ours, theirs = side_by_side(race.ours, race.theirs)
+            ours, theirs = side_by_side(race.ours, race.theirs, repeats=REPEATS)
             ratio = theirs["seconds"] / ours["seconds"]
             times = [f"{result['seconds']:.2f}" for result in (ours, theirs)]
             row(race.name, times[0], race.rival, times[1], f"{ratio:.1f}x", f"{race.target:.2g}x")

@@ -68,10 +68,10 @@ def run_once(route: str, name: str, size: int, folder: Path | None = None) -> di
     return json.loads(printed.splitlines()[-1])
 
 
-def side_by_side(*runs: Run) -> list[dict]:
+def side_by_side(*runs: Run, repeats: int = REPEATS) -> list[dict]:
     """Each run's result, with its median time. They take turns, as the machine's speed drifts."""
     results = [[run_once(*run)] for run in runs]
-    for _ in range(REPEATS - 1):
+    for _ in range(repeats - 1):
         for run, found in zip(runs, results, strict=True):
             if found[0].get("seconds", SLOW) < SLOW:
                 found.append(run_once(*run))
