@@ -10,6 +10,8 @@ PYTEST = -m pytest -q -n auto --dist worksteal
 NEXT_TESTS = ir patches introspection operators capture corrections transforms decomposition \
 	optimizer passes backends pipeline plxpr rules arithmetic/test_integers.py arithmetic/test_in_programs.py \
 	synthesis/test_budget.py
+BENCHMARKS = speed algorithms release targets counts arithmetic optimizer epsilon depth \
+	$(if $(TCOUNT),tcount) library
 COUNT ?= 5000
 FIRST ?= 0
 
@@ -39,18 +41,12 @@ test-next: .venv-next/.ready
 fuzz: .venv/.base
 	$(BIN)/python -m tests.fuzz --count $(COUNT) --first $(FIRST)
 
+# A missed target fails the run, but only once the other figures are in.
 bench: .venv-bench/.ready
-	.venv-bench/bin/python -m benchmarks.speed
-	.venv-bench/bin/python -m benchmarks.algorithms
-	.venv-bench/bin/python -m benchmarks.release
-	.venv-bench/bin/python -m benchmarks.targets
-	.venv-bench/bin/python -m benchmarks.counts
-	.venv-bench/bin/python -m benchmarks.arithmetic
-	.venv-bench/bin/python -m benchmarks.optimizer
-	.venv-bench/bin/python -m benchmarks.epsilon
-	.venv-bench/bin/python -m benchmarks.depth
-	$(if $(TCOUNT),.venv-bench/bin/python -m benchmarks.tcount "$(TCOUNT)")
-	.venv-bench/bin/python -m benchmarks.library
+	@$(MAKE) -j1 --keep-going --no-print-directory $(BENCHMARKS:%=measure-%)
+
+measure-%: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks.$* $(if $(filter tcount,$*),"$(TCOUNT)")
 
 bench-check: .venv/.base
 	$(BIN)/python -m benchmarks.baseline
